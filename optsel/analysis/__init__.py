@@ -1,0 +1,1 @@
+"""What a stored study says: alternatives, stability and an honest score."""

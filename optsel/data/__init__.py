@@ -1,0 +1,1 @@
+"""The one input boundary: tables, targets, splits, fingerprints and files."""

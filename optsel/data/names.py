@@ -1,0 +1,31 @@
+"""Looking up the column names that a user typed."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+def nearest_hint(name: str, known: Iterable[str]) -> str:
+    """A sentence naming the closest known name, or else the first few."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Known names: {listed([repr(candidate) for candidate in by_folded.values()])}."
+
+
+def positions(wanted: Iterable[object], names: Sequence[str], role: str) -> list[int]:
+    """Where each wanted column stands. An array's columns also answer to their positions."""
+    position_of = {name: position for position, name in enumerate(names)}
+    found = []
+    for name in map(str, [wanted] if isinstance(wanted, str) else wanted):
+        if name in position_of:
+            found.append(position_of[name])
+        elif name.isdecimal() and f"x{name}" in position_of:
+            found.append(position_of[f"x{name}"])
+        else:
+            raise ValueError(f"{role} names {name!r}, which is not a column. {nearest_hint(name, names)}")
+    return found
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,0 +1,70 @@
+"""What both selectors share as scikit-learn transformers."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from optsel.data.table import as_tabular, column_names, take
+
+
+class TableSelector(SelectorMixin, BaseEstimator):
+    """A subclass's `fit` calls `_check_columns(X, reset=True)` and sets the boolean mask `support_`."""
+
+    # Leaving these out would silently give a wrong answer, so they are requested by default.
+    __metadata_request__fit = {"groups": True, "time": True, "sample_weight": True}
+
+    support_: np.ndarray
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X, in its own container and dtypes."""
+        check_is_fitted(self, "support_")
+        X = as_tabular(X)
+        self._check_columns(X, reset=False)
+        return take(X, columns=np.flatnonzero(self.support_))
+
+    def _check_columns(self, X: Any, *, reset: bool) -> None:
+        X = as_tabular(X)
+        names = column_names(X)
+        header = np.empty((1, X.shape[1]))
+        validate_data(self, pd.DataFrame(header, columns=names) if names else header, reset=reset, skip_check_array=True)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def resolve_seed(random_state: Any) -> int:
+    """A whole-number seed. None draws one without touching NumPy's global state."""
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
+    raise ValueError(f"random_state must be None, a generator or a whole number below 2**32, not {random_state!r}.")
+
+
+def derive_seed(seed: int, *path: int) -> int:
+    """An independent seed for one numbered part of a job."""
+    return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0] >> 1)
+
+
+def resolve_jobs(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a positive number of workers, or -1 for every core, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + int(n_jobs))

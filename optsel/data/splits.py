@@ -1,0 +1,147 @@
+"""One policy for folds, so that groups and time order hold at every stage."""
+
+import copy
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
+
+from optsel.data.dataset import Dataset
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+# Past this many groups, random assignment balances the classes, and scikit-learn's greedy balancing is slow.
+_MOST_GROUPS_TO_BALANCE = 2000
+
+
+def is_fixed(cv: Any) -> bool:
+    """Whether `cv` names rows, and so fits only the table that it was made for."""
+    return isinstance(cv, PredefinedSplit) or not (isinstance(cv, Integral) or hasattr(cv, "split"))
+
+
+def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
+    """Training and validation rows from a number of folds, a scikit-learn splitter or a list of folds."""
+    if isinstance(cv, Integral):
+        folds = _own_folds(int(cv), data, seed)
+    elif isinstance(cv, str | float) or cv is None:
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}.")
+    elif isinstance(cv, TimeSeriesSplit):
+        folds = _forward_folds(cv, data, seed)
+    else:
+        pairs = _split(cv, data, seed) if hasattr(cv, "split") else cv
+        folds = [(_row_numbers(train, data), _row_numbers(test, data)) for train, test in pairs]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator can be used only once: pass a list.")
+    for number, fold in enumerate(folds, 1):
+        _check(fold, number, data)
+    return folds
+
+
+def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:
+    if not isinstance(cv, Integral):
+        return f"{n_folds} given" if is_fixed(cv) else f"{n_folds} from {type(cv).__name__}"
+    manner = "forward in time" if data.time is not None else "shuffled" if data.classes is None else "stratified"
+    return f"{n_folds} {manner}" + ("" if data.groups is None else ", groups kept whole")
+
+
+def _own_folds(n_folds: int, data: Dataset, seed: int) -> list[Fold]:
+    if n_folds < 2:
+        raise ValueError(f"cv must be at least 2 folds, not {n_folds}.")
+    if data.n_rows < 2 * n_folds:
+        raise ValueError(f"{data.n_rows} rows are too few for {n_folds} folds. Pass a smaller cv, or more rows.")
+    if data.time is not None:
+        return _forward_folds(TimeSeriesSplit(n_folds), data, seed)
+    n_groups = 0 if data.groups is None else int(data.groups.max()) + 1
+    if 0 < n_groups < n_folds:
+        raise ValueError(f"{n_groups} groups are too few for {n_folds} folds. Pass a smaller cv, or more groups.")
+    if data.classes is None or n_groups > _MOST_GROUPS_TO_BALANCE:
+        splitter = GroupKFold if n_groups else KFold
+    else:
+        splitter = StratifiedGroupKFold if n_groups else StratifiedKFold
+        n_folds = min(n_folds, _second_class_size(data))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # Scores skip a class that a fold lacks.
+        return list(splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.y, data.groups))
+
+
+def _second_class_size(data: Dataset) -> int:
+    """The most folds in which every validation part can hold two classes."""
+    assert data.classes is not None
+    counts = np.bincount(data.y, minlength=data.n_classes)
+    second = np.argsort(counts)[-2]
+    if counts[second] < 2:
+        raise ValueError(f"Class {data.classes[second]} has {counts[second]} row(s), too few to split into folds.")
+    return int(counts[second])
+
+
+def _forward_folds(splitter: TimeSeriesSplit, data: Dataset, seed: int) -> list[Fold]:
+    """Split the distinct times, so that rows of one moment stay together."""
+    assert data.time is not None
+    times = np.arange(data.time.max() + 1)
+    if len(times) <= splitter.n_splits:
+        raise ValueError(f"{len(times)} distinct times are too few for {splitter.n_splits} folds. Pass a smaller cv.")
+    folds = [
+        (np.flatnonzero(np.isin(data.time, train)), np.flatnonzero(np.isin(data.time, test)))
+        for train, test in splitter.split(times)
+    ]
+    if data.groups is None:
+        return folds
+    share = np.random.default_rng(seed).permutation(data.groups.max() + 1) % len(folds)
+    return [_with_groups_apart(fold, data.groups, share == number) for number, fold in enumerate(folds)]
+
+
+def _with_groups_apart(fold: Fold, groups: np.ndarray, held_out: np.ndarray) -> Fold:
+    train, test = fold
+    if np.isin(groups[train], groups[test]).mean() > 0.5:
+        # A panel: most groups span both periods, so only this fold's share of them can be validated.
+        test = test[held_out[groups[test]]]
+    return train[~np.isin(groups[train], groups[test])], test
+
+
+def _split(splitter: Any, data: Dataset, seed: int) -> Any:
+    splitter = copy.deepcopy(splitter)  # Leaves the user's RandomState where it was.
+    if getattr(splitter, "random_state", seed) is None:
+        splitter.random_state = seed
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # _check refuses if that matters.
+        if data.time is None or is_fixed(splitter):
+            return list(splitter.split(data.table.source, data.labels, data.groups))
+        order = np.argsort(data.time, kind="stable")
+        ordered = data.rows(order)
+        pairs = splitter.split(ordered.table.source, ordered.labels, ordered.groups)
+        return [(order[train], order[test]) for train, test in pairs]
+
+
+def _row_numbers(rows: Any, data: Dataset) -> np.ndarray:
+    rows = np.asarray(rows)
+    if rows.dtype == bool and len(rows) == data.n_rows:
+        return np.flatnonzero(rows)
+    if rows.ndim != 1 or (rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= data.n_rows)):
+        raise ValueError(f"cv must give (train, test) pairs of row positions from 0 to {data.n_rows - 1}.")
+    return rows.astype(np.int64)
+
+
+def _check(fold: Fold, number: int, data: Dataset) -> None:
+    train, test = fold
+    if not len(train) or not len(test):
+        raise ValueError(f"Fold {number} has no training or no validation rows. Pass a smaller cv, or more groups.")
+    if np.isin(test, train).any():
+        raise ValueError(f"Fold {number} of cv validates on rows that it trains on.")
+    if data.groups is not None and np.isin(data.groups[test], data.groups[train]).any():
+        raise ValueError(
+            f"Fold {number} of cv puts one group on both sides. Pass a number of folds, or a splitter like GroupKFold."
+        )
+    if data.time is not None and data.time[train].max() > data.time[test].min():
+        raise ValueError(
+            f"Fold {number} of cv trains on rows later in time than it validates. "
+            "Pass a number of folds, or TimeSeriesSplit."
+        )

@@ -1,0 +1,198 @@
+"""Any table a user brings, as one float matrix plus what is needed to read it back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+from sklearn.utils import check_array
+
+from optsel.data.limits import MAX_SPARSE_CELLS, check_limit, check_shape
+from optsel.data.names import listed
+
+Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
+Positions = Sequence[int] | np.ndarray
+
+_OBJECT_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "empty"), "numeric"),
+    **dict.fromkeys(("datetime", "datetime64", "date", "timedelta", "timedelta64", "period"), "date"),
+    "boolean": "boolean",
+}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How columns become numbers. `levels` lists the categories of each column that has them, by position."""
+
+    kinds: tuple[Kind, ...]
+    levels: dict[int, pd.Index]
+
+    @classmethod
+    def learn(cls, X: Any) -> "Encoding":
+        if _is_numeric_array(X):
+            return cls(("boolean" if X.dtype == bool else "numeric",) * X.shape[1], {})
+        frame = _as_pandas(X)
+        kinds = tuple(
+            "numeric" if _is_plain_number(dtype) else kind_of(frame.iloc[:, j]) for j, dtype in enumerate(frame.dtypes)
+        )
+        levels = {j: _levels(frame.iloc[:, j]) for j, kind in enumerate(kinds) if kind in ("ordinal", "categorical")}
+        return cls(kinds, levels)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Floats, with NaN for missing values and unseen categories. May be a read-only view of X."""
+        if _is_numeric_array(X) and not self.levels:
+            dense = X.toarray() if sparse.issparse(X) else X
+            return dense if dense.dtype in (np.float32, np.float64) else dense.astype(float)
+        frame = _as_pandas(X)
+        plain = np.array([_is_plain_number(dtype) and j not in self.levels for j, dtype in enumerate(frame.dtypes)])
+        if plain.all():
+            return frame.to_numpy(dtype=np.float32 if (frame.dtypes == np.float32).all() else float)
+        values = np.empty(frame.shape, order="F")
+        values[:, plain] = frame.iloc[:, plain].to_numpy(dtype=float)
+        for j in np.flatnonzero(~plain).tolist():
+            values[:, j] = as_numbers(frame.iloc[:, j], self.kinds[j], self.levels.get(j))
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` is rows by columns and never written to. `source` keeps the user's dtypes for their estimator."""
+
+    names: tuple[str, ...]
+    encoding: Encoding
+    values: np.ndarray
+    source: Any
+
+    @classmethod
+    def of(cls, X: Any) -> "Table":
+        X = as_tabular(X)
+        if X.shape[0] < 2:
+            raise ValueError(f"X has {X.shape[0]} sample(s); selection needs more rows.")
+        if X.shape[1] == 0:
+            raise ValueError("X has no columns to select from.")
+        check_shape(*X.shape)
+        if sparse.issparse(X):
+            advice = "Sparse input is made dense: drop rare columns or sample the rows first."
+            check_limit(X.shape[0] * X.shape[1], MAX_SPARSE_CELLS, "cells of a sparse matrix", advice)
+        names = column_names(X) or tuple(f"x{j}" for j in range(X.shape[1]))
+        encoding = Encoding.learn(X)
+        values = encoding.apply(X).view()
+        values.flags.writeable = False
+        return cls(names, encoding, values, X)
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return self.encoding.kinds
+
+    @cached_property
+    def categorical(self) -> np.ndarray:
+        """Which columns hold codes that have no order."""
+        return np.array([kind == "categorical" for kind in self.kinds])
+
+    def rows(self, index: np.ndarray) -> "Table":
+        return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
+
+
+def is_polars(X: Any) -> bool:
+    return type(X).__module__.startswith("polars.")
+
+
+def as_tabular(X: Any) -> Any:
+    """A pandas or polars frame, a CSR matrix or a two-dimensional array, copied only if it is none of them."""
+    if isinstance(X, pd.DataFrame) or (is_polars(X) and hasattr(X, "get_columns")):
+        return X
+    if not hasattr(X, "shape") and np.asarray(X).dtype.kind in "US":
+        X = np.asarray(X, dtype=object)  # Rows that mix numbers and text would turn every number into text.
+    return check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """The frame's column names as text, or None where columns are only numbered."""
+    if not hasattr(X, "columns") or list(X.columns) == list(range(X.shape[1])):
+        return None
+    names = tuple(str(name) for name in X.columns)
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Column names must be unique, but these repeat: {listed(repeated)}.")
+    return names
+
+
+def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = None) -> Any:
+    """Rows and columns by position, in the container and dtypes of X."""
+    if columns is not None:
+        picked = np.asarray(columns, dtype=int).tolist()
+        X = X.iloc[:, picked] if isinstance(X, pd.DataFrame) else X[:, picked]
+    if rows is not None:
+        X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+    return X
+
+
+def kind_of(column: pd.Series) -> Kind:
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "ordinal" if dtype.ordered else "categorical"
+    if types.is_complex_dtype(dtype):
+        raise ValueError(f"Complex data not supported: column {column.name!r}.")
+    if types.is_bool_dtype(dtype):
+        return "boolean"
+    if types.is_numeric_dtype(dtype):
+        return "numeric"
+    if dtype.kind in "mM":
+        return "date"
+    return _OBJECT_KINDS.get(types.infer_dtype(column.dropna()), "categorical")
+
+
+def as_numbers(column: pd.Series, kind: Kind, levels: pd.Index | None = None) -> np.ndarray:
+    if levels is not None:
+        codes, labels = _factorized(column)
+        recoded = np.append(levels.get_indexer(labels), -1)[codes]
+        return np.where(recoded < 0, np.nan, recoded)
+    if kind == "date":
+        return _seconds(column)
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _seconds(column: pd.Series) -> np.ndarray:
+    form = types.infer_dtype(column.dropna())
+    if form == "period":
+        column = pd.Series(pd.PeriodIndex(column).to_timestamp())
+    if form.startswith("timedelta"):
+        elapsed = pd.to_timedelta(column)
+    else:
+        elapsed = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+    return elapsed.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
+
+
+def _factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    try:
+        codes, labels = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r} holds lists or other containers; each argument must be a string or a number."
+        ) from error
+    return codes, pd.Index(list(labels), dtype=object, tupleize_cols=False)
+
+
+def _levels(column: pd.Series) -> pd.Index:
+    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
+    # Sorted, so that codes depend neither on the order of rows nor on the dtype that holds the text.
+    labels = list(column.cat.categories) if ordered else sorted(_factorized(column)[1], key=str)
+    return pd.Index(labels, dtype=object, tupleize_cols=False)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _is_numeric_array(X: Any) -> bool:
+    return not hasattr(X, "columns") and X.dtype.kind in "biuf"
+
+
+def _as_pandas(X: Any) -> pd.DataFrame:
+    if is_polars(X):
+        return X.to_pandas()
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)

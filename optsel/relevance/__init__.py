@@ -1,0 +1,1 @@
+"""Which columns carry information about the target."""

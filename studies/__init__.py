@@ -1,0 +1,1 @@
+"""Reproducible experiments and benchmarks. Run each as `python -m studies.NAME`."""

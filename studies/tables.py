@@ -1,0 +1,61 @@
+"""The public benchmark tables: a folder of NAME.csv.gz files with an index.json."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, StratifiedShuffleSplit
+
+CACHE = Path(__file__).parent.parent / ".cache"
+
+
+@dataclass
+class Benchmark:
+    name: str
+    task: str
+    X: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray | None
+
+    @property
+    def n_splits(self):
+        return 20 if len(self.X) < 500 else 5
+
+    def rows(self, index):
+        groups = None if self.groups is None else self.groups[index]
+        return Benchmark(self.name, self.task, self.X.iloc[index], self.y[index], groups)
+
+    def split(self, seed):
+        """Training rows, and the 30% of rows that selection never sees."""
+        if self.groups is not None:
+            splitter = GroupShuffleSplit
+        else:
+            splitter = ShuffleSplit if self.task == "regression" else StratifiedShuffleSplit
+        train, test = next(splitter(1, test_size=0.3, random_state=seed).split(self.X, self.y, self.groups))
+        return self.rows(train), self.rows(test)
+
+
+def index(folder):
+    return json.loads((Path(folder) / "index.json").read_text())
+
+
+def load(folder, name):
+    about = index(folder)[name]
+    X = pd.read_csv(Path(folder) / f"{name}.csv.gz")
+    y = X.pop(about["target"])
+    y = y.to_numpy(float) if about["task"] == "regression" else pd.factorize(y, sort=True)[0]
+    groups = X.pop(about["groups"]).to_numpy() if about["groups"] else None
+    text = [column for column in X if not pd.api.types.is_numeric_dtype(X[column])]
+    return Benchmark(name, about["task"], X.astype(dict.fromkeys(text, "category")), y, groups)
+
+
+def cached(key, compute):
+    """The JSON result of `compute()`, kept outside git because peers run for hours."""
+    path = CACHE / f"{key}.json"
+    if not path.exists():
+        result = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+    return json.loads(path.read_text())
