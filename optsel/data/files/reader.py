@@ -1,0 +1,169 @@
+"""From a path to X, y, groups and time."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optsel.data.files.cells import tidy
+from optsel.data.files.columns import read_column
+from optsel.data.files.grid import Grid, is_text
+from optsel.data.files.header import is_unnamed, unique_names
+from optsel.data.files.notes import Notes, counted
+from optsel.data.files.numerals import decimal_mark
+from optsel.data.files.options import ReadOptions, as_texts
+from optsel.data.files.rows import data_rows
+from optsel.data.files.screening import likely_missing_code, reason_to_leave_out
+from optsel.data.files.source import DAMAGE, check_readable, format_of
+from optsel.data.files.spelled import Context
+from optsel.data.names import listed, positions
+
+_SAMPLED_CELLS = 5000
+_MOST_FAULTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """`X` holds only candidate features. `notes` says what was inferred or left out."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+    time: pd.Series | None
+    notes: list[str]
+
+
+def read_input(
+    path: str | os.PathLike[str],
+    target: str,
+    groups: str | None = None,
+    time: str | None = None,
+    drop: Sequence[str] = (),
+    options: ReadOptions | None = None,
+) -> Loaded:
+    """Read a CSV, TSV, Parquet or Excel file. Bad input raises ValueError or OSError, naming the cause and remedy."""
+    options, notes = options or ReadOptions(), Notes()
+    grid = _read_grid(Path(path).expanduser(), tidy(target), options, notes)
+    names = unique_names(grid.header, notes)
+    roles = _roles({"--target": target, "--groups": groups, "--time": time}, names, grid.header)
+    dropped = set(positions(map(tidy, as_texts(drop)), names, "--drop"))
+    if roles["--target"] in dropped:
+        raise ValueError(f"--drop names the target {target!r}. Remove it from --drop.")
+    labelled = set(positions(map(tidy, options.categorical), names, "--categorical"))
+    decimal = options.decimal or decimal_mark(_sample(grid), grid.separator)
+    context = Context(options, notes, grid.lines, grid.separator, decimal)
+
+    def read(position: int) -> Any:
+        return read_column(
+            names[position],
+            grid.columns[position],
+            context,
+            as_labels=position in labelled,
+            is_time=position == roles.get("--time"),
+        )
+
+    rows = np.arange(len(grid))
+    for flag, position in roles.items():
+        known = ~pd.isna(read(position))
+        if not known.any():
+            raise ValueError(f"{flag} names {names[position]!r}, which has no values.")
+        if n_unknown := int(np.count_nonzero(~known)):
+            notes.add(f"Left out {counted(n_unknown, 'row')} with no value for {names[position]!r}.")
+        grid, rows = grid.keep(known), rows[known]
+        context = replace(context, lines=grid.lines)
+    vectors = {flag: pd.Series(read(position), name=names[position], copy=True) for flag, position in roles.items()}
+    _point_out_missing_code(names[roles["--target"]], vectors["--target"].values, notes)
+
+    features, faults = {}, {}
+    first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
+    for position in sorted(set(range(len(names))) - dropped - set(roles.values())):
+        name = names[position]
+        try:
+            values = read(position)
+        except ValueError as fault:
+            faults[name] = fault
+            if len(faults) > _MOST_FAULTS:
+                break
+            continue
+        grid.columns[position] = None  # Frees the text while the numbers grow.
+        is_index = position < first_named or grid.header[position].startswith("__index_level_")
+        reason = None if position in labelled else reason_to_leave_out(name, values, rows, is_unnamed_start=is_index)
+        if reason is None:
+            features[name] = values
+            _point_out_missing_code(name, values, notes)
+        elif reason != "empty" or grid.header[position]:
+            notes.add(f"Left out as {reason}: {{columns}}.", name)
+    _raise_first(faults)
+    if not features:
+        raise ValueError(" ".join(["No columns are left to select from.", *notes.sentences()]))
+    pa.default_memory_pool().release_unused()
+    X = pd.DataFrame(features)
+    return Loaded(X, vectors["--target"], vectors.get("--groups"), vectors.get("--time"), notes.sentences())
+
+
+def _read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
+    """Each format's library is imported only when that format is met."""
+    check_readable(path)
+    try:
+        file_format = format_of(path)
+        if options.sheet is not None and file_format != "workbook":
+            raise ValueError(f"--sheet was given, but {path} is not a workbook.")
+        if file_format == "parquet":
+            from optsel.data.files.parquet import read_parquet
+
+            grid = read_parquet(path)
+        elif file_format == "workbook":
+            from optsel.data.files.workbook import read_workbook
+
+            grid = read_workbook(path, target, options, notes)
+        else:
+            from optsel.data.files.delimited import read_delimited
+
+            grid = read_delimited(path, target, options, notes)
+    except DAMAGE as error:
+        raise ValueError(f"{path} is damaged or cut short ({error}). Save or copy it again.") from None
+    if file_format != "parquet" and len(grid):
+        grid = grid.keep(data_rows(grid, notes))
+    if not len(grid):
+        raise ValueError(f"{path} has column names but no rows of data.")
+    return grid
+
+
+def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -> dict[str, int]:
+    """The position of the column that each flag names."""
+    roles = {flag: positions([tidy(name)], names, flag)[0] for flag, name in wanted.items() if name is not None}
+    for flag, position in roles.items():
+        if header.count(names[position]) > 1:
+            raise ValueError(
+                f"{flag} names {names[position]!r}, but several columns have that name. Rename the others."
+            )
+        if flag != "--target" and position == roles["--target"]:
+            raise ValueError(f"{flag} and --target both name {names[position]!r}; they must be different columns.")
+    return roles
+
+
+def _sample(grid: Grid) -> Iterator[str]:
+    columns = grid.columns[:: len(grid.columns) // 500 + 1]
+    n_rows = _SAMPLED_CELLS // len(columns)
+    for column in filter(is_text, columns):
+        yield from map(tidy, column.slice(0, n_rows).drop_null().to_pylist())
+
+
+def _point_out_missing_code(name: str, values: Any, notes: Notes) -> None:
+    if code := likely_missing_code(values):
+        notes.add(
+            f"{code} looks like a code for a missing value in {{columns}}; if it is, pass --missing={code}.", name
+        )
+
+
+def _raise_first(faults: dict[str, ValueError]) -> None:
+    """Name the other columns too, so that one more run is enough."""
+    if faults:
+        first, *others = faults
+        also = f" Other columns that need settling include {listed([repr(name) for name in others])}." if others else ""
+        raise ValueError(f"{faults[first]}{also}")

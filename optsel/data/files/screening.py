@@ -1,0 +1,52 @@
+"""Columns that must not be features, and numbers that look like codes for a missing value."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|index|idx|level_0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
+)
+# In fewer rows, a real measurement can run 41, 42, 43, and real labels can all differ.
+_ROWS_TO_RULE_OUT_CHANCE = 20
+_MISSING_CODES = {
+    *(-9, -99, -999, -9999, -99999, -999999, -99.9, -99.99, -999.9, -999.25, -100, -200, -1000, -777, -888),
+    *(99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9),
+}
+
+
+def reason_to_leave_out(name: str, values: Any, rows: np.ndarray, *, is_unnamed_start: bool) -> str | None:
+    """`rows` numbers the rows from before those without a target were dropped."""
+    if pd.isna(values[0]) and pd.isna(values).all():
+        return "empty"
+    if isinstance(values, pd.Categorical):
+        all_differ = len(values.categories) == len(values)
+        if is_unnamed_start or (all_differ and not values.ordered and len(values) >= _ROWS_TO_RULE_OUT_CHANCE):
+            return "row names"
+    elif values.dtype.kind == "i" and (is_unnamed_start or _numbers_the_rows(name, values, rows)):
+        return "row numbers"
+    return None
+
+
+def likely_missing_code(values: Any) -> str | None:
+    """A conventional code that is the column's extreme and lies far from its other values."""
+    if values.dtype.kind not in "if":
+        return None
+    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if code in _MISSING_CODES:
+            others = values[(values != code) & ~np.isnan(values)]
+            if others.size and (others / code).max() < (0.25 if code < 0 else 0.5):
+                return f"{code:.10g}"
+    return None
+
+
+def _numbers_the_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
+    if _ID_NAME.fullmatch(name):
+        return len(pd.unique(values)) == len(values)
+    starts_as_count = len(values) > 3 and values[0] - rows[0] in (0, 1)
+    if not starts_as_count and len(values) < _ROWS_TO_RULE_OUT_CHANCE:
+        return False
+    steps = np.abs(np.diff(values))
+    return bool(((steps == 1) | (steps == np.diff(rows))).all() and len(pd.unique(values)) == len(values))

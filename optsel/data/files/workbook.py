@@ -1,0 +1,74 @@
+"""One sheet of an Excel or OpenDocument workbook, as a grid of text."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from optsel.data.files.grid import Grid, text_columns
+from optsel.data.files.header import HEAD_ROWS, holds_name, split_header
+from optsel.data.files.notes import Notes
+from optsel.data.files.options import ReadOptions
+from optsel.data.limits import check_shape
+from optsel.data.names import listed, nearest_hint
+
+
+def read_workbook(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet = (
+                _named_sheet(book, str(options.sheet))
+                if options.sheet is not None
+                else _sheet_with(book, target, notes)
+            )
+    except CalamineError as error:
+        raise ValueError(f"{path} cannot be read as a workbook ({error}). Save it again, with no password.") from None
+    if not sheet.height:
+        raise ValueError(f"Sheet {sheet.name!r} is empty. Name another with --sheet.")
+    check_shape(sheet.height - 1, sheet.width)
+    rows = _text_rows(sheet, options.decimal or ".")
+    header, first_row = split_header(rows[: (options.header_row or 0) + HEAD_ROWS], target, options.header_row, notes)
+    columns = [pa.chunked_array([cells]) for cells in text_columns(rows[first_row:], len(header))]
+    return Grid(header, columns, np.arange(first_row, len(rows)) + 1)
+
+
+def _named_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    if name in book.sheet_names:
+        return book.get_sheet_by_name(name)
+    if name.isdecimal() and 1 <= int(name) <= len(book.sheet_names):
+        return book.get_sheet_by_index(int(name) - 1)
+    raise ValueError(f"--sheet names {name!r}, which is not a sheet. {nearest_hint(name, book.sheet_names)}")
+
+
+def _sheet_with(book: CalamineWorkbook, target: str, notes: Notes) -> CalamineSheet:
+    names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    if not sheets:
+        raise ValueError("The workbook is empty.")
+    if len(sheets) == 1:
+        return sheets[0]
+    naming = [sheet for sheet in sheets if any(holds_name(row, target) for row in _text_rows(sheet, ".", HEAD_ROWS))]
+    if len(naming) != 1:
+        raise ValueError(
+            f"{'Several sheets have' if naming else 'No sheet has'} a column {target!r}. "
+            f"Choose with --sheet among {listed([repr(sheet.name) for sheet in naming or sheets])}."
+        )
+    notes.add(f"Read sheet {naming[0].name!r}, the only one that names {target!r} (--sheet changes this).")
+    return naming[0]
+
+
+def _text_rows(sheet: CalamineSheet, decimal: str, n_rows: int | None = None) -> list[list[str]]:
+    """Text, because a column may mix true numbers and dates with those typed as text."""
+    return [[_text(cell, decimal) for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=n_rows)]
+
+
+def _text(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    return str(cell)
