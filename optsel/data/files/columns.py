@@ -13,6 +13,7 @@ from optsel.data.files.spelled import LARGEST_EXACT, Context, SpelledColumn, not
 _FLOAT = pc.CastOptions(pa.float64())
 _TIMESTAMP = pc.CastOptions(pa.timestamp("us"))
 _TRIAL_ROWS = 500
+_GROUPED = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def read_column(name: str, column: pa.ChunkedArray, context: Context, *, as_labels: bool, is_time: bool) -> Any:
@@ -27,6 +28,8 @@ def read_column(name: str, column: pa.ChunkedArray, context: Context, *, as_labe
     if isinstance(values, pd.arrays.BooleanArray):
         return values if values.isna().any() else values.to_numpy(dtype=bool)
     if isinstance(values, np.ndarray) and values.dtype.kind in "if":
+        if is_text(column) and context.separator and not context.options.decimal:
+            _check_not_thousands(name, column, values, context)
         if context.missing_numbers and (is_missing := np.isin(values, context.missing_numbers)).any():
             values = np.where(is_missing, np.nan, values)
         if values.dtype.kind == "f" and values[0].is_integer() and _are_exact_integers(values):
@@ -67,6 +70,25 @@ def _may_be_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
     if may_be_padded.any() and pc.any(pc.ascii_is_decimal(cells.filter(may_be_padded))).as_py():
         return True
     return bool((numbers >= LARGEST_EXACT).any())
+
+
+def _check_not_thousands(name: str, column: pa.ChunkedArray, numbers: np.ndarray, context: Context) -> None:
+    """Refuse a column such as 955, 1.046, 1.360, whose mark is a decimal one elsewhere in the file but hardly here."""
+    if not 100 <= np.fmax.reduce(numbers) < 1000 or not (numbers[numbers >= 100] % 1 == 0).any():
+        return
+    known = ~np.isnan(numbers)
+    cells, sizes = pc.ascii_trim_whitespace(column.filter(known)), np.abs(numbers[known])
+    is_bare = pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")).to_numpy()
+    marked = cells.filter(~is_bare)
+    if is_bare.all() or not is_bare.any() or not pc.all(pc.match_substring_regex(marked, _GROUPED)).as_py():
+        return
+    # Whatever writes 1.360 for a fraction would write 955.000 too.
+    if pc.any(pc.ends_with(marked, "0")).as_py() or np.median(sizes[is_bare]) > sizes[~is_bare].max():
+        line = context.lines[known][~is_bare][0]
+        raise ValueError(
+            f"Column {name!r} has {marked[0].as_py()!r} on line {line} among whole numbers, so the mark may separate "
+            "thousands. Pass --decimal . or --decimal , to name the decimal mark."
+        )
 
 
 def _contains(cells: pa.ChunkedArray, text: str) -> bool:

@@ -26,9 +26,11 @@ from optsel.data.limits import check_shape
 Block = tuple[list[pa.Array], np.ndarray]
 
 # Tables hold too little prose to tell the other legacy encodings apart, so those must be named.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SNIFFED_LINE_LENGTH = 600
+# Hidden from the sniffer, which would take apostrophes for quotes and 1 234,5 for two fields.
+_UNSNIFFED = str.maketrans("", "", "\n\0\xa0\u202f'")
 _HEAD_CHARACTERS = 2**21
 _BLOCK_CHARACTERS = 2**23
 _BLOCK_CELLS = 2**20
@@ -39,7 +41,6 @@ _LEAST_BLOCK_ROWS = 200
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quote: str
     escape: str | None
 
     def records(self, lines: Iterable[str], first_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -48,7 +49,6 @@ class Dialect:
         reader = csv.reader(
             chain(trimmed, ["\n"]),
             delimiter=self.separator,
-            quotechar=self.quote,
             escapechar=self.escape,
             skipinitialspace=True,
         )
@@ -57,8 +57,8 @@ class Dialect:
             for cells in reader:
                 yield line, cells
                 line = first_line + reader.line_num
-        except csv.Error:
-            raise _open_quote(line) from None
+        except csv.Error as error:
+            raise ValueError(f"Line {line} cannot be split ({error}). Look for a quote that is not closed.") from None
 
 
 def read_delimited(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
@@ -66,7 +66,7 @@ def read_delimited(path: Path, target: str, options: ReadOptions, notes: Notes) 
     encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2**20)["encoding"]
     if encoding is None:
         raise ValueError(f"{path} is not a CSV, TSV, Parquet or xlsx file. If it is text, name its --encoding.")
-    if not options.encoding and not encoding.lower().startswith("utf"):
+    if not options.encoding and not encoding.lower().startswith(("utf", "ascii")):
         notes.add(f"Read the text as {encoding}; if letters look wrong, pass --encoding.")
     try:
         with io.TextIOWrapper(open_bytes(path), encoding=encoding) as file:
@@ -107,19 +107,20 @@ def _read_text(file: IO[str], n_lines: int, target: str, options: ReadOptions, n
         )
     check_shape(n_lines - first_line + 1, len(header))
     blocks = list(_blocks(lines[first_line - 1 :], file, first_line, header, dialect, notes))
+    if not blocks:
+        return Grid(header, [], np.arange(0))
     columns = [pa.chunked_array(chunks) for chunks in zip(*(arrays for arrays, _ in blocks))]
     return Grid(header, columns, np.concatenate([numbers for _, numbers in blocks]), dialect.separator)
 
 
 def _dialect(lines: list[str], separator: str | None) -> Dialect:
-    sample = "\n".join(line[:_SNIFFED_LINE_LENGTH].strip("\n").replace("\0", "") for line in lines)
+    sample = "\n".join(line[:_SNIFFED_LINE_LENGTH].translate(_UNSNIFFED) for line in lines)
     found = clevercsv.Sniffer().sniff(sample, delimiters=[separator] if separator else _SEPARATORS)
     if found is None:
         if separator is None:
             raise ValueError("Cannot tell what separates the columns. Name it with --sep, as in --sep ';'.")
-        return Dialect(separator, '"', None)
-    quote = "'" if found.quotechar == "'" else '"'
-    return Dialect(separator or found.delimiter or ",", quote, "\\" if found.escapechar == "\\" else None)
+        return Dialect(separator, None)
+    return Dialect(separator or found.delimiter or ",", "\\" if found.escapechar == "\\" else None)
 
 
 def _widened(header: list[str], rows: Iterable[list[str]]) -> list[str]:
@@ -155,7 +156,7 @@ def _regular_block(lines: list[str], width: int, dialect: Dialect) -> list[pa.Ar
     text = "".join(lines)
     if dialect.separator == " " or dialect.escape or not dialect.separator.isascii():
         return None
-    if dialect.quote in text and (text.count(dialect.quote) % 2 or f"{dialect.separator} {dialect.quote}" in text):
+    if '"' in text and (text.count('"') % 2 or f'{dialect.separator} "' in text):
         return None
     content = pa.BufferOutputStream()  # Arrow's own memory: its threads must not hold Python objects at exit.
     content.write(text.encode())
@@ -164,7 +165,7 @@ def _regular_block(lines: list[str], width: int, dialect: Dialect) -> list[pa.Ar
         table = pyarrow.csv.read_csv(
             content.getvalue(),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**31 - 1),
-            pyarrow.csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:

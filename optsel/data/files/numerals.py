@@ -41,6 +41,8 @@ def parse_numeral(cell: str, mark: str) -> Numeral | None:
         cell = cell.translate(_TO_ASCII)
     if cell.startswith("(") and cell.endswith(")"):
         cell = "-" + cell[1:-1]
+    elif cell.endswith("-") and len(cell) > 2:  # As ledgers write it; 3- is a grade.
+        cell = "-" + cell[:-1]
     if (parts := _PATTERNS[mark].fullmatch(cell)) is None:
         return Numeral(float(cell)) if _INFINITY.fullmatch(cell) else None
     sign, prefix, late_sign, whole, fraction, exponent, suffix = parts.groups("")

@@ -15,7 +15,7 @@ from optsel.data.files.columns import read_column
 from optsel.data.files.grid import Grid, is_text
 from optsel.data.files.header import is_unnamed, unique_names
 from optsel.data.files.notes import Notes, counted
-from optsel.data.files.numerals import decimal_mark
+from optsel.data.files.numerals import decimal_mark, is_number
 from optsel.data.files.options import ReadOptions, as_texts
 from optsel.data.files.rows import data_rows
 from optsel.data.files.screening import likely_missing_code, reason_to_leave_out
@@ -136,7 +136,13 @@ def _read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> G
 
 def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -> dict[str, int]:
     """The position of the column that each flag names."""
-    roles = {flag: positions([tidy(name)], names, flag)[0] for flag, name in wanted.items() if name is not None}
+    try:
+        roles = {flag: positions([tidy(name)], names, flag)[0] for flag, name in wanted.items() if name is not None}
+    except ValueError as error:
+        if not any(is_number(name) or ";" in name or "\t" in name for name in names[:20]):
+            raise
+        advice = "If the names were misread, pass --sep or --header-row (0 if the file has no names)."
+        raise ValueError(f"{error} {advice}") from None
     for flag, position in roles.items():
         if header.count(names[position]) > 1:
             raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|index|idx|level_0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
+    r"(?i:(.*[\W_])?id|index|idx|level_0|unnamed: 0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
 )
 # In fewer rows, a real measurement can run 41, 42, 43, and real labels can all differ.
 _ROWS_TO_RULE_OUT_CHANCE = 20

@@ -1,6 +1,7 @@
 """What a column of text holds: numbers, dates, times, truth values or labels. Each distinct cell is read once."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -81,6 +82,8 @@ class SpelledColumn:
                 return values.to_numpy()
         if self._has_code_na():
             self._note("Took NA for missing in {columns}; if it is a code like the others, pass --categorical.")
+        if len({_folded(cell) for cell in self.counts}) < len(self.counts):
+            self._note("Kept apart labels that differ only in case, accents, spacing or a full stop in {columns}.")
         return self.labels()
 
     def labels(self, stated: bool = False) -> pd.Categorical:
@@ -173,7 +176,7 @@ class SpelledColumn:
             self._note("Read as times of day or durations, hours first: {columns}.")
             return self._expanded(clocks, "timedelta64[us]")
         what, found = ("times", set(clocks)) if len(clocks) > len(dates) else ("dates", set(dates))
-        if self._n_rows(found) > self._n_rows(self.values) / 2:
+        if self._n_rows(found) >= self._n_rows(self.values) / 2:
             raise self._stray_text(what, [cell for cell in self.values if cell not in found])
         if stated and self._parsed(partial(parse_date, order="mdy" if stated == "dmy" else "dmy")):
             self._note(f"Read as labels, because they do not fit --date-order {stated}: {{columns}}.")
@@ -218,6 +221,12 @@ class SpelledColumn:
 
     def _note(self, sentence: str) -> None:
         self.context.notes.add(sentence, self.name)
+
+
+def _folded(label: str) -> str:
+    if not label.isascii():
+        label = "".join(part for part in unicodedata.normalize("NFKD", label) if not unicodedata.combining(part))
+    return label.casefold().replace(" ", "").rstrip(".")
 
 
 def note_decimal_comma(name: str, context: Context) -> None:

@@ -35,17 +35,21 @@ def read_workbook(path: Path, target: str, options: ReadOptions, notes: Notes) -
     return Grid(header, columns, np.arange(first_row, len(rows)) + 1)
 
 
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _named_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
     if name in book.sheet_names:
-        return book.get_sheet_by_name(name)
+        return _sheet(book, name)
     if name.isdecimal() and 1 <= int(name) <= len(book.sheet_names):
-        return book.get_sheet_by_index(int(name) - 1)
+        return _sheet(book, book.sheet_names[int(name) - 1])
     raise ValueError(f"--sheet names {name!r}, which is not a sheet. {nearest_hint(name, book.sheet_names)}")
 
 
 def _sheet_with(book: CalamineWorkbook, target: str, notes: Notes) -> CalamineSheet:
     names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    sheets = [sheet for name in names if (sheet := _sheet(book, name)).height]
     if not sheets:
         raise ValueError("The workbook is empty.")
     if len(sheets) == 1:
