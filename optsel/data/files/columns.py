@@ -74,7 +74,10 @@ def _may_be_codes(cells: pa.ChunkedArray, numbers: np.ndarray) -> bool:
 
 def _check_not_thousands(name: str, column: pa.ChunkedArray, numbers: np.ndarray, context: Context) -> None:
     """Refuse a column such as 955, 1.046, 1.360, whose mark is a decimal one elsewhere in the file but hardly here."""
-    if not 100 <= np.fmax.reduce(numbers) < 1000 or not (numbers[numbers >= 100] % 1 == 0).any():
+    if not 100 <= np.fmax.reduce(numbers) < 1000:
+        return
+    has_fraction = numbers > np.floor(numbers)
+    if not has_fraction.any() or has_fraction[numbers >= 100].all():
         return
     known = ~np.isnan(numbers)
     cells, sizes = pc.ascii_trim_whitespace(column.filter(known)), np.abs(numbers[known])
