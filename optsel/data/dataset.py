@@ -31,6 +31,7 @@ class Dataset:
     groups: np.ndarray | None = None
     time: np.ndarray | None = None
     weight: np.ndarray | None = None
+    target_name: str | None = None
 
     @property
     def n_rows(self) -> int:
@@ -69,13 +70,13 @@ def prepare(
     estimator: Any = None,
     positive: Any = None,
 ) -> Dataset:
-    """Check and encode a user's input. `estimator` may settle the task, and `cv` may imply a time order."""
+    """Check and encode a user's input. `estimator` may settle the task, and `cv` (or several) a time order."""
     if y is None:
         raise ValueError("Selection requires y to be passed, but the target y is None.")
     table = Table.of(X)
     n_rows = len(table.values)
     target, found_task, classes = _target(_vector(y, "y", n_rows), _stated_task(task, estimator), positive)
-    if time is None and isinstance(cv, TimeSeriesSplit):
+    if time is None and any(isinstance(each, TimeSeriesSplit) for each in (cv if isinstance(cv, list) else [cv])):
         time = np.arange(n_rows)
     return Dataset(
         table,
@@ -85,6 +86,7 @@ def prepare(
         groups=None if groups is None else pd.factorize(_vector(groups, "groups", n_rows))[0],
         time=None if time is None else _time_ranks(_vector(time, "time", n_rows)),
         weight=None if sample_weight is None else _weights(_vector(sample_weight, "sample_weight", n_rows)),
+        target_name=None if getattr(y, "name", None) is None else str(y.name),
     )
 
 
@@ -130,7 +132,9 @@ def _target(y: pd.Series, task: str, positive: Any) -> tuple[np.ndarray, Task, n
             raise ValueError("A positive class was named, but y is a regression target.")
         return as_numbers(y, kind), "regression", None
     codes, labels = pd.factorize(y)
-    check_limit(len(labels), MAX_CLASSES, "classes in y", "If y is a quantity, make it numeric; else merge rare classes.")
+    check_limit(
+        len(labels), MAX_CLASSES, "classes in y", "If y is a quantity, make it numeric; else merge rare classes."
+    )
     if len({type(label) for label in labels}) > 1 and kind == "categorical":
         raise ValueError("y mixes text and numbers as class labels. Use one type.")
     classes = pd.Series(list(labels)).to_numpy()

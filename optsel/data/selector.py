@@ -1,5 +1,6 @@
 """What both selectors share as scikit-learn transformers."""
 
+import html
 from numbers import Integral
 from typing import Any
 
@@ -29,11 +30,28 @@ class TableSelector(SelectorMixin, BaseEstimator):
         self._check_columns(X, reset=False)
         return take(X, columns=np.flatnonzero(self.support_))
 
+    def _findings(self) -> tuple[str, pd.DataFrame]:
+        """A sentence and a table on what was found."""
+        names = self.get_feature_names_out()
+        table = getattr(self, "report_", pd.DataFrame(index=names)).loc[lambda rows: rows.index.isin(names)]
+        return f"{len(names)} of {len(self.support_):,} columns selected.", table
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """In a notebook, a fitted selector shows what it found."""
+        if not hasattr(self, "support_"):
+            return super()._repr_mimebundle_(**kwargs)
+        sentence, table = self._findings()
+        heading = f"<p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>"
+        rows = table.to_html(max_rows=20, float_format="{:.3g}".format, na_rep="")
+        return {"text/plain": repr(self), "text/html": f'<div class="tex2jax_ignore">{heading}{rows}</div>'}
+
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         X = as_tabular(X)
         names = column_names(X)
         header = np.empty((1, X.shape[1]))
-        validate_data(self, pd.DataFrame(header, columns=names) if names else header, reset=reset, skip_check_array=True)
+        validate_data(
+            self, pd.DataFrame(header, columns=names) if names else header, reset=reset, skip_check_array=True
+        )
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")

@@ -1,0 +1,171 @@
+"""How well a selection holds on new rows, and how much it changes between resamples."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from optsel.analysis.held_out import from_confusion
+from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
+from optsel.store.records import Records
+from optsel.store.storage import open_store
+from optsel.store.studies import all_names, find_study, load_study
+
+_MODELS = ("selected", "all", "none")
+LEVEL = 0.95
+
+
+class Assessment:
+    """The result of `assess`. Scores are means over the outer folds, in `metric`.
+
+    Attributes:
+        score, score_interval: The held-out score of the whole procedure, and its 95% interval.
+        score_all, score_none: The same model on all columns, and a model with no columns.
+        score_optimistic: What the searches claimed for their own choices.
+        stability, jaccard, adjusted_stability: Agreement between the outer folds' selections. The last one
+            credits swapping a column for one correlated with it at 0.9 or more.
+        overlap: The share of rows that two outer training sets have in common, which flatters their agreement.
+        half_stability, permuted_stability: Nogueira's measure on disjoint halves and under a permuted target;
+            None unless asked for.
+    """
+
+    def __init__(self, study_name: str, record: dict[str, Any]) -> None:
+        self.study_name = study_name
+        self.settings: dict[str, Any] = record["settings"]
+        self.metric: str = self.settings["metric"]
+        self.overlap: float = record["overlap"]
+        self._columns = pd.Index(record["columns"], name="column")
+        self._outcomes: list[dict[str, Any]] = record["outer"]
+        self._scores = {model: np.array([fold[model]["score"] for fold in self._outcomes]) for model in _MODELS}
+        self.score, self.score_all, self.score_none = (float(self._scores[model].mean()) for model in _MODELS)
+        self.score_optimistic = float(np.mean([fold["optimistic"] for fold in self._outcomes]))
+        self.score_interval = self._interval(self._scores["selected"])
+
+        chosen = self._chosen(self._outcomes)
+        self.frequencies = pd.Series(chosen.mean(axis=0), self._columns, name="frequency")
+        similar = {(i, j): closeness for i, j, closeness in record["similar"]}
+        measures = (nogueira(chosen), jaccard(chosen), adjusted_stability(chosen, similar)) if len(chosen) > 1 else None
+        self.stability, self.jaccard, self.adjusted_stability = measures or (np.nan,) * 3
+        pairs = [nogueira(self._chosen(record["halves"][i : i + 2])) for i in range(0, len(record["halves"]), 2)]
+        self.half_stability = float(pd.Series(pairs).mean()) if pairs else None
+        self.permuted_stability = nogueira(self._chosen(record["permuted"])) if len(record["permuted"]) > 1 else None
+
+    @classmethod
+    def load(cls, storage: Any, study_name: str | None = None) -> "Assessment":
+        """`study_name` is the name that you gave, the search's `study_name_`, or the assessment's own."""
+        store = open_store(storage, create=False)
+        with store.guarded():
+            study = find_study(store, study_name, "assessment", "finished assessment")
+            return cls(study.study_name, Records(study).get("assessment"))
+
+    @classmethod
+    def of_search(cls, storage: Any, search_name: str) -> "Assessment | None":
+        """The latest assessment of this search with the budget that it last ran on, if there is one."""
+        store = open_store(storage, create=False)
+        with store.guarded():
+            budget = Records(load_study(store, search_name)).get("budget")
+            pattern = re.escape(search_name.split("/partial-")[0]) + r"/assess-\w+"
+            for name in reversed(all_names(store)):
+                record = Records(load_study(store, name)).get("assessment") if re.fullmatch(pattern, name) else None
+                if record is not None and record["settings"]["budget"] == budget:
+                    return cls(name, record)
+        return None
+
+    def _chosen(self, outcomes: list[dict[str, Any]]) -> np.ndarray:
+        return np.array([self._columns.isin(outcome["columns"]) for outcome in outcomes])
+
+    def _interval(self, scores: np.ndarray, is_difference: bool = False) -> tuple[float, float]:
+        """Nadeau and Bengio's correction for folds that share training rows."""
+        if len(scores) < 2:
+            return np.nan, np.nan
+        n_train, n_test = (np.array([fold[key] for fold in self._outcomes]) for key in ("n_train", "n_test"))
+        error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + n_test.mean() / n_train.mean())
+        reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.settings["top_score"]
+        if top is not None and self.settings["task"] != "regression":
+            reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
+        high = scores.mean() + reach
+        return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
+
+    @property
+    def found_signal(self) -> bool:
+        """Whether the held-out score clearly beats a model with no columns."""
+        return self._interval(self._scores["selected"] - self._scores["none"], is_difference=True)[0] > 0
+
+    @property
+    def selections(self) -> list[frozenset[str]]:
+        return [frozenset(fold["columns"]) for fold in self._outcomes]
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """One row for each outer fold."""
+        kept = pd.DataFrame(self._outcomes)[["columns", "optimistic", "n_train", "n_test"]]
+        return kept.assign(
+            score=self._scores["selected"], score_all=self._scores["all"], score_none=self._scores["none"]
+        )
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Held-out metrics that fit the task, for a model on the selected columns, on all and on none."""
+        table = {}
+        for model in _MODELS:
+            per_fold = pd.DataFrame([fold[model] for fold in self._outcomes]).drop(columns="score")
+            counted = from_confusion(self._confusion(model)) if "confusion" in per_fold else {}
+            table[model] = per_fold.drop(columns="confusion", errors="ignore").mean().to_dict() | counted
+        frame = pd.DataFrame(table)
+        if "log_loss" in frame.index:
+            frame.loc["log_loss_reduction"] = 1 - frame.loc["log_loss"] / frame.loc["log_loss", "none"]
+        return frame
+
+    @property
+    def metrics(self) -> pd.Series:
+        return self.comparison["selected"]
+
+    @property
+    def confusion(self) -> pd.DataFrame | None:
+        """Held-out rows by true and predicted class; None for regression."""
+        if (classes := self.settings["classes"]) is None:
+            return None
+        return pd.DataFrame(
+            self._confusion("selected"), pd.Index(classes, name="true"), pd.Index(classes, name="predicted")
+        )
+
+    def _confusion(self, model: str) -> np.ndarray:
+        return np.asarray(
+            np.sum([fold[model]["confusion"] for fold in self._outcomes if "confusion" in fold[model]], axis=0)
+        )
+
+    def summary(self) -> str:
+        """The result in plain sentences."""
+        low, high = self.score_interval
+        interval = "" if np.isnan(low) else f" (95% interval {low:.3g} to {high:.3g})"
+        score = f"On rows that selection never saw, {self.metric} is {self.score:.3g}{interval}"
+        others = [
+            f"{value:.3g} with {name}"
+            for value, name in ((self.score_all, "all columns"), (self.score_none, "none"))
+            if not np.isnan(value)
+        ]
+        sentences = [self._verdict(), score + (f", against {' and '.join(others)}." if others else ".")]
+        if not np.isnan(self.score_optimistic):
+            sentences.append(f"The search's own figure, {self.score_optimistic:.3g}, is optimistic: do not quote it.")
+        if not np.isnan(self.stability):
+            sentences.append(
+                f"Stability is {self.stability:.2f} (1 is the same columns every time, 0 is chance) over "
+                f"{len(self._outcomes)} resamples that share {self.overlap:.0%} of their rows."
+            )
+        return " ".join(filter(None, sentences))
+
+    def _verdict(self) -> str:
+        if self.found_signal or np.isnan(self.score_none) or np.isnan(self.score_interval[0]):
+            return ""
+        if np.mean([bool(fold["found_signal"]) for fold in self._outcomes]) > 0.5 and self.score > self.score_none:
+            return "The gain over a model with no columns is too uncertain to rely on."
+        return "Nothing was found: on new rows, the selected columns do no better than a model with no columns."
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return f"<Assessment: {self.summary()}>"

@@ -1,0 +1,164 @@
+"""Every subset that a study explored, and what follows from them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from optuna import Study
+
+from optsel.analysis.roles import column_roles
+from optsel.search.equivalence import Rule
+from optsel.search.history import History
+from optsel.search.planning import verdicts_from
+from optsel.search.sampler import hyperparameters
+from optsel.search.standings import Standings
+from optsel.search.switches import Switches
+from optsel.store.records import Records
+from optsel.store.storage import open_store
+from optsel.store.studies import find_study
+
+
+class Landscape:
+    """A snapshot of a `SubsetSearch` study, or of your own study on a `FeatureSpace`. It needs neither X nor y.
+
+    Scores here come from the rows that guided the search, so they are optimistic; `assess` gives one to quote.
+
+    Attributes:
+        settings: The task, metric, folds and so on of a `SubsetSearch`; empty for your own study.
+        verdicts: The filter's result, or None.
+        found_signal: Whether anything was found to predict the target; None for your own study.
+        leaks: Columns that alone predict the target almost perfectly, with their scores.
+    """
+
+    def __init__(self, study: Study, tolerance: float | str | None = None) -> None:
+        stored = Records(study)
+        if "space" not in stored:
+            raise ValueError(f"Study {study.study_name!r} has no FeatureSpace in it.")
+        self.study_name = study.study_name
+        self.settings: dict[str, Any] = stored.get("settings", {})
+        self.metric: str = self.settings.get("metric") or (study.metric_names or ["value"])[0]
+        self.verdicts = verdicts_from(stored.get("relevance")) if "relevance" in stored else None
+        self.found_signal: bool | None = stored.get("found_signal")
+        self.leaks: dict[str, str] = stored.get("leaks", {})
+        self._switches = Switches(**stored.get("space"))
+        self._history = History(study)
+        self._history.use(self._switches)
+        self._history.sync(study)
+        self._sign = self._history.signs[0]
+        self._rule = Rule(
+            self.settings.get("tolerance", "auto") if tolerance is None else tolerance, self.settings.get("scale")
+        )
+        finalists = stored.get("finalists", {})
+        # Finalists of an earlier, shorter run would shut out everything found since.
+        is_current = finalists.get("of_trials") == len(self._history.trials)
+        self._rescored = {n: stored.get(f"rescored:{n}") for n in finalists["trials"]} if is_current else {}
+
+    @classmethod
+    def load(cls, storage: Any, study_name: str | None = None, *, tolerance: float | str | None = None) -> "Landscape":
+        """`study_name` is the name that you gave, or `study_name_`; leave it out if the storage holds one search."""
+        store = open_store(storage, create=False)
+        with store.guarded():
+            return cls(find_study(store, study_name), tolerance)
+
+    def __repr__(self) -> str:
+        return f"<Landscape of {self.study_name!r}: {len(self._history.trials)} trials>"
+
+    @cached_property
+    def _standings(self) -> Standings:
+        if not self.has_result:
+            raise ValueError(f"No trial of study {self.study_name!r} has finished yet.")
+        return Standings(self._history, self._rule, self._rescored)
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self._history.complete.any())
+
+    @property
+    def columns(self) -> list[str]:
+        return self._switches.columns
+
+    @property
+    def higher_is_better(self) -> bool:
+        return bool(self._sign > 0)
+
+    @property
+    def relevance(self) -> pd.DataFrame | None:
+        """The filter's report, if there was a filter."""
+        return None if self.verdicts is None else self.verdicts.report
+
+    @property
+    def tolerance(self) -> float:
+        """How much worse than the best still counts as good, in the metric's units."""
+        return self._standings.comparison.tolerance
+
+    def subsets(self) -> pd.DataFrame:
+        """One row for each evaluation, by trial number, with its fold scores and its verdict against the best.
+
+        `score` is the trial's value, and `rescored` a finalist's mean with the new splits included. `gap` is how
+        far it falls behind the best on the folds that both ran.
+        """
+        return self._subsets.copy()
+
+    @cached_property
+    def _subsets(self) -> pd.DataFrame:
+        history, sign = self._history, self._sign
+        table = pd.DataFrame(
+            {
+                "trial": [trial.number for trial in history.trials],
+                "columns": pd.Series([tuple(self._switches.names(mask)) for mask in history.masks], dtype=object),
+                "size": history.sizes.astype(int),
+                **({} if self._switches.costs is None else {"cost": history.costs}),
+                "state": [trial.state.name.lower() for trial in history.trials],
+                "score": sign * history.values[:, 0],
+            }
+        )
+        if self.has_result:
+            standings, comparison = self._standings, self._standings.comparison
+            has_spread = np.isfinite(standings.scores).sum(axis=1) > 1
+            table["score_se"] = np.where(has_spread & history.complete, standings.errors, np.nan)
+            table["rescored"] = np.where(standings.is_finalist, sign * standings.values, np.nan)
+            table["gap"], table["gap_se"] = comparison.gap, np.where(has_spread, comparison.error, np.nan)
+            cases = [np.isnan(comparison.gap), standings.as_good, comparison.worse]
+            table["verdict"] = np.select(cases, ["no score", "as good", "worse"], "undecided")
+        if history.has_other_params:
+            table["params"] = [hyperparameters(trial.params, self._switches) for trial in history.trials]
+        folds = pd.DataFrame(
+            {f"fold_{step}": sign * history.scores[:, at] for step, at in sorted(history.steps.items())}
+        )
+        return pd.concat([table, folds], axis=1).sort_values("trial")
+
+    def front(self) -> pd.DataFrame:
+        """The best subset at each size, or at each cost. `pareto` marks those that beat everything smaller."""
+        by = "size" if self._switches.costs is None else "cost"
+        done = self._subsets[self._subsets["state"] == "complete"]
+        merit = self._sign * done["score"]
+        front = done.loc[merit.groupby(done[by]).idxmax()]
+        merit = merit[front.index]
+        return front.assign(pareto=merit > merit.cummax().shift(fill_value=-np.inf)).reset_index(drop=True)
+
+    def chosen(self, select: str | int = "smallest") -> pd.Series:
+        """A row of `subsets()`: the "smallest" as good as the best, the "best", or the best within a size."""
+        standings = self._standings
+        if select in ("smallest", "best"):
+            return self._subsets.loc[standings.choice if select == "smallest" else standings.best]
+        if isinstance(select, str) or not (fits := self._history.complete & (self._history.sizes <= select)).any():
+            sizes = self.front()["size"].tolist()
+            raise ValueError(f"select must be 'smallest', 'best' or a size, not {select!r}. Explored sizes: {sizes}.")
+        return self._subsets.loc[int(np.argmax(np.where(fits, standings.estimates, -np.inf)))]
+
+    def alternatives(self, *, checked: bool = True) -> list[frozenset[str]]:
+        """The minimal subsets that are as good as the best, the chosen one first.
+
+        With `checked=False`, also those that might still shrink, because some single drop was never tried.
+        """
+        masks = (self._history.masks[row] for row in self._standings.alternatives(checked))
+        return [frozenset(self._switches.names(mask)) for mask in masks]
+
+    def features(self) -> pd.DataFrame:
+        """By column: its role, its effect on the score, and the columns that can stand in for it."""
+        return self._features.copy()
+
+    @cached_property
+    def _features(self) -> pd.DataFrame:
+        return column_roles(self._standings, self.relevance)

@@ -1,0 +1,87 @@
+"""Running a selector on some of the rows, whether it is optsel's search or any other."""
+
+import time
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from optsel.analysis.landscape import Landscape
+from optsel.data.dataset import Dataset
+from optsel.data.fingerprint import fingerprint
+from optsel.data.selector import TableSelector
+from optsel.data.splits import is_fixed, make_folds
+from optsel.search.job import Job
+from optsel.search.options import Options
+from optsel.search.pools import Pool
+from optsel.search.problem import Problem
+from optsel.store.storage import Store
+from optsel.store.studies import DEFAULT_NAME, study_name
+
+
+class Procedure(Protocol):
+    stem: str  # The start of the assessment's study name.
+    identity: Any
+    budget: Any  # What may change between runs without starting anew. The outcomes are then worked out again.
+
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
+        """The chosen `columns`, their `params`, the `optimistic` score in `metric`, and `found_signal`."""
+
+
+class SearchProcedure:
+    def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
+        _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
+        self._options = options
+        self.identity = Problem(options, data).fingerprint()
+        self.stem = study_name(name, self.identity)
+        self.budget = options.extent()
+
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
+        problem = Problem(self._options, pool.data, rows)
+        landscape = Landscape(Job(problem, store, name, pool, time.monotonic(), verbose=False).run())
+        chosen = landscape.chosen(self._options.select)
+        return {
+            "columns": list(chosen["columns"]),
+            "params": chosen.get("params", {}),
+            "optimistic": float(chosen["score"]),
+            "metric": landscape.metric,
+            "found_signal": landscape.found_signal,
+        }
+
+
+class SelectorProcedure:
+    budget = None
+
+    def __init__(self, selector: Any, seed: int) -> None:
+        if not hasattr(selector, "get_support"):
+            raise ValueError(f"assess needs a scikit-learn selector, but {type(selector).__name__} has no get_support.")
+        _refuse_fixed(getattr(selector, "cv", None))
+        self._selector, self._seed = clone(selector), seed
+        self.identity, self.stem = fingerprint(self._selector), DEFAULT_NAME
+
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
+        columns = pool.run(_fit_selector, self._selector, rows, self._seed)
+        return {"columns": columns, "params": {}, "optimistic": np.nan, "metric": None, "found_signal": None}
+
+
+def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
+    data, selector = whole.rows(rows), clone(selector)
+    given = {"groups": data.groups, "time": data.time, "sample_weight": data.weight}
+    is_dependent = data.groups is not None or data.time is not None
+    if is_dependent and hasattr(selector, "cv") and not isinstance(selector, TableSelector):
+        # The one way that every wrapper accepts groups and time: as ready-made folds.
+        selector.set_params(cv=make_folds(selector.cv or 5, data, seed))
+    passed = {
+        name: values for name, values in given.items() if values is not None and has_fit_parameter(selector, name)
+    }
+    selector.fit(data.table.source, data.labels, **passed)
+    return [data.table.names[position] for position in np.flatnonzero(selector.get_support())]
+
+
+def _refuse_fixed(*cvs: Any) -> None:
+    if any(cv is not None and is_fixed(cv) for cv in cvs):
+        raise ValueError(
+            "The selector's cv names fixed rows, which do not fit inside an outer fold. "
+            "Give the selector a number of folds or a splitter, and pass the fixed folds as assess(cv=...)."
+        )

@@ -1,0 +1,41 @@
+"""Resamples for stability, which keep the rows' groups and time order."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.data.splits import make_folds
+
+
+def overlap(samples: list[np.ndarray]) -> float:
+    """The mean share of a resample's rows that another one holds too."""
+    shares = [np.isin(a, b).sum() / np.sqrt(len(a) * len(b)) for a, b in combinations(samples[:20], 2)]
+    return float(np.mean(shares)) if shares else np.nan
+
+
+def halves(data: Dataset, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two samples that share no row and no group. A series is cut into a stretch of time and the rest."""
+    if data.time is None or data.groups is not None:
+        return make_folds(2, replace(data, time=None), seed)[0]
+    span = data.time.max() + 1
+    is_inside = (data.time - np.random.default_rng(seed).integers(span)) % span < span / 2
+    return np.flatnonzero(is_inside), np.flatnonzero(~is_inside)
+
+
+def with_permuted_target(data: Dataset, seed: int) -> Dataset:
+    """The target no longer belongs to its rows, but keeps its own likeness within groups and over time."""
+    rng = np.random.default_rng(seed)
+    within = np.arange(data.n_rows) if data.time is None else data.time
+    if data.groups is not None:
+        rows = np.lexsort((within, data.groups))
+        donors = np.lexsort((within, rng.permutation(data.groups.max() + 1)[data.groups]))
+    elif data.time is not None:
+        rows = np.argsort(within, kind="stable")
+        donors = np.roll(rows, rng.integers(data.n_rows // 4, 3 * data.n_rows // 4 + 1))
+    else:
+        rows, donors = within, rng.permutation(data.n_rows)
+    y = np.empty_like(data.y)
+    y[rows] = data.y[donors]
+    return replace(data, y=y)

@@ -1,0 +1,94 @@
+"""What the explored subsets say about each column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from optsel.search.equivalence import mean_and_error
+from optsel.search.standings import Standings
+
+_MOST_ANCHORS = 60
+
+
+@dataclass(frozen=True)
+class _Role:
+    role: str
+    effect: float = np.nan
+    effect_se: float = np.nan
+    stand_ins: tuple[str, ...] = ()
+
+
+def column_roles(standings: Standings, relevance: pd.DataFrame | None) -> pd.DataFrame:
+    switches = standings.switches
+    status = [""] * len(switches.columns) if relevance is None else relevance["status"].tolist()
+    roles = [_Role("no evidence" if verdict == "rejected" else "not examined") for verdict in status]
+    evidence = _Evidence(standings)
+    for i, members in enumerate(switches.members):
+        role = evidence.role(i, is_relevant=any(status[column] == "confirmed" for column in members))
+        for column in members:
+            roles[column] = role
+    for column in switches.always:
+        roles[column] = _Role("always")
+    table = pd.DataFrame([vars(role) for role in roles], index=pd.Index(switches.columns, name="column"))
+    table.insert(0, "selected", table.index.isin(switches.names(standings.history.masks[standings.choice])))
+    return table if relevance is None else table.assign(relevance=status)
+
+
+class _Evidence:
+    def __init__(self, standings: Standings) -> None:
+        history = standings.history
+        self._standings, self._history = standings, history
+        self._on = history.switched_on(np.arange(len(history.masks)))
+        self._scored = np.isfinite(standings.estimates)
+        self._alternatives = standings.alternatives()
+        self._good = [*self._alternatives, *standings.minimal_rows(standings.as_good, 200)]
+        by_score = np.argsort(-np.where(history.complete, standings.estimates, -np.inf), kind="stable")
+        self._anchors = [*self._alternatives, *by_score[: min(_MOST_ANCHORS, history.complete.sum())]]
+
+    def role(self, i: int, is_relevant: bool) -> _Role:
+        effect = self._effect(i)
+        holders = [row for row in self._alternatives if self._on[row, i]]
+        if not holders:
+            if not (self._on[:, i] & self._scored).any():
+                return _Role("not examined")
+            return _Role("redundant" if is_relevant else "no evidence", *effect)
+        if stand_ins := self._stand_ins(i, holders[0]):
+            return _Role("replaceable", *effect, stand_ins)
+        return _Role(self._need(i, holders[0]), *effect)
+
+    def _stand_ins(self, i: int, holder: int) -> tuple[str, ...]:
+        """What the nearest good subsets without this switch hold in its place."""
+        held, switches = self._history.masks[holder], self._standings.switches
+        without = [row for row in self._alternatives if not self._on[row, i]]
+        without = without or [row for row in self._good if not self._on[row, i]]
+        changes = {self._history.masks[row] & ~held: (self._history.masks[row] ^ held).bit_count() for row in without}
+        nearest = [added for added, distance in changes.items() if distance == min(changes.values())]
+        always = {switches.columns[column] for column in switches.always}
+        return tuple(dict.fromkeys(name for added in nearest for name in switches.names(added) if name not in always))
+
+    def _need(self, i: int, holder: int) -> str:
+        """Indispensable takes a clear loss even with other columns let in; one failed drop is not enough."""
+        standings, others = self._standings, self._on[holder].copy()
+        others[i] = False
+        lacking = ~self._on[:, i] & self._scored
+        if (lacking & ~standings.comparison.worse).any():
+            return "undecided"
+        tried = self._on[lacking & self._on[:, others].all(axis=1)]
+        outside = ~self._on[holder]
+        had_help = tried[:, outside].any() or (not outside.any() and (len(tried) or not others.any()))
+        return "indispensable" if had_help else "not examined"
+
+    def _effect(self, i: int) -> tuple[float, float]:
+        """The score with the switch less the score without it, beside the best subset that has such a twin."""
+        standings = self._standings
+        anchors = sorted(self._anchors, key=lambda row: not (row in self._alternatives and self._on[row, i]))
+        for row in anchors:
+            for twin in self._history.rows_of.get(self._history.masks[row] ^ 1 << i, ()):
+                if self._scored[twin]:
+                    gap, error = mean_and_error(standings.scores[row] - standings.scores[twin], standings.n_folds)
+                    paired = np.isfinite(standings.scores[row] - standings.scores[twin]).sum()
+                    gap = gap if paired else standings.values[row] - standings.values[twin]
+                    sign = self._history.signs[0] * (1 if self._on[row, i] else -1)
+                    return float(sign * gap), float(error) if paired > 1 else np.nan
+        return np.nan, np.nan

@@ -1,0 +1,95 @@
+"""The command's output, as lines of text or as JSON."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TextIO
+
+from optsel.analysis.assessment import Assessment
+from optsel.analysis.landscape import Landscape
+from optsel.data.names import listed
+
+NOT_ASSESSED = "Not assessed, so no score on new data is known."
+_MOST_ALTERNATIVES = 3
+
+
+def say(lines: Iterable[str], stream: TextIO) -> None:
+    """Column names are the user's text: control characters in them are spelled out, not sent to the terminal."""
+    for line in lines:
+        plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+        encoding = stream.encoding or "utf-8"
+        print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def inferred(settings: Mapping[str, Any]) -> list[str]:
+    classes = settings["classes"]
+    task = settings["task"] + (
+        f" (positive class {classes[1]})"
+        if settings["task"] == "binary"
+        else f" ({len(classes)} classes)"
+        if classes
+        else ""
+    )
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in settings["kinds"].items())
+    sampled = f"; each fit samples {settings['rows_per_fit']:,} rows" if settings["rows_per_fit"] else ""
+    return [
+        f"Data: {settings['n_rows']:,} rows, {settings['n_columns']:,} columns ({kinds})",
+        f"Task: {task}. Metric: {settings['metric']}. Folds: {settings['folds']}{sampled}.",
+    ]
+
+
+def selection(landscape: Landscape) -> list[str]:
+    chosen, total = landscape.chosen(), len(landscape.columns)
+    relevant, tentative = (_with_status(landscape, status) for status in ("confirmed", "tentative"))
+    lines = [
+        "",
+        f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.settings['fdr']:.3g}"
+        + (f", and {len(tentative):,} tentative" if tentative else ""),
+        f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
+        f"Search score: {landscape.metric} {chosen['score']:.4g} (optimistic), tolerance {landscape.tolerance:.2g}, "
+        f"{len(landscape.subsets()):,} trials",
+    ]
+    first, *others = landscape.alternatives()
+    for other in others[:_MOST_ALTERNATIVES]:
+        lines.append(f"As good: {listed(sorted(other - first))} in place of {listed(sorted(first - other))}")
+    if not landscape.found_signal:
+        lines.append("No signal was found: no column was confirmed, so the selected ones may be chance.")
+    for name, score in landscape.leaks.items():
+        lines.append(
+            f"Possible leak: {name} alone predicts the target almost perfectly ({score}). "
+            "If it would not be known in advance, leave it out with --drop."
+        )
+    return lines
+
+
+def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[str, Any]) -> str:
+    chosen, settings = landscape.chosen(), landscape.settings
+    result = {
+        "selected": list(chosen["columns"]),
+        "relevant": _with_status(landscape, "confirmed"),
+        "tentative": _with_status(landscape, "tentative"),
+        "alternatives": [sorted(subset) for subset in landscape.alternatives()],
+        "found_signal": landscape.found_signal,
+        "possible_leaks": list(landscape.leaks),
+        **{key: settings[key] for key in ("n_rows", "n_columns", "task", "metric")},
+        "n_trials": len(landscape.subsets()),
+        "tolerance": landscape.tolerance,
+        "optimistic_score": float(chosen["score"]),
+        "assessment": None if assessment is None else _assessed(assessment),
+        "study_name": landscape.study_name,
+        **extra,
+    }
+    return json.dumps(result, allow_nan=False)
+
+
+def _assessed(assessment: Assessment) -> dict[str, Any]:
+    def number(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    figures = {name: number(getattr(assessment, name)) for name in ("score", "score_all", "score_none", "stability")}
+    return figures | {"score_interval": list(map(number, assessment.score_interval)), "summary": assessment.summary()}
+
+
+def _with_status(landscape: Landscape, status: str) -> list[str]:
+    report = landscape.relevance
+    return [] if report is None else report.index[report["status"] == status].tolist()

@@ -1,0 +1,112 @@
+"""The default model: LightGBM sized to the data."""
+
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+
+from optsel.data.dataset import Dataset
+from optsel.data.table import Encoding, as_tabular, column_names
+
+B = dict(trees=30, lr=0.25, leaves=16, bins=63, small=500, multi=0.7)
+
+
+def sized_params(n_rows: int, n_classes: int, seed: int) -> dict[str, Any]:
+    """Few, quick trees: they rank subsets as a long fit does, at a fraction of its cost."""
+    params: dict[str, Any] = {
+        "n_estimators": B["trees"] if n_classes <= 2 else round(B["trees"] * B["multi"]),
+        "learning_rate": B["lr"],
+        "num_leaves": int(np.clip(n_rows // 20, 6, B["leaves"])),
+        "min_child_samples": int(np.clip(n_rows // 12, 1, 20)),
+        "reg_lambda": 1.0,
+        "max_bin": B["bins"],
+        "min_data_in_bin": 1,
+        "min_data_per_group": int(np.clip(n_rows // 12, 1, 50)),
+        "random_state": seed % 2**31,
+        "n_jobs": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+    if n_rows < B["small"]:
+        # An exactly balanced interaction offers no gain at the root until rows are sampled.
+        params |= {"subsample": 0.8, "subsample_freq": 1}
+    return params
+
+
+def train_booster(
+    data: Dataset, rows: np.ndarray, columns: Any, params: dict[str, Any], weight: np.ndarray | None
+) -> lgb.Booster:
+    """The same trees as `TableClassifier` or `TableRegressor` grow, without their conversions."""
+    params = params | {"objective": data.task} | ({"num_class": data.n_classes} if data.n_classes > 2 else {})
+    rounds = params.pop("n_estimators")
+    categories = np.flatnonzero(data.table.categorical[columns]).tolist()
+    training = lgb.Dataset(
+        cells(data, rows, columns),
+        data.y[rows],
+        weight=unit_mean(weight),
+        categorical_feature=categories,
+        params=params,
+    )
+    booster = lgb.Booster(params, training)
+    for _ in range(rounds):
+        booster.update()
+    return booster
+
+
+def predict(booster: lgb.Booster, data: Dataset, rows: np.ndarray, columns: Any) -> np.ndarray:
+    answers = np.asarray(booster.predict(cells(data, rows, columns), num_threads=1))
+    return np.column_stack([1 - answers, answers]) if data.task == "binary" else answers
+
+
+def cells(data: Dataset, rows: np.ndarray, columns: Any) -> np.ndarray:
+    values = data.table.values
+    if values.flags.f_contiguous and len(values) < 4 * len(rows):
+        return np.ascontiguousarray(values[:, columns][rows])  # Whole columns are one block each.
+    return values[np.ix_(rows, columns)]
+
+
+def unit_mean(weight: np.ndarray | None) -> np.ndarray | None:
+    """LightGBM's regularisation is in units of weight, so weights that sum to 1 would stop every split."""
+    return None if weight is None else weight / weight.mean()
+
+
+class _ReadsTables:
+    """LightGBM itself refuses text, dates and many column names."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        X = as_tabular(X)
+        self.columns_, self.encoding_ = column_names(X), Encoding.learn(X)
+        categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind == "categorical"]
+        weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
+        return super().fit(self._encoded(X), y, sample_weight=weight, categorical_feature=categories or "auto")  # type: ignore[misc]
+
+    def _encoded(self, X: Any) -> pd.DataFrame:
+        if isinstance(X, _Encoded):  # LightGBM's predict calls predict_proba.
+            return X
+        X = as_tabular(X)
+        names = column_names(X)
+        if X.shape[1] != len(self.encoding_.kinds) or (names and self.columns_ and names != self.columns_):
+            raise ValueError(
+                f"The model was fitted on the columns {self.columns_}. Pass it the selector's transform(X)."
+            )
+        return _Encoded(self.encoding_.apply(X), columns=[f"c{j}" for j in range(X.shape[1])])
+
+    def predict(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().predict(self._encoded(X), *args, **kwargs)  # type: ignore[misc]
+
+
+class _Encoded(pd.DataFrame):
+    pass
+
+
+class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
+    """An `LGBMClassifier` that takes any table that optsel does."""
+
+    def predict_proba(self, X: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        return super().predict_proba(self._encoded(X), *args, **kwargs)
+
+
+class TableRegressor(_ReadsTables, lgb.LGBMRegressor):  # type: ignore[misc]
+    """An `LGBMRegressor` that takes any table that optsel does."""

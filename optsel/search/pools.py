@@ -1,0 +1,123 @@
+"""Where fits run: here, in threads, in processes or on Dask. The table reaches each worker once.
+
+Workers only compute. The process that calls `fit` does all reading and writing of the storage.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from optsel.data.dataset import Dataset
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_worker_data: list[Dataset] = []
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Runs `task(data, *args)`, where `data` is the table that the pool was opened with."""
+
+    data: Dataset
+    slots: Callable[[], int] = lambda: 1
+    executor: Executor | None = None
+    deliver: Callable[..., Any] | None = None  # Finds the table on a worker that does not share our memory.
+    stop: Event | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.deliver is None
+
+    def submit(self, task: Callable[..., Any], *args: Any) -> "Future[Any]":
+        self.raise_if_stopped()
+        if self.executor is None:
+            done: Future[Any] = Future()
+            done.set_result(task(self.data, *args))
+            return done
+        if self.deliver is None:
+            return self.executor.submit(task, self.data, *args)
+        return self.executor.submit(self.deliver, task, *args)
+
+    def run(self, task: Callable[..., Any], *args: Any) -> Any:
+        self.raise_if_stopped()
+        return task(self.data, *args) if self.is_local else self.submit(task, *args).result()
+
+    def raise_if_stopped(self) -> None:
+        if self.stop is not None and self.stop.is_set():
+            raise CancelledError
+
+    def share(self, ways: int) -> "Pool":
+        """The part of the pool that each of several searches, each in its own thread, may keep busy."""
+        if self.is_local and self.slots() < 2 * ways:
+            return Pool(self.data)
+        return replace(self, slots=lambda: max(1, self.slots() // ways))
+
+
+def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> list["Future[Any]"]:
+    """Those that are done, in the order given; none if the deadline comes first."""
+    if not any(future.done() for future in futures):
+        wait(futures, None if deadline is None else max(0.0, deadline - time.monotonic()), FIRST_COMPLETED)
+    return [future for future in futures if future.done()]
+
+
+@contextmanager
+def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> Iterator[Pool]:
+    if client is not None:
+        with _dask_pool(data, client) as pool:
+            yield pool
+    elif n_jobs == 1:
+        yield Pool(data)
+    elif releases_gil:
+        threads = ThreadPoolExecutor(n_jobs)
+        try:
+            with threadpool_limits(1, "blas"):
+                yield Pool(data, lambda: n_jobs, threads)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+    else:
+        from loky import ProcessPoolExecutor
+
+        # Idle workers leave by themselves, so none outlives a parent that was killed.
+        limits = dict.fromkeys(_THREAD_VARIABLES, "1")
+        processes = ProcessPoolExecutor(n_jobs, timeout=60, initializer=_keep, initargs=(data,), env=limits)
+        try:
+            with threadpool_limits(1, "blas"):
+                yield Pool(data, lambda: n_jobs, processes, _in_process)
+        finally:
+            processes.shutdown(wait=True, kill_workers=True)
+
+
+def _keep(data: Dataset) -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    _worker_data[:] = [data]
+
+
+def _in_process(task: Callable[..., Any], *args: Any) -> Any:
+    return task(_worker_data[0], *args)
+
+
+@contextmanager
+def _dask_pool(data: Dataset, client: Any) -> Iterator[Pool]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("Running on a cluster needs Dask: install optsel[dask].") from error
+    from optsel.search.cluster import TableOnWorker, on_worker, thread_counter
+
+    with Client(client, set_as_default=False) if isinstance(client, str) else nullcontext(client) as connected:
+        name = f"optsel-{uuid.uuid4().hex}"
+        connected.register_plugin(TableOnWorker(data), name=name)
+        try:
+            yield Pool(data, thread_counter(connected), connected.get_executor(pure=False), partial(on_worker, name))
+        finally:
+            with suppress(OSError):  # A scheduler that is gone holds nothing to remove.
+                connected.unregister_worker_plugin(name)

@@ -1,0 +1,98 @@
+"""A model's answers on some rows, with classes numbered as in the dataset."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from optsel.data.dataset import Dataset
+
+
+class Predictions:
+    """From an array: values for regression, and rows by classes of probabilities for classification."""
+
+    def __init__(self, answers: np.ndarray) -> None:
+        self._answers = answers
+
+    @classmethod
+    def constant(cls, data: Dataset, train: np.ndarray, n_rows: int) -> "Predictions":
+        """What a model with no columns says."""
+        weight = None if data.weight is None else data.weight[train]
+        if data.classes is None:
+            return cls(np.full(n_rows, np.average(data.y[train], weights=weight)))
+        counts = np.bincount(data.y[train], weight, minlength=data.n_classes)
+        return cls(np.tile(counts / counts.sum(), (n_rows, 1)))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self._answers
+
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        """Rows by classes, comparable down each column."""
+        return self.probabilities
+
+    @cached_property
+    def point(self) -> np.ndarray:
+        return self._answers if self._answers.ndim == 1 else self._answers.argmax(axis=1)
+
+    def as_estimator(self, data: Dataset) -> BaseEstimator:
+        """Something that scikit-learn's scorers accept."""
+        return _Regressor(self) if data.classes is None else _Classifier(self, np.arange(data.n_classes))
+
+
+class ModelPredictions(Predictions):
+    """From a fitted estimator, which is asked only for what the metric needs."""
+
+    def __init__(self, model: Any, X: Any, classes: np.ndarray | None) -> None:
+        self.model, self.X, self._classes = model, X, classes
+
+    def _by_class(self, answers: np.ndarray, absent: float) -> np.ndarray:
+        assert self._classes is not None
+        full = np.full((len(answers), len(self._classes)), absent)
+        full[:, self._numbered(self.model.classes_)] = answers
+        return full
+
+    def _numbered(self, labels: Any) -> np.ndarray:
+        return np.asarray(pd.Index(self._classes).get_indexer(np.ravel(labels)))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self._by_class(self.model.predict_proba(self.X), 0.0)
+
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        if hasattr(self.model, "predict_proba"):
+            return self.probabilities
+        margins = self.model.decision_function(self.X)
+        return self._by_class(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, -1e30)
+
+    @cached_property
+    def point(self) -> np.ndarray:
+        answers = np.ravel(self.model.predict(self.X))
+        return answers if self._classes is None else self._numbered(answers)
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions = predictions
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predictions.point
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, predictions: Predictions, classes: np.ndarray) -> None:
+        self.predictions, self.classes_ = predictions, classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predictions.point
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.predictions.probabilities
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        confidences = self.predictions.confidences
+        return confidences[:, 1] if len(self.classes_) == 2 else confidences

@@ -1,0 +1,64 @@
+"""An Optuna pruner that races subsets on paired folds."""
+
+import numpy as np
+from optuna import Study
+from optuna.pruners import BasePruner
+from optuna.trial import FrozenTrial
+
+from optsel.search.equivalence import Rule
+from optsel.search.history import History, history_of, subset_of
+
+_NOISE_ROWS = 12
+
+
+class FoldPruner(BasePruner):
+    """Stops a trial that is set to finish both behind a subset no larger than itself and short of the best.
+
+    Report each fold's own score, with the fold's number as the step.
+
+    Args:
+        confidence: By how many standard errors of its remaining folds a trial must be behind.
+        tolerance: How much worse than the best still counts as good, in the objective's units.
+    """
+
+    def __init__(self, confidence: float = 0.5, tolerance: float | str = "auto") -> None:
+        if confidence < 0:
+            raise ValueError(f"confidence must be at least 0, not {confidence!r}.")
+        self.confidence = confidence
+        self.rule = Rule(tolerance)
+
+    def prune(self, study: Study, trial: FrozenTrial) -> bool:
+        history = history_of(study)
+        with history.lock:
+            if trial.number >= history.n_read + (subset_of(trial) is not None):
+                history.sync(study)
+            scores = history.fold_scores(trial)
+            if np.isnan(list(trial.intermediate_values.values())).any():
+                return True
+            rivals = np.flatnonzero(history.complete & np.isfinite(history.scores).all(axis=1))
+            seen = ~np.isnan(scores)
+            if len(rivals) < 2 or seen.all() or not seen.any():
+                return False
+            return self._is_hopeless(history, subset_of(trial) or 0, scores, seen, rivals)
+
+    def _is_hopeless(
+        self, history: History, mask: int, scores: np.ndarray, seen: np.ndarray, rivals: np.ndarray
+    ) -> bool:
+        cost = 0 if history.switches is None else history.switches.cost(history.switches.on(mask))
+        values = history.values[:, 0]
+        no_larger = rivals[history.costs[rivals] <= cost]
+        if not len(no_larger):
+            return False
+        peer, best = no_larger[values[no_larger].argmax()], rivals[values[rivals].argmax()]
+
+        # The folds' ease and noise are read off the most similar finished trials, which one rival's luck cannot skew.
+        distances = history.distances(mask)[rivals]
+        similar = history.scores[rivals[np.argsort(distances, kind="stable")[:_NOISE_ROWS]]]
+        centred = similar - similar.mean(axis=1, keepdims=True)
+        ease = centred.mean(axis=0)
+        noise = np.sqrt(((centred - ease) ** 2).sum() / ((len(similar) - 1) * (len(scores) - 1)))
+        doubt = noise * np.sqrt(1 / seen.sum() - 1 / len(scores))
+        hope = (scores - ease)[seen].mean() + self.confidence * doubt
+
+        tolerance = self.rule.tolerance_for(values[best], history.scores[best], len(scores))
+        return bool(hope < history.scores[peer].mean() and hope < history.scores[best].mean() - tolerance)

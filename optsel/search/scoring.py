@@ -1,0 +1,125 @@
+"""The user's `scoring`, as a sum of named metrics and scorers. Higher is always better."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from optsel.data.dataset import Dataset
+from optsel.data.names import nearest_hint
+from optsel.data.splits import Fold
+from optsel.search.metrics import FAST
+from optsel.search.predictions import ModelPredictions, Predictions
+
+
+@dataclass(frozen=True)
+class Scoring:
+    terms: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, scoring: Any, data: Dataset, estimator: Any, folds: Sequence[Fold]) -> "Scoring":
+        if isinstance(scoring, Scoring):
+            return scoring
+        if scoring is None:
+            return cls((_default(data, estimator, folds),))
+        if isinstance(scoring, str):
+            scoring = [name.strip() for name in scoring.split("+")]
+        terms = scoring if isinstance(scoring, list | tuple) and scoring else [scoring]
+        return cls(tuple(_term(term, data) for term in terms))
+
+    @property
+    def name(self) -> str:
+        return " + ".join(term if isinstance(term, str) else _label(term) for term in self.terms)
+
+    @property
+    def needs_model(self) -> bool:
+        return not all(isinstance(term, str) for term in self.terms)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether each term tops out at 1."""
+        return not self.needs_model and not any(term.startswith("neg_") or "ratio" in term for term in self.terms)
+
+    def __call__(self, predictions: Predictions, data: Dataset, rows: np.ndarray) -> float:
+        y = data.y[rows]
+        weight = None if data.weight is None else data.weight[rows]
+        weighted = {} if weight is None else {"sample_weight": weight}
+        total = 0.0
+        for term in self.terms:
+            if not isinstance(term, str):
+                assert isinstance(predictions, ModelPredictions)
+                total += term(
+                    predictions.model, predictions.X, y if data.classes is None else data.classes[y], **weighted
+                )
+            elif term in FAST:
+                total += FAST[term](y, predictions, weight)
+            else:
+                total += get_scorer(term)(predictions.as_estimator(data), rows, y, **weighted)
+        return float(total)
+
+    def scale(self, data: Dataset) -> float | None:
+        """The range that a difference is measured against: 1 for a score, and a loss's size with no columns."""
+        if self.needs_model:
+            return None
+        if self.is_bounded:
+            return float(len(self.terms))
+        rows = np.arange(data.n_rows)
+        chance = Predictions.constant(data, rows, data.n_rows)
+        alone = [Scoring((term,)) for term in self.terms]
+        return sum(1.0 if term.is_bounded else abs(term(chance, data, rows)) for term in alone)
+
+
+def _default(data: Dataset, estimator: Any, folds: Sequence[Fold]) -> str:
+    # R² and ROC AUC are undefined on a fold whose rows all have the same target.
+    varied = all(np.ptp(data.y[test]) > 0 for _, test in folds)
+    if data.classes is None:
+        return "r2" if varied else "neg_mean_squared_error"
+    has_probabilities = estimator is None or hasattr(estimator, "predict_proba")
+    if varied and (has_probabilities or hasattr(estimator, "decision_function")):
+        return "roc_auc" if data.task == "binary" else "roc_auc_ovr"
+    return "neg_log_loss" if has_probabilities else "accuracy"
+
+
+def _term(term: Any, data: Dataset) -> Any:
+    if callable(term):
+        parameters = inspect.signature(term).parameters
+        if getattr(term, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(term):
+            return _term(term.__name__, data)
+        if next(iter(parameters), "") == "y_true":
+            raise ValueError("scoring takes a scorer(estimator, X, y). Wrap a metric in sklearn.metrics.make_scorer.")
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        if data.weight is not None and not (takes_any or "sample_weight" in parameters):
+            raise ValueError("sample_weight was given, but the scoring callable takes no sample_weight.")
+        return term
+    if not isinstance(term, str):
+        raise ValueError(f"scoring must be a metric's name, a scorer or a list of them to add up, not {term!r}.")
+    known = get_scorer_names()
+    spellings = (term, f"neg_{term}", term.removesuffix("_score"), f"neg_{term.removesuffix('_loss')}")
+    if (name := next((spelling for spelling in spellings if spelling in known), None)) is None:
+        raise ValueError(f"scoring={term!r} is not a scikit-learn metric. {nearest_hint(term, known)}")
+    if is_for_regression(name) != (data.task == "regression"):
+        raise ValueError(f"scoring={term!r} does not fit a {data.task} target. Pass another metric, or set the task.")
+    return name
+
+
+def is_for_regression(name: str) -> bool:
+    return name.endswith(("r2", "error", "deviance", "explained_variance", "absolute_error_score", "pinball_score"))
+
+
+def task_of(scoring: Any) -> str:
+    """The task that a metric's name implies, or "auto"."""
+    if not isinstance(scoring, str):
+        return "auto"
+    return "regression" if is_for_regression(scoring.strip()) else "auto"
+
+
+def _label(scorer: Any) -> str:
+    """Never the repr of an arbitrary object, which could hold an address or data."""
+    text = repr(scorer) if type(scorer).__module__.startswith("sklearn.metrics") else ""
+    if text.startswith("make_scorer("):
+        metric = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
+        return f"neg_{metric}" if "greater_is_better=False" in text else metric
+    return str(getattr(scorer, "__name__", type(scorer).__name__))

@@ -1,0 +1,207 @@
+"""Which subset to try next, as a function of the history and a random generator.
+
+After an opening along the importance ranking, trials either improve the best value or simplify: shrink a subset
+that is as good as the best until every single drop has been tried, then ban members of those found and go again.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from optsel.search import moves
+from optsel.search.equivalence import Comparison, Rule, minimal
+from optsel.search.history import History
+from optsel.search.surrogate import Surrogate
+from optsel.search.switches import Switches, bits_of, mask_of
+
+Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill"]
+
+_NEAREST_ROWS = 64
+_BEST_ROWS = 16
+_MOST_ALTERNATIVES = 12
+S = dict(ratio=1.7, rand=10, dens=0.25, climb=2)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    mask: int
+    goal: Goal
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What is known about the switches before any trial."""
+
+    switches: Switches
+    weights: np.ndarray
+    has_prior: bool
+    stand_ins: list[list[int]]
+    rule: Rule
+    simplify: float
+
+    @cached_property
+    def ranking(self) -> list[int]:
+        value_for_money = self.weights / np.maximum(self.switches.prices, 1e-12) ** (self.switches.max_cost is not None)
+        return np.argsort(-value_for_money, kind="stable").tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def opening(self) -> list[int]:
+        """Everything that fits, then ever shorter prefixes of the ranking."""
+        fitting = self.switches.nearest_allowed(self.ranking, ())
+        kept = [i for i in self.ranking if fitting >> i & 1]
+        lengths, length = [], float(len(kept))
+        while self.has_prior and (length := length / max(S["ratio"], length / 40)) >= 1:
+            lengths.append(round(length))
+        return [fitting, *(self.switches.nearest_allowed(kept[:length], self.ranking) for length in lengths)]
+
+
+class Strategy:
+    """Lives for one proposal. `taken` says whether a subset was already tried or is being tried."""
+
+    def __init__(self, guide: Guide, history: History, taken: Callable[[int], bool], rng: np.random.Generator) -> None:
+        self._guide, self._history, self._taken, self._rng = guide, history, taken, rng
+        self._switches = guide.switches
+
+    def propose(self, index: int) -> Proposal | None:
+        """None when nothing near the known subsets is left to try."""
+        guide = self._guide
+        if (
+            mask := self._first_new(guide.opening if guide.has_prior or not guide.switches.is_capped else ())
+        ) is not None:
+            return Proposal(mask, "open")
+        if self._history.complete.any() and (guide.has_prior or index > S["rand"]):
+            steps: list[tuple[Goal, Callable[[], int | None]]] = [("improve", self._improve)]
+            if len(self._history.signs) == 1 and guide.simplify:
+                its_turn = int((index + 1) * guide.simplify) > int(index * guide.simplify)
+                steps.insert(0 if its_turn else 1, ("simplify", self._simplify))
+            for goal, step in steps:
+                if (mask := step()) is not None:
+                    return Proposal(mask, goal)
+        mask = self._first_new(self._random() for _ in range(8))
+        return None if mask is None else Proposal(mask, "open")
+
+    def leaders(self) -> list[int]:
+        """The subsets most worth trying with other hyperparameters."""
+        if not self._history.complete.any():
+            return []
+        masks = [self._history.masks[self._best], *self._minimal_among(self._comparison.as_good, 1)]
+        return masks[:: self._rng.choice([1, -1])]
+
+    def _first_new(self, masks: Iterable[int]) -> int | None:
+        return next((mask for mask in masks if not self._taken(mask)), None)
+
+    def _random(self) -> int:
+        n = len(self._switches)
+        count = (
+            min(self._switches.max_size, 1 + self._rng.binomial(n, min(0.5, max(S["dens"] * min(1, 200 / n), 3 / n))))
+            if n
+            else 0
+        )
+        order = np.argsort(self._rng.exponential(size=n) / self._guide.weights).tolist()
+        return self._switches.nearest_allowed(order[:count], order)
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        """Several objectives are weighed against each other anew for each trial, which spreads over their front."""
+        values = self._history.values
+        if values.shape[1] == 1:
+            return values[:, 0]
+        low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        behind = (high - values) / np.where(high > low, high - low, 1) * self._rng.dirichlet([0.7] * values.shape[1])
+        return -behind.max(axis=1) - 0.05 * behind.sum(axis=1)
+
+    @cached_property
+    def _best(self) -> int:
+        tied = np.flatnonzero(self._values == np.nanmax(self._values))
+        return int(tied[np.argmin(self._history.costs[tied])])
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        return self._guide.rule.compare(self._values, self._history.scores, self._best, len(self._history.steps))
+
+    def _minimal_among(self, selected: np.ndarray, most: int) -> list[int]:
+        history, rows = self._history, np.flatnonzero(selected)
+        rows = rows[np.lexsort((-self._values[rows], history.sizes[rows], history.costs[rows]))]
+        return minimal((history.masks[row] for row in rows[: 20 * most]), most)
+
+    def _surrogate(self, mask: int) -> Surrogate:
+        history = self._history
+        nearest = _smallest(history.distances(mask) - np.linspace(0, 0.5, len(history.masks)), _NEAREST_ROWS)
+        rows = np.union1d(nearest, _smallest(np.nan_to_num(-self._values, nan=np.inf), _BEST_ROWS))
+        values = np.minimum(history.estimates(rows, self._values), self._values[self._best])
+        values = np.where(np.isfinite(values), values, np.nanmin(values))  # A failure counts as the worst.
+        on = self._switches.on(mask)
+        return Surrogate(history.switched_on(rows), values, ~history.complete[rows], on, self._guide.weights)
+
+    def _new_rows(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows[self._switches.allows(rows)]
+        packed = np.packbits(rows, axis=1, bitorder="little")
+        raw, width = packed.tobytes(), packed.shape[1]
+        return rows[
+            [not self._taken(int.from_bytes(raw[i * width : (i + 1) * width], "little")) for i in range(len(rows))]
+        ]
+
+    def _improve(self) -> int | None:
+        guide, best = self._guide, self._values[self._best]
+        runners_up = _smallest(np.nan_to_num(-self._values, nan=np.inf), 8)
+        for row in (self._best, *self._rng.permutation(runners_up)[:2]):
+            mask = self._history.masks[row]
+            start, winner, surrogate, record = self._switches.on(mask), None, None, -1.0
+            for _ in range(S["climb"]):
+                candidates = self._new_rows(moves.neighbours(start, guide.weights, guide.stand_ins, self._rng))
+                if not len(candidates):
+                    break
+                surrogate = surrogate or self._surrogate(mask)
+                gains = surrogate.expected_gain(candidates, best)
+                if gains.max() <= record:
+                    break
+                start, record = candidates[gains.argmax()], gains.max()
+                winner = mask_of(start)
+            if winner is not None:
+                return winner
+        return None
+
+    def _simplify(self) -> int | None:
+        comparison = self._comparison
+        # A subset too close to call may still lead to a smaller one that is clearly as good.
+        hopeful = self._minimal_among(comparison.gap <= comparison.tolerance, _MOST_ALTERNATIVES)
+        proven = self._minimal_among(comparison.as_good, _MOST_ALTERNATIVES)
+        for mask in (*proven[:1], *hopeful, *proven[1:]):
+            if (smaller := self._shrink(mask)) is not None:
+                return smaller
+        return self._first_new(self._avoiding(hopeful))
+
+    def _shrink(self, mask: int) -> int | None:
+        base = self._switches.on(mask)
+        inside = np.array([i for i in reversed(self._guide.ranking) if base[i]], dtype=int)
+        # A member whose loss already sank this subset is not dropped again along with others.
+        untried = inside[[not self._taken(mask & ~(1 << int(i))) for i in inside]][:64]
+        candidates = self._new_rows(np.concatenate([moves.flips(base, untried), moves.tail_drops(base, untried)]))
+        if not len(candidates):
+            return None
+        threshold = self._values[self._best] - self._comparison.tolerance
+        saving = self._switches.cost(base) - self._switches.cost(candidates)
+        chance = self._surrogate(mask).chance_of_passing(candidates, threshold)
+        return mask_of(candidates[np.argmax(chance * np.sqrt(saving + 1e-9))])
+
+    def _avoiding(self, found: list[int]) -> Iterator[int]:
+        """Generous subsets that lack a member of each one found: whatever they shrink to is new."""
+        if not found or not all(found):
+            return
+        length = 2 * max(mask.bit_count() for mask in found) + 12
+        for _ in range(12):
+            banned = 0
+            for mask in found:
+                if not mask & banned:
+                    banned |= 1 << int(self._rng.choice(list(bits_of(mask))))
+            needed = dict.fromkeys(j for i in bits_of(banned) for j in self._guide.stand_ins[i][:1])
+            kept = [i for i in self._guide.ranking if found[0] >> i & 1]
+            wanted = [i for i in dict.fromkeys([*kept, *needed, *self._guide.ranking]) if not banned >> i & 1]
+            yield self._switches.nearest_allowed(wanted[:length], self._guide.ranking)
+
+
+def _smallest(keys: np.ndarray, count: int) -> np.ndarray:
+    return np.arange(len(keys)) if len(keys) <= count else np.sort(np.argpartition(keys, count)[:count])

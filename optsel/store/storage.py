@@ -1,0 +1,140 @@
+"""Opening what a user passes as `storage`, and reporting its failures without its password."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from optuna.exceptions import StorageInternalError
+from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
+
+from optsel.store.journal import open_journal
+from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
+from optsel.store.secrets import MASK, redact, scrub
+
+JOURNAL_NAME = "study.log"
+_SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+
+
+class StorageError(RuntimeError):
+    """A storage could not be opened, read or written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """An Optuna storage with the locks by which its workers take turns."""
+
+    storage: BaseStorage = field(repr=False)
+    locks: Locks = field(repr=False)
+    address: str = field(repr=False)
+
+    @property
+    def label(self) -> str:
+        return redact(self.address)
+
+    @property
+    def portable_address(self) -> Any:
+        """What a pickle may keep of the storage: a URL without its password, or a storage that has no connection."""
+        if isinstance(self.storage, RDBStorage):
+            return self.label
+        return self.storage if isinstance(self.storage, InMemoryStorage) else None
+
+    def guarded(self) -> Any:
+        return _guarded(self.address)
+
+
+def open_store(storage: Any, *, create: bool = True) -> Store:
+    """From None (memory), a URL, a file, a folder that holds a journal, or an Optuna storage."""
+    if isinstance(storage, Store):
+        return storage
+    if storage is None:
+        storage = InMemoryStorage()
+    if isinstance(storage, RDBStorage):
+        return Store(storage, _database_locks(storage), storage.url)
+    if isinstance(storage, BaseStorage):
+        return Store(storage, ProcessLocks(storage), type(storage).__name__)
+    if not isinstance(storage, str | os.PathLike):
+        raise TypeError(f"storage must be a URL, a path or an Optuna storage, not a {type(storage).__name__}.")
+    address = os.fspath(storage)
+    with _guarded(address):
+        if "://" in address:
+            return _open_database(address, create)
+        path = Path(address).expanduser().resolve()
+        if path.suffix in _SQLITE_SUFFIXES:
+            return _open_database(f"sqlite:///{path}", create)
+        path = path / JOURNAL_NAME if path.is_dir() else path
+        _prepare_file(path, create)
+        return Store(open_journal(path, _lock_folder(path)), FileLocks(_lock_folder(path)), str(path))
+
+
+def _open_database(url: str, create: bool) -> Store:
+    from sqlalchemy import create_engine, make_url  # Slow to import, and a journal does not need it.
+
+    if redact(url) == url and MASK in url:
+        raise StorageError(f"The password of {url} was left out when it was saved. Pass the full URL again.")
+    parsed = make_url(url)
+    if "@" in (parsed.host or ""):
+        raise StorageError(f"The password of {redact(url)} holds an @. Write it as %40.")
+    options: dict[str, Any] = {"pool_pre_ping": True}
+    if parsed.get_backend_name() == "sqlite":
+        if parsed.database in (None, "", ":memory:"):
+            return open_store(None)
+        _prepare_file(Path(str(parsed.database)).resolve(), create)
+        options = {"connect_args": {"timeout": 120}}
+    alembic = logging.getLogger("alembic")
+    level = alembic.level  # Optuna changes it.
+    probe = create_engine(url, **options)
+    try:
+        # Two workers that both create the tables of a new database collide.
+        with _engine_locks(probe, probe).hold("schema") if create else _guarded(url):
+            storage = RDBStorage(url, engine_kwargs=options, skip_table_creation=not create)
+    finally:
+        alembic.setLevel(level)
+        probe.dispose()
+    return open_store(storage)
+
+
+def _database_locks(storage: RDBStorage) -> Locks:
+    return _engine_locks(storage.engine, storage)
+
+
+def _engine_locks(engine: Any, storage: object) -> Locks:
+    if engine.name in DatabaseLocks.STATEMENTS:
+        return DatabaseLocks(engine)
+    if engine.name == "sqlite" and engine.url.database not in (None, "", ":memory:"):
+        return FileLocks(_lock_folder(Path(engine.url.database).resolve()))
+    return ProcessLocks(storage)
+
+
+def _prepare_file(path: Path, create: bool) -> None:
+    if create:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    elif not path.exists():
+        raise StorageError(f"There is no storage at {path}.")
+
+
+def _lock_folder(path: Path) -> Path:
+    return path.with_name(f".{path.name}.locks")
+
+
+@contextmanager
+def _guarded(address: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        from_database = type(error).__module__.startswith("sqlalchemy")
+        if not (from_database or isinstance(error, OSError | StorageInternalError | ImportError)):
+            raise
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        reason = scrub(" ".join(str(cause).split()), address)
+        hint = " For PostgreSQL, install optsel[postgres]." if isinstance(error, ImportError) else ""
+        # Chained exceptions could show the URL.
+        raise StorageError(
+            f"The storage {redact(address)} failed: {reason.rstrip('.')}.{hint} "
+            "Trials that had finished are kept: mend the cause and run again to go on."
+        ) from None

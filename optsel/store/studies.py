@@ -1,0 +1,116 @@
+"""Naming, creating and finding studies.
+
+A search is named `NAME-FINGERPRINT`. What belongs to it follows a slash, so that it sorts beneath.
+"""
+
+import logging
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import optuna
+from optuna import Study
+from optuna.exceptions import ExperimentalWarning
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, Trial
+
+from optsel.store.records import Records
+from optsel.store.storage import Store
+
+DEFAULT_NAME = "optsel"
+_FINGERPRINT = r"-[0-9a-f]{12}"
+_ANNOUNCERS = ("_in_memory", "journal._storage", "_rdb.storage")
+
+
+def study_name(name: str | None, fingerprint: str) -> str:
+    if name is not None and (not isinstance(name, str) or not 0 < len(name) <= 400 or "\0" in name):
+        raise ValueError(f"study_name must be text of 1 to 400 characters, not {name!r}.")
+    suffix = f"-{fingerprint[:12]}"
+    return (name or DEFAULT_NAME).removesuffix(suffix) + suffix
+
+
+def all_names(store: Store) -> list[str]:
+    return [study.study_name for study in store.storage.get_all_studies()]
+
+
+def load_study(store: Store, name: str, **plugins: Any) -> Study:
+    plugins.setdefault("sampler", optuna.samplers.RandomSampler())  # Optuna's default is slower to build.
+    return optuna.load_study(study_name=name, storage=store.storage, **plugins)
+
+
+def existing_study(store: Store, name: str) -> Study | None:
+    try:
+        return load_study(store, name)
+    except KeyError:
+        return None
+
+
+def open_study(store: Store, name: str) -> Study:
+    """The study of this name, created if it is new."""
+    with store.locks.hold(f"create {name}"):
+        if (study := existing_study(store, name)) is not None:
+            return study
+        with _unannounced():
+            store.storage.create_new_study([StudyDirection.MAXIMIZE], name)
+        return load_study(store, name)
+
+
+def name_metric(study: Study, metric: str) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ExperimentalWarning)
+        study.set_metric_names([metric])
+
+
+def start_trial(store: Store, study: Study, template: FrozenTrial) -> Trial:
+    """A running trial with all that `template` holds, in one write instead of one for each parameter."""
+    study_id = store.storage.get_study_id_from_name(study.study_name)
+    return Trial(study, store.storage.create_new_trial(study_id, template))
+
+
+def continue_trial(store: Store, study: Study, number: int) -> Trial:
+    study_id = store.storage.get_study_id_from_name(study.study_name)
+    return Trial(study, store.storage.get_trial_id_from_study_id_trial_number(study_id, number))
+
+
+def find_study(store: Store, name: str | None, record: str = "space", noun: str = "search") -> Study:
+    """The one study holding `record` that `name` means: its full name, or the name that the user gave."""
+    names = all_names(store)
+    stem = ".*" if name is None else re.escape(name)
+    if record == "assessment":
+        patterns = [stem, rf"{stem}({_FINGERPRINT})?(/assess)?{_FINGERPRINT}"]
+    else:
+        patterns = (
+            [r"(?!.*/assess-).*"] if name is None else [stem, f"{stem}({_FINGERPRINT})?(/partial)?{_FINGERPRINT}"]
+        )
+    for pattern in patterns:
+        studies = [load_study(store, found) for found in names if re.fullmatch(pattern, found, re.DOTALL)]
+        matches = _final_ones([study for study in studies if record in Records(study)])
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            listing = "".join(f"\n  {study.study_name}" for study in matches)
+            raise ValueError(f"{len(matches)} studies in {store.label} match; name one of them:{listing}")
+    known = ", ".join(found for found in names if "/outer-" not in found) or "no study"
+    raise ValueError(f"No {noun}{'' if name is None else f' named {name!r}'} is in {store.label}. It holds: {known}.")
+
+
+def _final_ones(studies: list[Study]) -> list[Study]:
+    """Leaves out a search on a filter cut short, once the full one exists."""
+    names = {study.study_name for study in studies}
+    return [s for s in studies if "/partial-" not in s.study_name or s.study_name.split("/partial-")[0] not in names]
+
+
+@contextmanager
+def _unannounced() -> Iterator[None]:
+    """Optuna logs each new study; a filter silences that without touching anyone's log levels."""
+    keep: Callable[[logging.LogRecord], bool] = lambda record: record.levelno > logging.INFO  # noqa: E731
+    loggers = [logging.getLogger(f"optuna.storages.{module}") for module in _ANNOUNCERS]
+    for logger in loggers:
+        logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(keep)
