@@ -1,1 +1,1 @@
-"""Which columns carry information about the target."""
+"""Which columns carry information about the target: shadows, tests, counting and RelevanceFilter."""

@@ -1,0 +1,48 @@
+"""Columns whose effect depends on one or two confirmed columns."""
+
+from itertools import combinations
+
+import numpy as np
+
+from optsel.relevance.pace import blocks
+from optsel.relevance.targets import Target
+from optsel.relevance.terms import Terms, best_by_owner, standardised
+
+_MOST_SINGLES = 12
+_MOST_IN_PAIRS = 6
+_MOST_PARTS = 3
+
+
+class ContextScan:
+    """A column's statistic is its largest |z| against the residual times a context: a confirmed term, or two."""
+
+    def __init__(self, terms: Terms, tested: np.ndarray, confirmed: np.ndarray, residual: Target) -> None:
+        """`confirmed` runs from the strongest column down."""
+        singles = [int(term) for column in confirmed[:_MOST_SINGLES] for term in terms.of(column)][: 2 * _MOST_SINGLES]
+        contexts = [[term] for term in singles] + [list(pair) for pair in combinations(confirmed[:_MOST_IN_PAIRS], 2)]
+        parts = residual.values[:, :_MOST_PARTS].T
+        products = [terms.values[:, context].prod(axis=1) for context in contexts]
+        self.targets = standardised(np.array([product * part for product in products for part in parts]).T)
+        self.contexts = [terms.owner[context] for context in contexts for _ in parts]
+        chosen = terms.of(tested)
+        self.values, self.owner = terms.values.take(chosen, axis=1), terms.owner[chosen]
+        self.n_columns = terms.n_columns
+        self.work = self.values.size + self.targets.size
+
+    def __call__(self, copies: np.ndarray) -> np.ndarray:
+        best = np.array([self._z_scores(rows).max(axis=1) for rows in copies])
+        return best_by_owner(best.T, self.owner, self.n_columns).T
+
+    def partners(self) -> dict[int, np.ndarray]:
+        """For each tested column, the confirmed columns of its strongest context."""
+        z = self._z_scores(np.arange(len(self.values)))
+        return {int(self.owner[term]): self.contexts[z[term].argmax()] for term in np.argsort(z.max(axis=1))}
+
+    def _z_scores(self, rows: np.ndarray) -> np.ndarray:
+        sums, variance = np.zeros((2, len(self.owner), self.targets.shape[1]), np.float32)
+        for block in blocks(len(rows), len(self.owner) // 4):
+            moved, targets = self.values.take(rows[block], axis=0), self.targets[block]
+            sums += moved.T @ targets
+            # Self-normalising tames rare terms, and weights that depend on a column.
+            variance += np.square(moved, out=moved).T @ (targets * targets)
+        return np.abs(sums) / np.sqrt(np.maximum(variance, len(rows)))

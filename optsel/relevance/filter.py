@@ -1,0 +1,151 @@
+"""RelevanceFilter: every column that carries information about the target, at a stated false discovery rate."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from optsel.data.dataset import Dataset, prepare
+from optsel.data.selector import TableSelector, derive_seed, resolve_jobs, resolve_seed
+from optsel.relevance.ledger import Ledger
+from optsel.relevance.pace import OutOfTime, Pace
+from optsel.relevance.procedure import SHARES, Procedure
+from optsel.relevance.rows import sample_rows, visible_rows
+from optsel.relevance.screening import first_copies, unusable_columns
+from optsel.relevance.verdicts import Verdicts, make_report
+
+_LEAST_FDR = 0.001
+_MOST_CELLS = 20_000_000
+_FEWEST_SAMPLED_ROWS = 2000
+# A cautious guess at how fast the first test gets through a table.
+_CELLS_PER_SECOND = 2_000_000
+
+
+class RelevanceFilter(TableSelector):
+    """Keep every column that tells something about y, redundant ones included.
+
+    Real columns and shadow copies of them go through the same tests. Counting the shadows that do as
+    well as a real column bounds the share of false findings.
+
+    Parameters
+    ----------
+    fdr : float, default=0.05
+        The expected share of noise among the confirmed columns; from 0.001 to below 1.
+    estimator : scikit-learn estimator, default=None
+        The model whose SHAP importances are tested and reported. None is a small LightGBM.
+    cv : int, splitter or list of folds, default=None
+        `TimeSeriesSplit` says that the rows are in time order. With any other, rows that no fold trains on stay unseen.
+    n_jobs : int, default=1
+        Threads; -1 uses every core. The verdicts do not depend on it.
+    random_state : int, generator or None, default=0
+    task : {"auto", "classification", "regression"}, default="auto"
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    report_ : DataFrame
+        By column: status, q_value, shap, why, test, statistic and evidence.
+    support_ : ndarray of bool, shape (n_features,)
+        Which columns are confirmed.
+    verdicts_ : Verdicts
+        The report, with the shadows' quantiles.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 20))
+    >>> RelevanceFilter().fit(X, X[:, 3] * X[:, 7] > 0).get_feature_names_out().tolist()
+    ['x3', 'x7']
+    """
+
+    def __init__(
+        self,
+        fdr: float = 0.05,
+        estimator: Any = None,
+        cv: Any = None,
+        n_jobs: int | None = 1,
+        random_state: Any = 0,
+        task: str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.fdr = fdr
+        self.estimator = estimator
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.task = task
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
+        """Judge every column. `groups` and `time` say which rows depend on one another."""
+        rows = {"groups": groups, "time": time, "sample_weight": sample_weight}
+        data = prepare(X, y, **rows, cv=self.cv, task=self.task, estimator=self.estimator)
+        if not self.verbose:
+            return self.adopt(X, self.judge(data))
+        with tqdm(total=100, desc="Relevance", bar_format="{l_bar}{bar}| {elapsed}") as bar:
+            return self.adopt(X, self.judge(data, progress=lambda done: bar.update(round(100 * done) - bar.n)))
+
+    def adopt(self, X: Any, verdicts: Verdicts) -> Self:
+        """Become fitted from verdicts reached earlier on the columns of X."""
+        self._check_columns(X, reset=True)
+        if len(verdicts.report) != self.n_features_in_:
+            raise ValueError(f"The verdicts cover {len(verdicts.report)} columns, but X has {self.n_features_in_}.")
+        self.verdicts_, self.report_ = verdicts, verdicts.report
+        self.support_ = (verdicts.report["status"] == "confirmed").to_numpy(bool)
+        return self
+
+    def judge(
+        self, data: Dataset, *, deadline: float | None = None, progress: Callable[[float], object] | None = None
+    ) -> Verdicts:
+        """The work of `fit`, leaving the filter unchanged.
+
+        At `deadline`, a `time.monotonic()` value, it returns what is known so far. `progress` gets the fraction done.
+        """
+        self._check_settings()
+        seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
+        data = visible_rows(data, self.cv, seed)
+        unusable = unusable_columns(data.table)
+        data, complete = _affordable_rows(data, Pace(deadline).seconds_left, derive_seed(seed, 0))
+        originals = first_copies(data.table.values, data.table.categorical)
+        originals[list(unusable)] = list(unusable)
+        columns = np.setdiff1d(originals, list(unusable))
+        ledger = Ledger(len(columns), SHARES, self.fdr)
+        report_progress = progress or (lambda done: None)
+        # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
+        with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+            try:
+                if len(columns):
+                    pace = Pace(deadline, pool, n_threads)
+                    for done in Procedure(data, columns, ledger, self.estimator, derive_seed(seed, 1), pace).run():
+                        report_progress(done)
+            except OutOfTime:
+                complete = False
+        report = make_report(data.table.names, ledger, columns, originals, unusable)
+        report_progress(1.0)
+        return Verdicts(report, {test: tally.quantiles() for test, tally in ledger.tallies.items()}, complete)
+
+    def _check_settings(self) -> None:
+        if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:
+            raise ValueError(f"fdr must be a number from {_LEAST_FDR} to below 1, not {self.fdr!r}.")
+        if self.estimator is not None and (isinstance(self.estimator, type) or not hasattr(self.estimator, "fit")):
+            raise ValueError(f"estimator must be None or a scikit-learn estimator, not {self.estimator!r}.")
+
+
+def _affordable_rows(data: Dataset, seconds: float, seed: int) -> tuple[Dataset, bool]:
+    """A sample of a very tall table, and whether it is as large as it would be without a deadline."""
+    usual, hurried = (
+        min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / len(data.table.names))))
+        for cells in (_MOST_CELLS, min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
+    )
+    return data if hurried == data.n_rows else data.rows(sample_rows(data, hurried, seed)), hurried == usual
+
+
+@cache
+def _native_threads() -> ThreadpoolController:
+    return ThreadpoolController()

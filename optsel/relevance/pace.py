@@ -1,0 +1,44 @@
+"""Running small units of work on threads, in a fixed order, until a deadline."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+
+_CELLS_PER_BLOCK = 500_000
+
+
+class OutOfTime(Exception):
+    """The deadline passed."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    deadline: float | None = None
+    pool: Executor | None = None
+    n_threads: int = 1
+
+    @property
+    def seconds_left(self) -> float:
+        return float("inf") if self.deadline is None else self.deadline - time.monotonic()
+
+    def check(self) -> None:
+        if self.seconds_left <= 0:
+            raise OutOfTime
+
+    def map(self, work: Callable[[Unit], Result], units: Sequence[Unit]) -> Iterator[Result]:
+        """Results in order. Only a few units run ahead, so a caller that stops early wastes little."""
+        for start in range(0, len(units), self.n_threads):
+            self.check()
+            wave = units[start : start + self.n_threads]
+            yield from self.pool.map(work, wave) if self.pool and len(wave) > 1 else map(work, wave)
+
+
+def blocks(n_items: int, cells_each: int) -> list[slice]:
+    """Slices whose temporary arrays stay small."""
+    size = max(1, _CELLS_PER_BLOCK // max(1, cells_each))
+    return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]

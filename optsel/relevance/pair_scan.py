@@ -1,0 +1,79 @@
+"""Products of two columns against a target: interactions that neither column shows alone."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from optsel.relevance.pace import Pace, blocks
+from optsel.relevance.targets import Target
+from optsel.relevance.terms import Terms, best_by_owner
+
+# The scan is quadratic in the columns. Past this many multiplications a copy, it samples rows, then columns.
+_MOST_WORK = 1e10
+_MOST_TERMS = 3200
+_FEWEST_ROWS = 1000
+
+
+class PairScan:
+    """A column's statistic is the largest |z| of its product with any other column."""
+
+    def __init__(self, terms: Terms, tested: np.ndarray, targets: Sequence[Target], seed: int, pace: Pace) -> None:
+        rng = np.random.default_rng(seed)
+        n_rows, n_terms = terms.values.shape
+        work = _MOST_WORK / max(1, sum(target.values.shape[1] for target in targets) / 2)
+        n_read = min(n_rows, max(_FEWEST_ROWS, int(work / n_terms**2)))
+        self.rows = np.sort(rng.permutation(n_rows)[:n_read]) if n_read < n_rows else slice(None)
+        chosen = np.sort(rng.permutation(n_terms)[: min(_MOST_TERMS, int(np.sqrt(work / n_read)) + 1)])
+        is_tested = np.isin(terms.owner[chosen], tested)
+        chosen = np.concatenate([chosen[is_tested], chosen[~is_tested]])
+        self.targets, self.n_columns, self.pace = targets, terms.n_columns, pace
+        self.owner, self.n_tested = terms.owner[chosen], int(is_tested.sum())
+        self.values = terms.values[self.rows].take(chosen, axis=1)
+        self.squares = self.values * self.values
+        # Products are symmetric, so each block of terms meets only itself and the later ones.
+        self.blocks = blocks(self.n_tested, len(chosen))
+        self.scales = list(pace.map(self._scale, self.blocks))
+        self.work = n_read * len(chosen) * (1 + self.n_tested // 50) * sum(t.values.shape[1] for t in targets)
+        self.work += self.n_tested * len(chosen)
+
+    def __call__(self, copies: np.ndarray) -> np.ndarray:
+        best = np.zeros((len(self.owner), len(copies)), np.float32)
+        for target in self.targets:
+            moved = target.moved(copies)[self.rows]
+            for part, copy in np.ndindex(moved.shape[1:]):
+                for block, z in self._z_scores(moved[:, part, copy]):
+                    found = best[block.start :, copy]
+                    np.maximum(found, z.max(axis=0), out=found)
+                    np.maximum(found[: len(z)], z.max(axis=1), out=found[: len(z)])
+        return best_by_owner(best, self.owner, self.n_columns).T
+
+    def real(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each real column's statistic, and the partner that gives it."""
+        size, partner = np.zeros(len(self.owner), np.float32), np.zeros(len(self.owner), int)
+        for target in self.targets:
+            for part in target.values[self.rows].T:
+                for block, z in self._z_scores(part):
+                    for own, side in ((block, z), (slice(block.start, None), z.T)):
+                        largest = side.max(axis=1)
+                        better = largest > size[own]
+                        size[own][better] = largest[better]
+                        partner[own][better] = block.start + side[better].argmax(axis=1)
+        by_column, order = np.zeros(self.n_columns, int), np.argsort(size)
+        by_column[self.owner[order]] = self.owner[partner[order]]
+        return best_by_owner(size, self.owner, self.n_columns), by_column
+
+    def _scale(self, block: slice) -> np.ndarray:
+        variance = np.maximum(self.squares[:, block].T @ self.squares[:, block.start :], len(self.values))
+        return (self.owner[block, None] != self.owner[block.start :]) / np.sqrt(variance)
+
+    def _z_scores(self, part: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        part = part - part.mean()
+        # Where the target's spread follows a column, its product with mere noise is larger than a shadow's.
+        damping = 1 / np.sqrt(np.maximum(1, (part * part) @ self.squares / len(part)))
+        for block, scale in zip(self.blocks, self.scales):
+            self.pace.check()
+            z = (self.values[:, block] * part[:, None]).T @ self.values[:, block.start :]
+            z *= scale
+            z *= damping[block, None]
+            z *= damping[block.start :]
+            yield block, np.abs(z, out=z)

@@ -1,0 +1,143 @@
+"""The order of the tests, and how many shadow copies each one draws."""
+
+from collections.abc import Callable, Iterator
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.relevance.context_scan import ContextScan
+from optsel.relevance.counting import Tally
+from optsel.relevance.ledger import Ledger
+from optsel.relevance.model_scan import ModelScan
+from optsel.relevance.pace import Pace
+from optsel.relevance.pair_scan import PairScan
+from optsel.relevance.residuals import residuals
+from optsel.relevance.shadows import Shadows
+from optsel.relevance.single_scan import SingleScan, make_probes
+from optsel.relevance.targets import Target, make_targets, outcome
+from optsel.relevance.terms import make_terms
+
+Scan = Callable[[np.ndarray], np.ndarray]
+
+# Each test's share of the false discovery rate.
+SHARES = {"alone": 0.3, "residual": 0.3, "context": 0.1, "pair": 0.2, "model": 0.1}
+
+# A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
+_LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
+_MOST_PASSES = 4
+_WORK_PER_BATCH = 2_000_000
+_WORK_PER_SCAN = 40_000_000
+
+
+class Procedure:
+    """Fills a ledger. It may be stopped at any point: the ledger then holds valid, weaker evidence."""
+
+    def __init__(
+        self, data: Dataset, columns: np.ndarray, ledger: Ledger, estimator: Any, seed: int, pace: Pace
+    ) -> None:
+        self.data, self.columns, self.ledger = data, columns, ledger
+        self.estimator, self.seed, self.pace = estimator, seed, pace
+        whole = len(columns) == data.table.values.shape[1]
+        self.values = data.table.values if whole else data.table.values[:, columns]
+        self.terms = make_terms(self.values, data.table.categorical[columns], pace)
+        self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
+        self.probes = make_probes(self.terms, self.shadows, pace)
+        self.outcome = outcome(data)
+        self.targets = make_targets(self.outcome, data, self.shadows)
+        self.residuals: list[Target] = []
+        self._explained_by = 0
+
+    def run(self) -> Iterator[float]:
+        """Yields the fraction done."""
+        yield 0.15
+        self._scan_singles("alone", self.targets)
+        yield 0.3
+        self._follow_up()
+        yield 0.55
+        self._scan_pairs()
+        yield 0.75
+        self._follow_up()
+        yield 0.85
+        self._scan_model()
+        self._follow_up()
+
+    def _follow_up(self) -> None:
+        """Look again beside the confirmed columns, for as long as that finds more."""
+        ledger = self.ledger
+        for _ in range(_MOST_PASSES):
+            if ledger.confirmed.sum() <= self._explained_by or ledger.confirmed.all():
+                return
+            confirmed = ledger.strongest()
+            self._explained_by = len(confirmed)
+            left = residuals(self.outcome, self.values, self.terms, confirmed, self.data.weight, self.pace)
+            self.residuals = make_targets(left, self.data, self.shadows)
+            self._scan_singles("residual", self.residuals)
+            if self._is_due("context") and self.residuals:
+                tested = ledger.undecided
+                scan = ContextScan(self.terms, tested, confirmed, self.residuals[0])
+                self._race("context", scan, scan(self.shadows.real())[0], scan.work)
+                ledger.partners |= {("context", j): found.tolist() for j, found in scan.partners().items()}
+
+    def _is_due(self, test: str) -> bool:
+        return test in self.ledger.shares and not self.ledger.confirmed.all()
+
+    def _scan_singles(self, test: str, targets: list[Target]) -> None:
+        if not self._is_due(test) or not targets:
+            return
+        ledger, tested = self.ledger, self.ledger.undecided
+        scan = SingleScan(self.probes, targets, len(self.columns), self.data.weight is not None, self.pace)
+        n_parts = sum(target.values.shape[1] for target in targets)
+        # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
+        planned = ceil(self._fewest_copies(test) * np.clip(_WORK_PER_SCAN / (self.values.size * n_parts * 67), 2, 6))
+        batch = int(np.clip(_WORK_PER_BATCH // (max(self.values.shape) * n_parts), 8, 64))
+        tally = Tally(scan(self.shadows.real())[0, tested])
+        for _ in self._copies(test, scan, tested, tally, planned, batch):
+            if not ledger.would_confirm(test, tested, tally.p_values(planned)).any():
+                break
+
+    def _scan_pairs(self) -> None:
+        if not self._is_due("pair") or not self.targets or len(self.columns) < 2:
+            return
+        tested = self.ledger.undecided
+        # The residual uncovers weak pairs, but hides those that the confirmed columns make redundant.
+        scan = PairScan(self.terms, tested, self.targets[:1] + self.residuals[:1], self.seed, self.pace)
+        real, partners = scan.real()
+        self.ledger.partners |= {("pair", j): [int(partners[j])] for j in tested.tolist()}
+        self._race("pair", scan, real, scan.work)
+
+    def _scan_model(self) -> None:
+        guide = (self.residuals or self.targets or [Target(np.zeros((self.data.n_rows, 1)), self.shadows)])[0]
+        confirmed = self.ledger.strongest()
+        scan = ModelScan(self.data, self.columns, self.terms, confirmed, guide, self.estimator, self.seed, self.pace)
+        self.pace.check()
+        self.ledger.shap = scan(self.shadows.real())[0]
+        if self._is_due("model"):
+            self._race("model", scan, self.ledger.shap, _WORK_PER_BATCH)
+
+    def _race(self, test: str, scan: Scan, real: np.ndarray, work: int) -> None:
+        """Draw copies until each column that leads is confirmed or beaten (Besag and Clifford's sequential test)."""
+        tested = self.ledger.undecided
+        tally = Tally(real[tested])
+        batch = int(np.clip(_WORK_PER_BATCH // max(1, work), 1, 16))
+        for _ in self._copies(test, scan, tested, tally, self._fewest_copies(test), batch):
+            leading = (tally.beaten_by == 0) & (tally.real > _LEADS[test] * np.median(tally.maxima))
+            if not leading.any() or self.ledger.would_confirm(test, tested, tally.p_values())[leading].all():
+                break
+
+    def _copies(
+        self, test: str, scan: Scan, tested: np.ndarray, tally: Tally, planned: int, batch: int
+    ) -> Iterator[None]:
+        def scanned(start: int) -> np.ndarray:
+            copies = self.shadows.draw(min(batch, planned - start), list(SHARES).index(test), start)
+            return scan(copies)[:, tested]
+
+        for found in self.pace.map(scanned, range(0, planned, batch)):
+            tally.add(found)
+            self.ledger.enter(test, tested, tally)
+            yield
+
+    def _fewest_copies(self, test: str) -> int:
+        """Enough to confirm a column when no other is confirmed."""
+        return ceil(1 / (self.ledger.fdr * self.ledger.shares[test]))

@@ -1,0 +1,63 @@
+"""What the confirmed columns leave unexplained. A weak effect stands out once the strong ones are gone."""
+
+import numpy as np
+
+from optsel.relevance.boosting import binned, boost
+from optsel.relevance.pace import Pace
+from optsel.relevance.terms import Terms
+
+_MOST_IN_RIDGE = 200
+_MOST_IN_TREES = 20
+_MOST_ROWS_IN_TREES = 20_000
+_PENALTIES = np.geomspace(1e-4, 10, 11)
+# A split must remove this many residual variances, which noise seldom does: fitting noise would cost power.
+_LEAST_GAIN = 16
+_TREES_PER_STAGE = 8
+_MOST_STAGES = 3
+
+
+def residuals(
+    outcome: np.ndarray, values: np.ndarray, terms: Terms, confirmed: np.ndarray, weight: np.ndarray | None, pace: Pace
+) -> np.ndarray:
+    """`outcome` less a ridge fit and then trees, on the confirmed columns alone, strongest first.
+
+    Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
+    """
+    left = _ridge_residuals(terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1), outcome, weight)
+    columns = confirmed[:_MOST_IN_TREES]
+    # Where the ridge has bent a step into a slope, trees fit the mistake too.
+    if left.shape[1] == 1:
+        left = _tree_residuals(values[:, columns], terms.categorical[columns], left[:, 0], weight, pace)[:, None]
+    return left
+
+
+def _ridge_residuals(design: np.ndarray, outcome: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """With the penalty that generalised cross-validation prefers."""
+    n_rows = len(design)
+    centred = (outcome - np.average(outcome, axis=0, weights=weight)).astype(np.float32)
+    root = np.float32(1) if weight is None else np.sqrt(weight, dtype=np.float32)[:, None]
+    if weight is not None:
+        design = design - np.average(design, axis=0, weights=weight).astype(np.float32)
+    scaled, target = design * root, centred * root
+    sizes, axes = np.linalg.eigh((scaled.T @ scaled).astype(float))
+    sizes, projected = np.maximum(sizes, 0), axes.T @ (scaled.T @ target)
+    inverse = 1 / (sizes + n_rows * _PENALTIES[:, None])
+    explained = (inverse * (2 - sizes * inverse)) @ np.square(projected).sum(axis=1)
+    error = (np.square(target, dtype=float).sum() - explained) / np.maximum(1, n_rows - 1 - inverse @ sizes) ** 2
+    return (centred - design @ (axes @ (inverse[error.argmin(), :, None] * projected)).astype(np.float32)).astype(float)
+
+
+def _tree_residuals(
+    values: np.ndarray, categorical: np.ndarray, left: np.ndarray, weight: np.ndarray | None, pace: Pace
+) -> np.ndarray:
+    fitted = slice(None, None, -(-len(left) // _MOST_ROWS_IN_TREES))
+    rows = binned(values[fitted], left[fitted], None if weight is None else weight[fitted], categorical, 255)
+    for _ in range(_MOST_STAGES):
+        variance = left.var()
+        rows.set_label(left[fitted])
+        settings = {"num_leaves": 8, "learning_rate": 0.6, "min_gain_to_split": _LEAST_GAIN * variance}
+        booster = boost(rows, _TREES_PER_STAGE, pace, objective="l2", **settings)
+        left = left - booster.predict(values, num_threads=pace.n_threads)
+        if left.var() > 0.7 * variance:
+            break
+    return left

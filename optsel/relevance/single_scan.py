@@ -1,0 +1,153 @@
+"""Each column by itself against a target: its trend, its curve, its bins and its neighbourhood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from optsel.relevance.neighbours import neighbourhoods
+from optsel.relevance.pace import Pace, blocks
+from optsel.relevance.shadows import Shadows
+from optsel.relevance.targets import Target
+from optsel.relevance.terms import Terms, standardised
+
+# Handicaps, in standard deviations, keep most of the power for the commonest kind of effect: a trend.
+_CURVE_HANDICAP = 0.5
+_BINS_HANDICAP = 0.5
+_FEWEST_ROWS_FOR_BINS = 150
+_PILOT_COPIES = 128
+_PILOT_STREAM = 1002
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One way to look at some columns. `basis` is features by rows; a column's features start at `starts`.
+
+    Under the null a column's sum of squares has mean `freedom` per part of the target, and `rarity`
+    says how much a heavy-tailed target adds to its variance.
+    """
+
+    columns: np.ndarray
+    basis: Any
+    sizes: np.ndarray
+    freedom: np.ndarray
+    rarity: np.ndarray
+    handicap: Any
+    starts: np.ndarray | None = None
+
+    def squares(self, moved: np.ndarray, robust: bool) -> np.ndarray:
+        """Columns by copies: the sum of squares of the target that each column explains."""
+        n_rows, n_parts, n_copies = moved.shape
+        flat = moved.reshape(n_rows, -1)
+        squares = self.basis @ flat
+        squares *= squares
+        # Weights that depend on a column raise its variance, which no shadow would show.
+        squares /= np.maximum(self.sizes, (self.basis * self.basis) @ (flat * flat)) if robust else self.sizes
+        if self.starts is not None:
+            squares = self._adder @ squares
+        return squares if n_parts == 1 else squares.reshape(-1, n_parts, n_copies).sum(axis=1)
+
+    @cached_property
+    def _adder(self) -> Any:
+        n_features = len(self.sizes)
+        return sparse.csr_array((np.ones(n_features, np.float32), np.arange(n_features), self.starts))
+
+
+def make_probes(terms: Terms, shadows: Shadows, pace: Pace, *, with_neighbours: bool = True) -> list[Probe]:
+    n_rows = len(terms.values)
+
+    def probes_of(block: slice) -> list[Probe]:
+        columns, scores = np.arange(block.start, block.stop), terms.scores[:, block]
+        curves = standardised(scores * scores)
+        curves = curves - scores * (np.einsum("ij,ij->j", curves, scores) / n_rows)
+        curved = np.einsum("ij,ij->j", curves, curves) > 0.01 * n_rows
+        binned = terms.categorical[block] | (curved & (n_rows >= _FEWEST_ROWS_FOR_BINS))
+        return [
+            _line_probe(columns, scores),
+            _line_probe(columns[curved], standardised(curves[:, curved]), _CURVE_HANDICAP),
+            _bins_probe(columns[binned], terms),
+        ]
+
+    probes = [probe for found in pace.map(probes_of, blocks(terms.n_columns, n_rows // 4)) for probe in found]
+    marks = np.arange(terms.n_columns, len(terms.owner))
+    # A probe holds each column once, so a column's first, second, ... marks go to separate probes.
+    turn = np.arange(len(marks)) - np.searchsorted(terms.owner[marks], terms.owner[marks])
+    probes += [_line_probe(terms.owner[marks[turn == t]], terms.values[:, marks[turn == t]]) for t in np.unique(turn)]
+    if with_neighbours:
+        probes.append(_line_probe(*neighbourhoods(terms.scores, shadows, pace)))
+    return [probe for probe in probes if len(probe.columns)]
+
+
+class SingleScan:
+    """A column's statistic is its best z-score over probes and forms of the target."""
+
+    def __init__(self, probes: Sequence[Probe], targets: Sequence[Target], n_columns: int, weighted: bool, pace: Pace):
+        self.probes, self.targets, self.n_columns, self.weighted, self.pace = probes, targets, n_columns, weighted, pace
+        self._nulls = [self._null_moments(target) for target in targets]
+
+    def __call__(self, copies: np.ndarray) -> np.ndarray:
+        best = np.full((self.n_columns, len(copies)), -10, np.float32)
+        for target, nulls in zip(self.targets, self._nulls):
+            for probe, squares, (mean, variance) in zip(self.probes, self._squares(target, copies), nulls):
+                z = _z_scores(squares, mean, variance, probe.handicap + target.handicap)
+                best[probe.columns] = np.maximum(best[probe.columns], z)
+        return best.T
+
+    def _squares(self, target: Target, copies: np.ndarray) -> list[np.ndarray]:
+        moved, found = target.moved(copies), []
+        for probe in self.probes:
+            self.pace.check()
+            found.append(probe.squares(moved, self.weighted))
+        return found
+
+    def _null_moments(self, target: Target) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each sum of squares' mean and variance among shadows. They put unlike columns on one scale."""
+        n_parts = target.values.shape[1]
+        if not target.shadows.dependent:
+            tails = max(0.0, np.mean(np.square(target.values).sum(axis=1) ** 2) - n_parts * (n_parts + 2))
+            return [(n_parts * p.freedom, 2 * n_parts * p.freedom + tails * p.rarity) for p in self.probes]
+
+        def pilot(block: slice) -> list[np.ndarray]:
+            return self._squares(target, target.shadows.draw(block.stop - block.start, _PILOT_STREAM, block.start))
+
+        moments = []
+        for probe, parts in zip(
+            self.probes, zip(*self.pace.map(pilot, blocks(_PILOT_COPIES, len(target.values) // 4)))
+        ):
+            squares = np.hstack(parts)
+            mean = squares.mean(axis=1) + 1e-4
+            least = 2 * mean**2 / (n_parts * probe.freedom)
+            moments.append((mean, least if probe.starts is None else np.maximum(least, squares.var(axis=1))))
+        return moments
+
+
+def _z_scores(squares: np.ndarray, mean: np.ndarray, variance: np.ndarray, handicap: Any) -> np.ndarray:
+    """Wilson and Hilferty's cube root, for the chi-square with this mean and variance. Overwrites `squares`."""
+    deviation = np.sqrt(np.minimum(variance / mean**2, 20)) / 3
+    z = np.cbrt(squares, out=squares)
+    z *= (1 / (np.cbrt(mean) * deviation)).astype(np.float32)[:, None]
+    z += (deviation - 1 / deviation - handicap).astype(np.float32)[:, None]
+    return z
+
+
+def _line_probe(columns: np.ndarray, values: np.ndarray, handicap: float = 0.0) -> Probe:
+    n_rows, squares = len(values), values * values
+    rarity = np.maximum(0, np.einsum("ij,ij->j", squares, squares) / n_rows - 3) / n_rows
+    return Probe(columns, values.T, np.full((1, 1), n_rows, np.float32), np.ones(len(columns)), rarity, handicap)
+
+
+def _bins_probe(columns: np.ndarray, terms: Terms) -> Probe:
+    n_rows = len(terms.bins)
+    starts = np.append(0, np.cumsum(terms.n_bins[columns])).astype(np.int32)
+    cells = (terms.bins[:, columns] + starts[:-1]).ravel()
+    pointers = np.arange(n_rows + 1, dtype=np.int32) * len(columns)
+    basis = sparse.csc_array((np.ones(len(cells), np.float32), cells, pointers), shape=(starts[-1], n_rows))
+    counts = np.bincount(cells, minlength=starts[-1])
+    sizes = np.maximum(counts, 1).astype(np.float32)
+    owner = np.repeat(np.arange(len(columns)), np.diff(starts))
+    freedom = np.maximum(1, np.bincount(owner, counts > 0) - 1)
+    handicap = np.where(terms.categorical[columns], 0, _BINS_HANDICAP)
+    return Probe(columns, basis, sizes[:, None], freedom, np.bincount(owner, (counts > 0) / sizes), handicap, starts)

@@ -1,0 +1,92 @@
+"""The filter's answer: a status for every column, with the evidence in numbers and in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from optsel.relevance.counting import q_values
+from optsel.relevance.ledger import Ledger
+
+# A column is tentative if its p-value is at most this, and either its q-value is too ...
+_TENTATIVE_CUT = 0.5
+# ... or chance would put no more than this many noise columns ahead of it.
+_TENTATIVE_NOISE = 5
+
+_MANNERS = {
+    "alone": "alone",
+    "residual": "once the stronger columns are accounted for",
+    "context": "together with {}",
+    "pair": "together with {}",
+    "model": "in the model",
+}
+_UNTESTED = {
+    "status": "rejected",
+    "q_value": 1.0,
+    "shap": 0.0,
+    "why": "",
+    "test": "",
+    "statistic": 0.0,
+    "evidence": -np.inf,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """`report` has one row a column. `shadow_quantiles` holds, by test, 101 quantiles of the shadows' statistic.
+
+    `complete` is False if a deadline cut the work short.
+    """
+
+    report: pd.DataFrame
+    shadow_quantiles: dict[str, list[float]]
+    complete: bool
+
+
+def make_report(
+    names: Sequence[str], ledger: Ledger, columns: np.ndarray, originals: np.ndarray, unusable: dict[int, str]
+) -> pd.DataFrame:
+    """`columns` places the ledger's columns in the table; `originals` gives the first copy of each of the table's."""
+    found = _findings(ledger, [names[j] for j in columns])
+    report = {}
+    for field, default in _UNTESTED.items():
+        values = np.full(len(names), default, dtype=object if isinstance(default, str) else float)
+        values[columns] = found[field]
+        report[field] = values[originals]
+    for j in np.flatnonzero(originals != np.arange(len(names))):
+        report["why"][j] += f"; a duplicate of {names[originals[j]]}"
+    for position, reason in unusable.items():
+        report["why"][position] = reason
+    return pd.DataFrame(report, index=pd.Index(names, name="column"))
+
+
+def _findings(ledger: Ledger, names: Sequence[str]) -> dict[str, object]:
+    p_values, best = ledger.p_values, ledger.p_by_test.argmin(axis=0)
+    q, tested = q_values(p_values), np.isfinite(p_values)
+    tentative = (p_values <= _TENTATIVE_CUT) & ((q <= _TENTATIVE_CUT) | (p_values * len(names) <= _TENTATIVE_NOISE))
+    tier = np.where(ledger.confirmed, 2, tentative.astype(int))
+    statistic = ledger.statistics[best, np.arange(len(names))]
+    tests = np.where(tested, np.array(ledger.tests)[best], "").tolist()
+
+    def why(j: int) -> str:
+        if not tested[j]:
+            return "not tested: the time ran out, or the target holds nothing but a trend"
+        if not tier[j]:
+            return "no better than its shadows"
+        partners = " and ".join(names[partner] for partner in ledger.partners.get((tests[j], j), []))
+        verdict = "beats its shadows" if tier[j] == 2 else "ahead of most shadows, but not confirmed,"
+        return f"{verdict} {_MANNERS[tests[j]].format(partners)}"
+
+    # Confirmed columns' p-values sit at the floor that the number of copies sets, so SHAP orders them.
+    order = np.lexsort((ledger.statistics[0], np.where(tier == 2, ledger.shap, -p_values), tier))
+    return {
+        "status": np.array(["rejected", "tentative", "confirmed"])[tier].tolist(),
+        "q_value": q,
+        "shap": ledger.shap,
+        "why": [why(j) for j in range(len(names))],
+        "test": tests,
+        "statistic": statistic,
+        "evidence": tier + rankdata(np.argsort(order)) / (len(names) + 1),
+    }
