@@ -1,22 +1,129 @@
-"""The self-contained HTML report."""
+"""The self-contained HTML report, with its tables as CSV beside it."""
 
-import html
 import os
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, StrictUndefined, Template
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
 
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.landscape import Landscape
+from optsel.report import column_charts, text, trial_charts
+from optsel.report.drawing import Chart
+from optsel.report.findings import findings, nothing_found, reason_for_choice
+from optsel.report.metric_names import metric_name
+from optsel.report.tables import TABLES, as_csv, tables
+
+_MOST_ROWS = 100
 
 
 def write_report(
     landscape: Landscape, assessment: Assessment | None, folder: str | os.PathLike[str], notes: Iterable[str] = ()
 ) -> Path:
-    """Write `report.html` into `folder`, and return its path."""
-    found = "Selected: " + ", ".join(landscape.chosen()["columns"]) if landscape.has_result else "No trial has finished."
-    score = assessment.summary() if assessment else "No score on new data is known."
-    page = Path(folder) / "report.html"
-    page.parent.mkdir(parents=True, exist_ok=True)
-    body = "".join(f"<p>{html.escape(line)}</p>" for line in (found, score, *notes))
-    page.write_text(f'<!doctype html><meta charset="utf-8">{body}', encoding="utf-8")
-    return page
+    """Write `report.html` and its `report-*.csv` tables into `folder`, and return the page's path.
+
+    `notes` are lines about the data, shown as plain text.
+    """
+    folder, found = Path(folder), tables(landscape, assessment)
+    page = _render(landscape, assessment, found, [notes] if isinstance(notes, str) else list(notes))
+    folder.mkdir(parents=True, exist_ok=True)
+    for table in TABLES:
+        if table in found:
+            _replace(folder / _file_name(table), as_csv(found[table]))
+        else:  # An earlier run's table would pass for this one's.
+            (folder / _file_name(table)).unlink(missing_ok=True)
+    return _replace(folder / "report.html", page.encode("utf-8", "backslashreplace"))
+
+
+def _file_name(table: str) -> str:
+    """The prefix protects a user's own features.csv in the same folder."""
+    return f"report-{table}.csv"
+
+
+def _replace(path: Path, content: bytes) -> Path:
+    """Readers and other writers see the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        return draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _render(
+    landscape: Landscape, assessment: Assessment | None, found: Mapping[str, pd.DataFrame], notes: list[str]
+) -> str:
+    charts = _charts(landscape, assessment)
+    return _template().render(
+        landscape=landscape,
+        assessment=assessment,
+        settings=landscape.settings,
+        findings=findings(landscape, assessment),
+        tables=found,
+        files=[_file_name(table) for table in found],
+        notes=notes,
+        most_rows=_MOST_ROWS,
+        charts=charts,
+        plotly=Markup(get_plotlyjs()) if charts else "",
+        **_columns(found["features"], assessment),
+        **(_result(landscape, assessment) if landscape.has_result else {}),
+    )
+
+
+def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Chart]:
+    charts = {"shadows": column_charts.shadows(landscape)}
+    if landscape.has_result:
+        charts |= {
+            "front": trial_charts.front(landscape),
+            "progress": trial_charts.progress(landscape),
+            "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
+        }
+        if len(landscape.alternatives()) > 1:
+            charts["alternatives"] = column_charts.alternatives(landscape)
+    return {key: chart for key, chart in charts.items() if chart["data"]}
+
+
+def _columns(features: pd.DataFrame, assessment: Assessment | None) -> dict[str, Any]:
+    if assessment is not None:
+        features = features.join(assessment.frequencies, on="column")
+    order = [field for field in ("selected", "evidence", "effect") if field in features]
+    ranked = features.sort_values(order, ascending=False, kind="stable") if order else features
+    is_selected = ranked.get("selected", pd.Series(False, ranked.index))
+    return {"selected": ranked[is_selected], "others": ranked[~is_selected]}
+
+
+def _result(landscape: Landscape, assessment: Assessment | None) -> dict[str, Any]:
+    return {
+        "chosen": landscape.chosen(),
+        "reason": reason_for_choice(landscape),
+        "nothing_found": nothing_found(landscape, assessment),
+    }
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else text.visible(value, 2000),
+    )
+    environment.filters |= {
+        "sentence": lambda sentence: Markup(text.as_html(sentence)),
+        "name": lambda name: Markup(text.as_html(text.name(name))),
+        "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
+        "number": text.number,
+        "counted": text.counted,
+        "metric": metric_name,
+    }
+    resources = files("optsel.report")
+    environment.globals["style"] = Markup(resources.joinpath("page.css").read_text("utf-8"))
+    return environment.from_string(resources.joinpath("page.html").read_text("utf-8"))

@@ -1,0 +1,148 @@
+"""Charts with one mark for each column."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from optsel.analysis.assessment import Assessment
+from optsel.analysis.landscape import Landscape
+from optsel.report import drawing
+from optsel.report.drawing import BLUE, GREY, ORANGE, PALE, RED, Chart, axis, chart, dots, series
+from optsel.report.text import as_label, counted, number
+
+_STATUSES = {"confirmed": (BLUE, "circle"), "tentative": (ORANGE, "diamond"), "rejected": (GREY, "x")}
+MOST_NAMES, MOST_ROWS = 60, 30
+_MOST_SUBSETS = 15
+_SHADOW_PERCENTILE = 99
+
+
+def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
+    title = "Columns against their shadows"
+    if landscape.verdicts is None:
+        return drawing.blank(title, "This study has no relevance filter.")
+    report = landscape.verdicts.report
+    lead = _lead_over_shadows(report, landscape.verdicts.shadow_quantiles)
+    # Statistics run from below the shadows to hundreds of times above them.
+    ranked = report.assign(height=np.arcsinh(lead), tier=report["status"].map(list(_STATUSES).index))
+    ranked = ranked.sort_values(["tier", "q_value", "height"], ascending=[True, True, False])
+    ranked = ranked.assign(rank=np.arange(1, len(ranked) + 1))
+    if len(ranked) > drawing.MOST_POINTS:
+        ranked = ranked.iloc[np.unique(np.geomspace(1, len(ranked), drawing.MOST_POINTS).round().astype(int)) - 1]
+
+    traces = []
+    for status, (colour, symbol) in _STATUSES.items():
+        rows = ranked[ranked["status"] == status]
+        hover = [
+            f"<b>{as_label(row.Index, 60)}</b><br>{as_label(row.why, 90)}"
+            f"<br>statistic {number(row.statistic)}, q-value {number(row.q_value)}"
+            for row in rows.itertuples()
+        ]
+        label = f"{status} ({(report['status'] == status).sum():,})"
+        marker = {"color": colour, "symbol": symbol, "size": 8 if len(report) <= most else 5}
+        above, below = (dots(label, rows["rank"], rows[y], hover, **marker) for y in ("height", "q_value"))
+        traces += [above | {"legendgroup": status}, below | {"legendgroup": status, "showlegend": False, "yaxis": "y2"}]
+
+    if len(report) <= most:
+        xaxis = drawing.named_axis(ranked.index.tolist(), tickangle=-60, tickfont={"size": 11}, showgrid=False)
+    else:
+        xaxis = axis("Columns, strongest first", **({"type": "log", "dtick": 1} if len(report) > 200 else {}))
+    ticks = [0, 1, 3, 10, 30, 100, 1000]
+    floor = float(np.nanmin([*ranked["height"], 0])) - 0.2
+    return chart(
+        title,
+        traces,
+        height=540,
+        xaxis=xaxis | {"anchor": "y2"},
+        yaxis=axis("Lead over shadows", domain=[0.42, 1], tickvals=np.arcsinh(ticks).tolist(), ticktext=ticks),
+        yaxis2=axis("q-value", domain=[0, 0.36], type="log", autorange="reversed", dtick=1),
+        shapes=[
+            _across("rect", "y", floor, float(np.arcsinh(1)), f"{_SHADOW_PERCENTILE}% of shadows")
+            | {"fillcolor": PALE, "line": {"width": 0}},
+            *_cut(landscape.settings.get("fdr")),
+        ],
+    )
+
+
+def _lead_over_shadows(report: pd.DataFrame, quantiles: dict[str, list[float]]) -> pd.Series:
+    """Tests have scales of their own. On this one, each test's median shadow is at 0 and the band's top at 1."""
+    middle = {test: found[50] for test, found in quantiles.items()}
+    # Most shadows can have a SHAP value of exactly 0.
+    reach = {
+        test: found[_SHADOW_PERCENTILE] - found[50] or found[-1] - found[50] or 1e-3
+        for test, found in quantiles.items()
+    }
+    return (report["statistic"] - report["test"].map(middle).astype(float)) / report["test"].map(reach).astype(float)
+
+
+def _across(kind: str, yref: str, y0: float, y1: float, name: str) -> Chart:
+    span = {"xref": "paper", "x0": 0, "x1": 1, "yref": yref, "y0": y0, "y1": y1}
+    return {"type": kind, **span, "layer": "below", "name": name, "showlegend": True}
+
+
+def _cut(fdr: float | None) -> list[Chart]:
+    line = {"color": RED, "dash": "dash", "width": 1.5}
+    return [] if fdr is None else [_across("line", "y2", fdr, fdr, f"cut at {number(fdr)}") | {"line": line}]
+
+
+def alternatives(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
+    title = "Subsets that do as well"
+    if not landscape.has_result:
+        return drawing.blank(title, "No trial has finished yet.")
+    found = landscape.alternatives()
+    subsets = found[:_MOST_SUBSETS]
+    uses = Counter(column for subset in subsets for column in subset)
+    columns = sorted(
+        (column for column in landscape.columns if column in uses),
+        key=lambda column: (column not in subsets[0], -uses[column]),
+    )
+    rows = [(column, [column in subset for subset in subsets]) for column in columns]
+    shared = [column for column in columns if uses[column] == len(subsets)]
+    if len(rows) > most and len(subsets) > 1 and len(shared) > 1:
+        rows = [(f"({len(shared):,} columns in all)", [True] * len(subsets)), *rows[len(shared) :]]
+    cuts = [(_MOST_SUBSETS, len(found), "subsets"), (most, len(rows), "rows")]
+    title += "".join(f", {shown} of {total:,} {noun}" for shown, total, noun in cuts if total > shown)
+    rows = rows[:most]
+
+    traces = []
+    for label, colour, in_choice in (("in the chosen subset", BLUE, True), ("stands in", ORANGE, False)):
+        marks = [
+            (x, y, as_label(column, 60))
+            for y, (column, held) in enumerate(rows, 1)
+            for x, is_held in enumerate(held, 1)
+            if is_held and held[0] == in_choice
+        ]
+        if marks:
+            traces.append(dots(label, *zip(*marks), color=colour, symbol="square", size=13))
+    heads = ["chosen", *map(str, range(2, len(subsets) + 1))]
+    xaxis = drawing.named_axis(heads, range=[0.4, max(len(subsets), 6) + 0.6], tickangle=0)
+    return chart(
+        title, traces, xaxis=xaxis | {"title": {"text": "Subset"}}, **drawing.rows_layout([row[0] for row in rows])
+    )
+
+
+def frequencies(assessment: Assessment | None, chosen: Collection[str], most: int = MOST_ROWS) -> Chart:
+    title = "How often each column was selected"
+    if assessment is None:
+        return drawing.blank(title, "This search has not been assessed.")
+    table = assessment.frequencies.to_frame("share").assign(chosen=assessment.frequencies.index.isin(list(chosen)))
+    table = table[(table["share"] > 0) | table["chosen"]].sort_values(["share", "chosen"], ascending=False)
+    if len(table) > most:
+        title += f", top {most} of {len(table):,}"
+    table = table.head(most).assign(row=lambda shown: np.arange(1, len(shown) + 1))
+    n_resamples = len(assessment.selections)
+
+    traces = []
+    for label, colour, in_choice in (("in the chosen subset", BLUE, True), ("not in it", GREY, False)):
+        rows = table[table["chosen"] == in_choice]
+        hover = [f"{as_label(column, 60)}: {share:.0%}" for column, share in rows["share"].items()]
+        bars = {"type": "bar", "orientation": "h", "width": 0.7, "marker": {"color": colour if chosen else BLUE}}
+        traces.append(series(label, rows["share"], rows["row"], hover) | bars)
+    return chart(
+        title,
+        traces,
+        showlegend=bool(chosen),
+        xaxis=axis(f"Share of {counted(n_resamples, 'resample')}", range=[0, 1.01], tickformat=".0%"),
+        **drawing.rows_layout(table.index.tolist()),
+    )

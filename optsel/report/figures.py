@@ -1,0 +1,50 @@
+"""Plotly figures of a `Landscape` or an `Assessment`. One with nothing to show says why."""
+
+from collections.abc import Collection
+
+import plotly.graph_objects as go
+
+from optsel.analysis.assessment import Assessment
+from optsel.analysis.landscape import Landscape
+from optsel.report import column_charts, trial_charts
+from optsel.report.drawing import Chart
+
+__all__ = ["plot_alternatives", "plot_frequencies", "plot_front", "plot_progress", "plot_shadows"]
+
+
+def plot_shadows(landscape: Landscape, *, max_columns: int = column_charts.MOST_NAMES) -> go.Figure:
+    """Each column's deciding statistic against its shadows, and its q-value. Past `max_columns`, names are on hover."""
+    return _figure(column_charts.shadows(landscape, _checked(max_columns)))
+
+
+def plot_front(landscape: Landscape) -> go.Figure:
+    """The search's score against size, or against cost, with the chosen subset marked."""
+    return _figure(trial_charts.front(landscape))
+
+
+def plot_alternatives(landscape: Landscape, *, max_columns: int = column_charts.MOST_ROWS) -> go.Figure:
+    """Which columns make up each minimal subset that is as good as the best."""
+    return _figure(column_charts.alternatives(landscape, _checked(max_columns)))
+
+
+def plot_frequencies(
+    assessment: Assessment | None, *, chosen: Collection[str] = (), max_columns: int = column_charts.MOST_ROWS
+) -> go.Figure:
+    """The share of resamples that selected each column. Those of `chosen` stand out."""
+    return _figure(column_charts.frequencies(assessment, list(chosen), _checked(max_columns)))
+
+
+def plot_progress(landscape: Landscape) -> go.Figure:
+    """Each complete trial's score, and the best so far."""
+    return _figure(trial_charts.progress(landscape))
+
+
+def _checked(max_columns: int) -> int:
+    if max_columns < 1:
+        raise ValueError(f"max_columns must be at least 1, not {max_columns!r}.")
+    return max_columns
+
+
+def _figure(chart: Chart) -> go.Figure:
+    # An empty template, so that a figure looks the same whatever the user's default is.
+    return go.Figure(chart["data"], chart["layout"] | {"template": {}})

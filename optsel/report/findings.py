@@ -1,0 +1,195 @@
+"""What was found, in sentences for a reader who is no statistician. Users' text in them is marked by `text.name`."""
+
+import math
+from dataclasses import dataclass
+
+from optsel.analysis.assessment import LEVEL, Assessment
+from optsel.analysis.landscape import Landscape
+from optsel.report.metric_names import metric_name
+from optsel.report.text import counted, name, names, number
+
+_MOST_SWAPS = 2
+# Nogueira, Sechidis and Brown's scale for their measure.
+_STABILITY_WORDS = ((0.75, "stable"), (0.4, "only partly stable"), (-math.inf, "unstable"))
+
+
+@dataclass(frozen=True)
+class Finding:
+    lead: str
+    detail: str
+    is_warning: bool = False
+
+
+def findings(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
+    """Whatever would change the reading of the rest comes first."""
+    leaks = _leaks(landscape)
+    if not landscape.has_result:
+        waiting = "No trial has finished yet, so no columns are chosen and no score on new data is known."
+        return [Finding("There is no result yet.", f"{waiting} {_relevance(landscape)}".strip(), True), *leaks]
+    if nothing_found(landscape, assessment):
+        return [_nothing(landscape, assessment), *leaks, _new_rows(assessment)]
+    found = [*leaks, *_doubts(landscape, assessment), _choice(landscape), _new_rows(assessment)]
+    return [*found, *_stability(landscape, assessment), _stand_ins(landscape)]
+
+
+def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
+    if assessment is None:
+        return landscape.found_signal is False
+    return not assessment.found_signal and (landscape.found_signal is False or _gains_nothing(assessment))
+
+
+def reason_for_choice(landscape: Landscape) -> str:
+    chosen, best = landscape.chosen(), landscape.chosen("best")
+    least = "cheapest" if "cost" in chosen else "smallest"
+    metric, tolerance = name(metric_name(landscape.metric)), number(landscape.tolerance, 2)
+    if chosen["trial"] == best["trial"]:
+        rival = "cheaper" if "cost" in chosen else "smaller"
+        why = f"it has the best {metric}, and no {rival} subset was shown to be within the tolerance of {tolerance}"
+    else:
+        why = (
+            f"it is the {least} subset whose {metric} is within the tolerance of {tolerance} of the best, "
+            f"trial {best['trial']} with {counted(best['size'], 'column')}"
+        )
+    rescored = (
+        " The choice was made among finalists that were scored again on new splits, so a trial with a better value "
+        "can lose."
+    )
+    return (
+        f"Trial {chosen['trial']} was chosen: {why}.{'' if math.isnan(chosen['rescored']) else rescored} "
+        f"Its value in the search, {number(chosen['score'], 4)}, is optimistic: do not quote it."
+    )
+
+
+def _gains_nothing(assessment: Assessment) -> bool:
+    return assessment.score <= assessment.score_none
+
+
+def _target(landscape: Landscape) -> str:
+    target = landscape.settings.get("target")
+    return "the target" if target is None else name(target)
+
+
+def _nothing(landscape: Landscape, assessment: Assessment | None) -> Finding:
+    why = (
+        f"No column could be shown to predict {_target(landscape)}."
+        if landscape.found_signal is False
+        else "On new rows, the selected columns do no better than a model with no columns."
+    )
+    chosen = landscape.chosen()["columns"]
+    chance = f" The search still returned {names(chosen)}, which may be chance: do not act on it." if chosen else ""
+    return Finding("Nothing was found.", why + chance, True)
+
+
+def _leaks(landscape: Landscape) -> list[Finding]:
+    if not landscape.leaks:
+        return []
+    suspects = ", ".join(f"{name(column)} ({score})" for column, score in landscape.leaks.items())
+    detail = (
+        f"A single column predicts {_target(landscape)} almost perfectly: {suspects}. If it would not be known at the "
+        "time of a prediction, the results below do not hold: leave it out and run again."
+    )
+    return [Finding("Possible leak.", detail, True)]
+
+
+def _doubts(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
+    if assessment is None:
+        return []
+    if landscape.found_signal is False:
+        detail = "The selection predicts new rows better than chance, but no single column could be confirmed."
+        return [Finding("The columns are uncertain.", detail, True)]
+    if assessment.found_signal or math.isnan(assessment.score_none + assessment.score_interval[0]):
+        return []
+    detail = "On new rows, the gain over a model with no columns is too uncertain to rely on."
+    return [Finding("The evidence is weak.", detail, True)]
+
+
+def _choice(landscape: Landscape) -> Finding:
+    chosen = landscape.chosen()
+    lead = f"{chosen['size']:,} of {counted(len(landscape.columns), 'column')}"
+    lead += " was chosen." if chosen["size"] == 1 else " were chosen."
+    price = f", at a cost of {number(chosen['cost'])}," if "cost" in chosen else ""
+    detail = (
+        f"A model on {names(chosen['columns'], 20) or 'no column'}{price} predicts {_target(landscape)} about as well "
+        f"as the best of {counted(len(landscape.subsets()), 'trial')}. {_relevance(landscape)}"
+    )
+    return Finding(lead, detail.strip())
+
+
+def _relevance(landscape: Landscape) -> str:
+    if landscape.relevance is None or not (count := int((landscape.relevance["status"] == "confirmed").sum())):
+        return ""
+    fdr = landscape.settings.get("fdr")
+    errors = "" if fdr is None else f", allowing for {number(100 * fdr)}% false findings"
+    return f"In all, {counted(count, 'column')} {'carries' if count == 1 else 'carry'} information about it{errors}."
+
+
+def _new_rows(assessment: Assessment | None) -> Finding:
+    if assessment is None:
+        detail = "The scores below come from the rows that guided the search, so they are optimistic: quote none."
+        return Finding("No score on new data is known.", detail, True)
+    low, high = assessment.score_interval
+    lead = f"On new rows, expect {name(metric_name(assessment.metric))} of about {number(assessment.score)}"
+    lead += "." if math.isnan(low) else f" ({LEVEL:.0%} interval {number(low)} to {number(high)})."
+    others = [
+        f"{number(score)} with {model}"
+        for score, model in ((assessment.score_all, "all columns"), (assessment.score_none, "none"))
+        if not math.isnan(score)
+    ]
+    sentences = [
+        "This comes from rows that the selection never saw"
+        + (f", and compares with {' and '.join(others)}." if others else "."),
+        "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
+        _in_cases(assessment),
+        _other_rule(assessment),
+    ]
+    return Finding(lead, " ".join(filter(None, sentences)))
+
+
+def _in_cases(assessment: Assessment) -> str:
+    metrics, classes = assessment.metrics, assessment.settings["classes"]
+    if "recall_positive" in metrics:
+        return (
+            f"The model recognised {_share(metrics['recall_positive'])} of the rows of class {name(classes[1])} "
+            f"and {_share(metrics['recall_negative'])} of class {name(classes[0])}."
+        )
+    if "accuracy" in metrics:
+        return f"The model named the right class for {_share(metrics['accuracy'])} of the rows."
+    return f"Predictions were off by {number(metrics['mae'])} on average." if "mae" in metrics else ""
+
+
+def _share(share: float) -> str:
+    """Rounding must not turn a few errors into none."""
+    return "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _other_rule(assessment: Assessment) -> str:
+    select = (assessment.settings.get("budget") or {}).get("select", "smallest")
+    if select == "smallest":
+        return ""
+    return f"These figures are for {name(f'select={select!r}')}, which can pick another subset than the one shown here."
+
+
+def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
+    if assessment is None or math.isnan(assessment.stability):
+        return []
+    word = next(word for least, word in _STABILITY_WORDS if assessment.stability >= least)
+    shares = assessment.frequencies.reindex(list(landscape.chosen()["columns"]))
+    steady = shares.index[shares > 0.5].tolist()
+    if not steady:
+        kept = "none of the chosen columns"
+    else:
+        kept = "every chosen column" if len(steady) == len(shares) else f"only {names(steady, 6)}"
+    detail = f"Selecting again on {len(assessment.selections)} samples of the rows brought back {kept} most times."
+    if word != "stable":
+        detail += " Other data may give other columns."
+    return [Finding(f"The choice is {word}.", detail)]
+
+
+def _stand_ins(landscape: Landscape) -> Finding:
+    chosen, *others = landscape.alternatives()
+    if not others:
+        return Finding("No stand-ins were found.", "No other minimal subset that was tried did clearly as well.")
+    nearest = sorted(others, key=lambda other: len(other ^ chosen))[:_MOST_SWAPS]
+    swaps = (f"{names(sorted(other - chosen), 5)} in place of {names(sorted(chosen - other), 5)}" for other in nearest)
+    lead = f"{counted(len(others), 'other subset')} did as well."
+    return Finding(lead, f"You could use {'; or '.join(swaps)}.")

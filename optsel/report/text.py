@@ -1,0 +1,67 @@
+"""Keeping users' text as text in HTML, Markdown, plotly labels and spreadsheets."""
+
+import html
+import math
+import re
+from collections.abc import Sequence
+
+from optsel.data.names import listed
+
+# Control characters, direction overrides, and halves of surrogate pairs, which UTF-8 cannot hold.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+# `visible` spells this character out, so no name can hold it.
+_NAME_EDGE = "\0"
+
+
+def visible(text: object, longest: int | None = None) -> str:
+    """Long text loses its middle, since names often differ only at the end."""
+    shown = _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    if longest is None or len(shown) <= longest:
+        return shown
+    tail = longest // 3
+    return f"{shown[: longest - tail - 1]}…{shown[-tail:]}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def name(text: object) -> str:
+    """Marks a user's text inside a sentence, for `as_html` and `as_markdown`."""
+    return f"{_NAME_EDGE}{visible(text, 100)}{_NAME_EDGE}"
+
+
+def names(texts: Sequence[str], most: int = 12) -> str:
+    return listed([name(text) for text in texts], most)
+
+
+def as_html(sentence: str) -> str:
+    parts = map(html.escape, sentence.split(_NAME_EDGE))
+    return "".join(f"<bdi>{part}</bdi>" if i % 2 else part for i, part in enumerate(parts))
+
+
+def as_markdown(sentence: str) -> str:
+    """Names become code, the one place where Markdown makes no link of an address, even an escaped one."""
+    return "".join(_code_span(part) if i % 2 else part for i, part in enumerate(sentence.split(_NAME_EDGE)))
+
+
+def _code_span(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}"
+
+
+def as_label(text: object, longest: int = 40) -> str:
+    """Plotly reads tags in any label, and TeX between dollar signs."""
+    return html.escape(visible(text, longest), quote=False).replace("$", "&#36;")
+
+
+def as_cell(text: str) -> str:
+    """A spreadsheet takes what follows an apostrophe as text."""
+    return f"'{text}" if _FORMULA.match(text) else text
