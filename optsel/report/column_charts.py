@@ -15,7 +15,8 @@ from optsel.report.text import as_label, counted, number
 _STATUSES = {"confirmed": (BLUE, "circle"), "tentative": (ORANGE, "diamond"), "rejected": (GREY, "x")}
 MOST_NAMES, MOST_ROWS = 60, 30
 _MOST_SUBSETS = 15
-_SHADOW_PERCENTILE = 99
+_LEVELS = {0: "median shadow", 1: "top 1% of shadows", 2: "best shadow", 3: "2 × best", 4: "4 ×", 5: "8 × or more"}
+_MOST_LEAD, _LEAST_SPREAD = 8, 1e-3
 
 
 def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
@@ -23,9 +24,8 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
     if landscape.verdicts is None:
         return drawing.blank(title, "This study has no relevance filter.")
     report = landscape.verdicts.report
-    lead = _lead_over_shadows(report, landscape.verdicts.shadow_quantiles)
-    # Statistics run from below the shadows to hundreds of times above them.
-    ranked = report.assign(height=np.arcsinh(lead), tier=report["status"].map(list(_STATUSES).index))
+    heights = _heights(report, landscape.verdicts.shadow_quantiles)
+    ranked = report.assign(height=heights, tier=report["status"].map(list(_STATUSES).index))
     ranked = ranked.sort_values(["tier", "q_value", "height"], ascending=[True, True, False])
     ranked = ranked.assign(rank=np.arange(1, len(ranked) + 1))
     if len(ranked) > drawing.MOST_POINTS:
@@ -45,35 +45,34 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
         traces += [above | {"legendgroup": status}, below | {"legendgroup": status, "showlegend": False, "yaxis": "y2"}]
 
     if len(report) <= most:
-        xaxis = drawing.named_axis(ranked.index.tolist(), tickangle=-60, tickfont={"size": 11}, showgrid=False)
+        xaxis = drawing.named_axis(ranked.index.tolist(), 24, tickangle=-50, tickfont={"size": 11}, showgrid=False)
     else:
         xaxis = axis("Columns, strongest first", **({"type": "log", "dtick": 1} if len(report) > 200 else {}))
-    ticks = [0, 1, 3, 10, 30, 100, 1000]
-    floor = float(np.nanmin([*ranked["height"], 0])) - 0.2
+    band = {"fillcolor": PALE, "line": {"width": 0}}
     return chart(
         title,
         traces,
-        height=540,
+        height=560,
         xaxis=xaxis | {"anchor": "y2"},
-        yaxis=axis("Lead over shadows", domain=[0.42, 1], tickvals=np.arcsinh(ticks).tolist(), ticktext=ticks),
-        yaxis2=axis("q-value", domain=[0, 0.36], type="log", autorange="reversed", dtick=1),
-        shapes=[
-            _across("rect", "y", floor, float(np.arcsinh(1)), f"{_SHADOW_PERCENTILE}% of shadows")
-            | {"fillcolor": PALE, "line": {"width": 0}},
-            *_cut(landscape.settings.get("fdr")),
-        ],
+        yaxis=axis(domain=[0.42, 1], tickvals=list(_LEVELS), ticktext=list(_LEVELS.values()), gridcolor="#d5dadf"),
+        yaxis2=axis(domain=[0, 0.36], type="log", autorange="reversed", dtick=1, tickprefix="q-value "),
+        shapes=[_across("rect", "y", -1, 2, "shadows") | band, *_cut(landscape.settings.get("fdr"))],
     )
 
 
-def _lead_over_shadows(report: pd.DataFrame, quantiles: dict[str, list[float]]) -> pd.Series:
-    """Tests have scales of their own. On this one, each test's median shadow is at 0 and the band's top at 1."""
-    middle = {test: found[50] for test, found in quantiles.items()}
-    # Most shadows can have a SHAP value of exactly 0.
-    reach = {
-        test: found[_SHADOW_PERCENTILE] - found[50] or found[-1] - found[50] or 1e-3
-        for test, found in quantiles.items()
-    }
-    return (report["statistic"] - report["test"].map(middle).astype(float)) / report["test"].map(reach).astype(float)
+def _heights(report: pd.DataFrame, quantiles: dict[str, list[float]]) -> np.ndarray:
+    """Tests have scales of their own, so each statistic is placed among its test's shadows, as `_LEVELS` says."""
+    heights, statistics = np.full(len(report), np.nan), report["statistic"].to_numpy()
+    for test, found in quantiles.items():
+        rows = (report["test"] == test).to_numpy()
+        middle, best = found[50], found[100]
+        # Every shadow can have a SHAP value of exactly 0.
+        lead = (statistics[rows] - middle) / (best - middle or _LEAST_SPREAD)
+        marks = [found[0], middle, found[99], best]
+        # Just to the left, so that a column tied with many shadows goes below them.
+        among = np.interp(np.nextafter(statistics[rows], -np.inf), marks, [-1, 0, 1, 2])
+        heights[rows] = among + np.log2(np.clip(lead, 1, _MOST_LEAD))
+    return heights
 
 
 def _across(kind: str, yref: str, y0: float, y1: float, name: str) -> Chart:
@@ -116,10 +115,8 @@ def alternatives(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
         if marks:
             traces.append(dots(label, *zip(*marks), color=colour, symbol="square", size=13))
     heads = ["chosen", *map(str, range(2, len(subsets) + 1))]
-    xaxis = drawing.named_axis(heads, range=[0.4, max(len(subsets), 6) + 0.6], tickangle=0)
-    return chart(
-        title, traces, xaxis=xaxis | {"title": {"text": "Subset"}}, **drawing.rows_layout([row[0] for row in rows])
-    )
+    xaxis = drawing.named_axis(heads, title="Subset", range=[0.4, max(len(subsets), 6) + 0.6], tickangle=0)
+    return chart(title, traces, xaxis=xaxis, **drawing.rows_layout([row[0] for row in rows]))
 
 
 def frequencies(assessment: Assessment | None, chosen: Collection[str], most: int = MOST_ROWS) -> Chart:

@@ -45,7 +45,7 @@ def serve(storage: Any, study_name: str | None = None, *, host: str = "127.0.0.1
         with store.guarded():
             ids = [store.storage.get_study_id_from_name(name) for name in names]
         server.set_app(wsgi(store.storage))
-        bound = ipaddress.ip_address(server.server_address[0])
+        bound = ipaddress.ip_address(server.socket.getsockname()[0])
         if not bound.is_loopback:
             say([f"There is no login: whoever can reach {bound} can read, change and delete studies."], sys.stderr)
         shown = "localhost" if bound.is_unspecified else f"[{bound}]" if bound.version == 6 else bound

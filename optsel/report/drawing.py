@@ -21,12 +21,12 @@ def chart(title: str, traces: Iterable[Chart], **layout: Any) -> Chart:
     return {
         "data": [trace for trace in traces if trace["x"]],
         "layout": {
-            "title": {"text": title, "x": 0.01, "font": {"size": 16}},
+            "title": {"text": title, "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 10}, "font": {"size": 16}},
             "height": HEIGHT,
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
-            "margin": {"l": 60, "r": 20, "t": 80, "b": 50},
+            "margin": {"l": 60, "r": 20, "t": 76, "b": 50},
             "showlegend": True,
             "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1.01, "yanchor": "bottom"},
             "hovermode": "closest",
@@ -42,13 +42,19 @@ def blank(title: str, reason: str) -> Chart:
 
 
 def axis(title: str = "", **options: Any) -> Chart:
-    return {"title": {"text": title}, "gridcolor": PALE, "zeroline": False, "automargin": True, **options}
+    return {
+        "title": {"text": title, "standoff": 8},
+        "gridcolor": PALE,
+        "zeroline": False,
+        "automargin": True,
+        **options,
+    }
 
 
-def named_axis(labels: Sequence[str], **options: Any) -> Chart:
+def named_axis(labels: Sequence[str], longest: int = 32, **options: Any) -> Chart:
     """Positions from 1 with a label each. As categories, two names that shorten alike would merge."""
-    ticks = {"tickvals": list(range(1, len(labels) + 1)), "ticktext": [as_label(label, 28) for label in labels]}
-    return axis(**ticks, **{"range": [0.4, len(labels) + 0.6], **options})
+    ticks = {"tickvals": list(range(1, len(labels) + 1)), "ticktext": [as_label(label, longest) for label in labels]}
+    return axis(**options) | ticks | {"range": options.get("range", [0.4, len(labels) + 0.6])}
 
 
 def rows_layout(labels: Sequence[str]) -> Chart:

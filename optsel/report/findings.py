@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from optsel.analysis.assessment import LEVEL, Assessment
 from optsel.analysis.landscape import Landscape
-from optsel.report.metric_names import metric_name
+from optsel.report.metric_names import metric_name, metric_scale
 from optsel.report.text import counted, name, names, number
 
 _MOST_SWAPS = 2
@@ -41,7 +41,7 @@ def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
 def reason_for_choice(landscape: Landscape) -> str:
     chosen, best = landscape.chosen(), landscape.chosen("best")
     least = "cheapest" if "cost" in chosen else "smallest"
-    metric, tolerance = name(metric_name(landscape.metric)), number(landscape.tolerance, 2)
+    metric, tolerance = _metric(landscape.metric), number(landscape.tolerance, 2)
     if chosen["trial"] == best["trial"]:
         rival = "cheaper" if "cost" in chosen else "smaller"
         why = f"it has the best {metric}, and no {rival} subset was shown to be within the tolerance of {tolerance}"
@@ -62,6 +62,11 @@ def reason_for_choice(landscape: Landscape) -> str:
 
 def _gains_nothing(assessment: Assessment) -> bool:
     return assessment.score <= assessment.score_none
+
+
+def _metric(metric: str) -> str:
+    """One that has no name of ours may be the user's text."""
+    return name(metric) if metric_name(metric) == metric else metric_name(metric)
 
 
 def _target(landscape: Landscape) -> str:
@@ -109,7 +114,7 @@ def _choice(landscape: Landscape) -> Finding:
     lead += " was chosen." if chosen["size"] == 1 else " were chosen."
     price = f", at a cost of {number(chosen['cost'])}," if "cost" in chosen else ""
     detail = (
-        f"A model on {names(chosen['columns'], 20) or 'no column'}{price} predicts {_target(landscape)} about as well "
+        f"A model on {names(chosen['columns'], 20) or 'no column'}{price} scored about as well "
         f"as the best of {counted(len(landscape.subsets()), 'trial')}. {_relevance(landscape)}"
     )
     return Finding(lead, detail.strip())
@@ -120,7 +125,8 @@ def _relevance(landscape: Landscape) -> str:
         return ""
     fdr = landscape.settings.get("fdr")
     errors = "" if fdr is None else f", allowing for {number(100 * fdr)}% false findings"
-    return f"In all, {counted(count, 'column')} {'carries' if count == 1 else 'carry'} information about it{errors}."
+    carry = "carries" if count == 1 else "carry"
+    return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{errors}."
 
 
 def _new_rows(assessment: Assessment | None) -> Finding:
@@ -128,7 +134,7 @@ def _new_rows(assessment: Assessment | None) -> Finding:
         detail = "The scores below come from the rows that guided the search, so they are optimistic: quote none."
         return Finding("No score on new data is known.", detail, True)
     low, high = assessment.score_interval
-    lead = f"On new rows, expect {name(metric_name(assessment.metric))} of about {number(assessment.score)}"
+    lead = f"On new rows, expect {_metric(assessment.metric)} of about {number(assessment.score)}"
     lead += "." if math.isnan(low) else f" ({LEVEL:.0%} interval {number(low)} to {number(high)})."
     others = [
         f"{number(score)} with {model}"
@@ -137,8 +143,9 @@ def _new_rows(assessment: Assessment | None) -> Finding:
     ]
     sentences = [
         "This comes from rows that the selection never saw"
-        + (f", and compares with {' and '.join(others)}." if others else "."),
+        + (f", where a model scores {' and '.join(others)}." if others else "."),
         "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
+        metric_scale(assessment.metric),
         _in_cases(assessment),
         _other_rule(assessment),
     ]
@@ -149,8 +156,8 @@ def _in_cases(assessment: Assessment) -> str:
     metrics, classes = assessment.metrics, assessment.settings["classes"]
     if "recall_positive" in metrics:
         return (
-            f"The model recognised {_share(metrics['recall_positive'])} of the rows of class {name(classes[1])} "
-            f"and {_share(metrics['recall_negative'])} of class {name(classes[0])}."
+            f"The model recognised {_share(metrics['recall_positive'])} of the {name(classes[1])} rows "
+            f"and {_share(metrics['recall_negative'])} of the {name(classes[0])} rows."
         )
     if "accuracy" in metrics:
         return f"The model named the right class for {_share(metrics['accuracy'])} of the rows."
@@ -179,7 +186,7 @@ def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Find
         kept = "none of the chosen columns"
     else:
         kept = "every chosen column" if len(steady) == len(shares) else f"only {names(steady, 6)}"
-    detail = f"Selecting again on {len(assessment.selections)} samples of the rows brought back {kept} most times."
+    detail = f"In {len(assessment.selections)} repeats on samples of the rows, {kept} came back in more than half."
     if word != "stable":
         detail += " Other data may give other columns."
     return [Finding(f"The choice is {word}.", detail)]

@@ -12,11 +12,20 @@ _NAMES = {
     "balanced_accuracy": "balanced accuracy",
     "log_loss": "log loss",
     "log_loss_reduction": "log loss reduction",
-    "recall_positive": "sensitivity (recall)",
+    "recall_positive": "sensitivity",
     "recall_negative": "specificity",
-    "precision_positive": "positive predictive value (precision)",
+    "precision_positive": "positive predictive value",
     "precision_negative": "negative predictive value",
 }
+_SCALES = {
+    "ROC AUC": "On this scale, 1 is perfect and 0.5 is a coin toss.",
+    "R²": "On this scale, 1 is perfect and 0 is no better than guessing the average.",
+}
+
+
+def metric_scale(metric: str) -> str:
+    """A sentence on how to read it, for the default metrics."""
+    return _SCALES.get(metric_name(metric), "")
 
 
 def metric_name(metric: str) -> str:

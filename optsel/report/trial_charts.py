@@ -26,7 +26,7 @@ def front(landscape: Landscape) -> Chart:
     low, high = done[by].min(), done[by].max()
     if low > 0 and high > 20 * low:
         ticks = [step * 10.0**power for power in range(int(np.log10(low)) - 1, 12) for step in (1, 2, 5)]
-        scale = {"type": "log", "tickvals": [tick for tick in ticks if tick <= 2 * high]}
+        scale: Chart = {"type": "log", "tickvals": [tick for tick in ticks if tick <= 2 * high]}
     else:
         scale = {"dtick": 1} if by == "size" and high - low < 12 else {}
     return chart(
@@ -83,7 +83,7 @@ def _choice(landscape: Landscape, x: str) -> Chart:
     row = landscape.chosen()
     hover = [_described(row["trial"], row["score"], row["columns"])]
     star = {"color": RED, "symbol": "star", "size": 17, "line": {"color": INK, "width": 1}}
-    return dots("chosen", [row[x]], [row["score"]], hover, **star)
+    return dots(f"chosen: trial {row['trial']}", [row[x]], [row["score"]], hover, **star)
 
 
 def _described(trial: int, score: float, columns: tuple[str, ...]) -> str:
