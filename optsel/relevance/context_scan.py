@@ -6,7 +6,7 @@ import numpy as np
 
 from optsel.relevance.pace import blocks
 from optsel.relevance.targets import Target
-from optsel.relevance.terms import Terms, best_by_owner, standardised
+from optsel.relevance.terms import Terms, best_by_owner
 
 _MOST_SINGLES = 12
 _MOST_IN_PAIRS = 6
@@ -20,10 +20,9 @@ class ContextScan:
         """`confirmed` runs from the strongest column down."""
         singles = [int(term) for column in confirmed[:_MOST_SINGLES] for term in terms.of(column)][: 2 * _MOST_SINGLES]
         contexts = [[term] for term in singles] + [list(pair) for pair in combinations(confirmed[:_MOST_IN_PAIRS], 2)]
-        parts = residual.values[:, :_MOST_PARTS].T
-        products = [terms.values[:, context].prod(axis=1) for context in contexts]
-        self.targets = standardised(np.array([product * part for product in products for part in parts]).T)
-        self.contexts = [terms.owner[context] for context in contexts for _ in parts]
+        factors = np.array([terms.values[:, context].prod(axis=1) for context in contexts]).T
+        self.targets = residual.times(factors, _MOST_PARTS)
+        self.contexts = [terms.owner[context] for context in contexts for _ in residual.source.T[:_MOST_PARTS]]
         chosen = terms.of(tested)
         self.values, self.owner = terms.values.take(chosen, axis=1), terms.owner[chosen]
         self.n_columns = terms.n_columns

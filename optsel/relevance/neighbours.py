@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from optsel.relevance.dependence import steps
 from optsel.relevance.pace import Pace, blocks
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import standardised
@@ -19,10 +20,12 @@ def neighbourhoods(scores: np.ndarray, shadows: Shadows, pace: Pace) -> tuple[np
     n_rows, n_columns = scores.shape
     width = min(n_columns, _WIDEST_WINDOW, max(100, _MOST_CELLS_PER_WINDOW // n_rows))
     rows = np.linspace(0, n_rows - 1, min(n_rows, _MOST_ROWS)).astype(int)
-    sample = standardised(scores[rows]) / np.float32(np.sqrt(len(rows)))
+    # Unrelated series drift together, but seldom step together.
+    compared = steps(scores, shadows) if shadows.timed else scores
+    sample = standardised(compared[rows]) / np.float32(np.sqrt(len(rows)))
 
     # A chance neighbour of a relevant column would inherit its signal, so a link must beat every link to a shadow.
-    shadow = standardised(scores[shadows.draw(1, _CHANCE_STREAM)[0, rows], :width]) / np.float32(np.sqrt(len(rows)))
+    shadow = standardised(compared[shadows.draw(1, _CHANCE_STREAM)[0, rows], :width]) / np.float32(np.sqrt(len(rows)))
 
     def closest_shadow(block: slice) -> float:
         correlation = sample[:, block].T @ shadow

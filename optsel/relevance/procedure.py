@@ -9,6 +9,7 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.relevance.context_scan import ContextScan
 from optsel.relevance.counting import Tally
+from optsel.relevance.dependence import memory
 from optsel.relevance.ledger import Ledger
 from optsel.relevance.model_scan import ModelScan
 from optsel.relevance.pace import Pace
@@ -21,12 +22,13 @@ from optsel.relevance.terms import make_terms
 
 Scan = Callable[[np.ndarray], np.ndarray]
 
-# Each test's share of the false discovery rate.
-SHARES = {"alone": 0.3, "residual": 0.3, "context": 0.1, "pair": 0.2, "model": 0.1}
+# Each test's share of the false discovery rate. The rest is held back, as later tests depend on earlier findings.
+SHARES = {"alone": 0.25, "residual": 0.25, "context": 0.1, "pair": 0.15, "model": 0.1}
 
 # A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
 _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
 _MOST_PASSES = 4
+_MOST_MEMORY = 0.3
 _WORK_PER_BATCH = 2_000_000
 _WORK_PER_SCAN = 40_000_000
 
@@ -87,7 +89,8 @@ class Procedure:
         if not self._is_due(test) or not targets:
             return
         ledger, tested = self.ledger, self.ledger.undecided
-        scan = SingleScan(self.probes, targets, len(self.columns), self.data.weight is not None, self.pace)
+        robust = self.data.weight is not None or self.shadows.timed
+        scan = SingleScan(self.probes, targets, len(self.columns), robust, self.pace)
         n_parts = sum(target.values.shape[1] for target in targets)
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
         planned = ceil(self._fewest_copies(test) * np.clip(_WORK_PER_SCAN / (self.values.size * n_parts * 67), 2, 6))
@@ -113,7 +116,9 @@ class Procedure:
         scan = ModelScan(self.data, self.columns, self.terms, confirmed, guide, self.estimator, self.seed, self.pace)
         self.pace.check()
         self.ledger.shap = scan(self.shadows.real())[0]
-        if self._is_due("model"):
+        # Trees would use any drifting column as a clock for a drifting target, and a shifted clock is a worse one.
+        drifts = self.shadows.timed and memory(self.outcome - self.outcome.mean(axis=0), self.shadows) > _MOST_MEMORY
+        if self._is_due("model") and not drifts:
             self._race("model", scan, self.ledger.shap, _WORK_PER_BATCH)
 
     def _race(self, test: str, scan: Scan, real: np.ndarray, work: int) -> None:

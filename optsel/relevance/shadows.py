@@ -20,14 +20,18 @@ class Shadows:
     """
 
     def __init__(self, n_rows: int, groups: np.ndarray | None, time: np.ndarray | None, seed: int) -> None:
-        self.n_rows, self.seed, self.time = n_rows, seed, time if time is not None and time.any() else None
-        self.layout, self.block = _layout(n_rows, groups, self.time)
+        self.n_rows, self.seed, self.time = n_rows, seed, np.zeros(n_rows, int) if time is None else time
+        self.timed = bool(self.time.any())
+        self.layout, self.block = _layout(n_rows, groups, time if self.timed else None)
         self.sizes = np.bincount(self.block)
-        when = np.zeros(n_rows, int) if self.time is None else self.time
-        self.order = np.lexsort((when, self.block))
+        self.order = np.lexsort((self.time, self.block))
+        # The row before each row in its series, or -1.
+        self.previous = np.full(n_rows, -1)
+        self.previous[self.order[1:]] = self.order[:-1]
         if self.layout == "panel":
-            moments = when.max() + 1
-            self._place = (when + _places(self.block * moments + when)) / moments
+            self.previous[self.block[self.previous] != self.block] = -1
+            moments = self.time.max() + 1
+            self._place = (self.time + _places(self.block * moments + self.time)) / moments
         else:
             self._place = _places(self.block, self.order)
         key, block = (self.block + self._place)[self.order], self.block[self.order]
@@ -79,8 +83,8 @@ def _layout(n_rows: int, groups: np.ndarray | None, time: np.ndarray | None) -> 
     np.maximum.at(last, groups, time)
     if np.median((last - first)[groups]) > time.max() / 2:
         return "panel", groups
-    # Short-lived groups follow one another. Those that share their dates share a block, and so their shocks.
-    return "series", np.unique((first + last) * n_rows + first, return_inverse=True)[1][groups]
+    # Short-lived groups follow one another. Those centred on one date share a block, and so its shocks.
+    return "series", np.unique(first + last, return_inverse=True)[1][groups]
 
 
 def _places(block: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:

@@ -44,7 +44,7 @@ class Probe:
         flat = moved.reshape(n_rows, -1)
         squares = self.basis @ flat
         squares *= squares
-        # Weights that depend on a column raise its variance, which no shadow would show.
+        # Weights or turbulence that coincide with a column's extremes raise its variance, which no shadow would show.
         squares /= np.maximum(self.sizes, (self.basis * self.basis) @ (flat * flat)) if robust else self.sizes
         if self.starts is not None:
             squares = self._adder @ squares
@@ -84,8 +84,8 @@ def make_probes(terms: Terms, shadows: Shadows, pace: Pace, *, with_neighbours: 
 class SingleScan:
     """A column's statistic is its best z-score over probes and forms of the target."""
 
-    def __init__(self, probes: Sequence[Probe], targets: Sequence[Target], n_columns: int, weighted: bool, pace: Pace):
-        self.probes, self.targets, self.n_columns, self.weighted, self.pace = probes, targets, n_columns, weighted, pace
+    def __init__(self, probes: Sequence[Probe], targets: Sequence[Target], n_columns: int, robust: bool, pace: Pace):
+        self.probes, self.targets, self.n_columns, self.robust, self.pace = probes, targets, n_columns, robust, pace
         self._nulls = [self._null_moments(target) for target in targets]
 
     def __call__(self, copies: np.ndarray) -> np.ndarray:
@@ -100,7 +100,7 @@ class SingleScan:
         moved, found = target.moved(copies), []
         for probe in self.probes:
             self.pace.check()
-            found.append(probe.squares(moved, self.weighted))
+            found.append(probe.squares(moved, self.robust))
         return found
 
     def _null_moments(self, target: Target) -> list[tuple[np.ndarray, np.ndarray]]:

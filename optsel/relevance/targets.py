@@ -1,36 +1,61 @@
 """The target, or its residual, in the forms that the scans correlate columns with."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
-from scipy import sparse
 
 from optsel.data.dataset import Dataset
+from optsel.relevance.dependence import (
+    against_changes,
+    calming_gain,
+    detrended,
+    innovations,
+    within_blocks,
+    without_shocks,
+)
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import normal_scores, standardised
 
 _MOST_CLASSES = 16
-_TREND_DEGREE = 3
 # The handicap, in standard deviations, of a form that seldom holds the signal.
 _SPREAD_HANDICAP = 0.7
 
 
 @dataclass(frozen=True)
 class Target:
-    """`values` is rows by uncorrelated, standardised parts. With `within`, only differences inside blocks count."""
+    """`source` is rows by uncorrelated, standardised parts: what a shadow copy moves.
 
-    values: np.ndarray
+    With `memories` it meets the columns' changes, and with `within` their differences inside blocks.
+    """
+
+    source: np.ndarray
     shadows: Shadows
     within: bool = False
+    memories: tuple[float, ...] = ()
     handicap: float = 0.0
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Rows by parts: what the real columns are correlated with."""
+        return self.moved(self.shadows.real())[:, :, 0]
 
     def moved(self, copies: np.ndarray) -> np.ndarray:
         """Rows by parts by copies. Moving the target against the table costs less than moving the table."""
-        moved = np.stack([part.take(copies.T) for part in self.values.T], axis=1)
+        moved = np.stack([part.take(copies.T) for part in self.source.T], axis=1)
         if not self.shadows.dependent:
             return moved
-        flat = moved.reshape(len(moved), -1)
-        return standardised(_within(flat, self.shadows) if self.within else flat).reshape(moved.shape)
+        return standardised(self._aimed(moved.reshape(len(moved), -1))).reshape(moved.shape)
+
+    def times(self, factors: np.ndarray, n_parts: int) -> np.ndarray:
+        """Rows by products: each factor times each of the first parts, aimed at the columns as `values` is."""
+        products = (factors[:, :, None] * self.source[:, None, :n_parts]).reshape(len(factors), -1)
+        return standardised(self._aimed(detrended(products, self.shadows) if self.shadows.timed else products))
+
+    def _aimed(self, values: np.ndarray) -> np.ndarray:
+        values = against_changes(values, self.shadows, self.memories)
+        return within_blocks(values, self.shadows) if self.within else values
 
 
 def class_codes(y: np.ndarray) -> np.ndarray:
@@ -57,23 +82,36 @@ def tamed(y: np.ndarray) -> tuple[np.ndarray, float]:
 
 def make_targets(values: np.ndarray, data: Dataset, shadows: Shadows) -> list[Target]:
     """The forms of `values` worth scanning. The first is the one least disturbed by dependence between rows."""
-    if data.classes is None:
+    # Ranks would stretch the ends of a trend, and so make the spread change with time.
+    if data.classes is None and not shadows.timed:
         values = normal_scores(values)
     level = _weighted(values, data.weight)
-    if not shadows.dependent:
+    if shadows.dependent:
+        forms = _dependent_forms(level, shadows)
+    else:
         forms = [Target(_whitened(level), shadows)]
         if data.classes is None:
-            forms.append(Target(_whitened(_weighted(values**2, data.weight)), shadows, handicap=_SPREAD_HANDICAP))
-    else:
-        scale = float(level.std())
-        if shadows.time is not None:
-            level = _detrended(level, shadows)
-        within = shadows.n_rows >= 2 * len(shadows.sizes) or shadows.layout == "groups"
-        local = _within(level, shadows) if within else level
-        if shadows.layout == "panel" or not within:
-            local = _changes(local, shadows)
-        forms = [Target(_whitened(local, scale), shadows, within), Target(_whitened(level, scale), shadows)]
-    return [form for form in forms if form.values.size]
+            spread = _whitened(_weighted(values**2, data.weight), scale=1)
+            forms.append(Target(spread, shadows, handicap=_SPREAD_HANDICAP))
+    return [form for form in forms if form.source.size]
+
+
+def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Target]:
+    """Local differences, of which there are many, and levels, which alone show what is constant in a block."""
+    scale = float(level.std())
+    if not shadows.timed:
+        local = Target(_whitened(within_blocks(level, shadows), scale), shadows, within=True)
+        return [local, Target(_whitened(level), shadows)]
+    level = detrended(level, shadows)
+    within = shadows.n_rows >= 2 * len(shadows.sizes)
+    changes, memories = within_blocks(level, shadows) if within else level, cast(tuple[float, ...], ())
+    if shadows.layout == "panel":
+        changes = without_shocks(changes, shadows)
+    if shadows.layout == "panel" or not within:
+        changes, memories = innovations(changes, shadows)
+    gain = calming_gain(changes, shadows)
+    local = Target(_whitened(changes * gain, scale), shadows, within, memories)
+    return [local, Target(_whitened(detrended(level * gain, shadows), scale), shadows)]
 
 
 def _weighted(values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
@@ -88,43 +126,3 @@ def _whitened(values: np.ndarray, scale: float = 0.0) -> np.ndarray:
     # Turning back keeps each part close to its own class.
     parts = left @ right if kept.all() else left[:, kept]
     return (parts * np.sqrt(len(values))).astype(np.float32)
-
-
-def _block_means(values: np.ndarray, shadows: Shadows) -> np.ndarray:
-    shares = (1 / shadows.sizes[shadows.block]).astype(values.dtype)
-    return (sparse.csc_array((shares, shadows.block, np.arange(len(values) + 1))) @ values)[shadows.block]
-
-
-def _within(values: np.ndarray, shadows: Shadows) -> np.ndarray:
-    return values - _block_means(values, shadows)
-
-
-def _detrended(values: np.ndarray, shadows: Shadows) -> np.ndarray:
-    """Any two trends correlate, and a shift cannot imitate that, so a trend is no evidence."""
-    assert shadows.time is not None
-    time = 2 * shadows.time / shadows.time.max() - 1
-    trends = np.polynomial.legendre.legvander(time, _TREND_DEGREE)
-    values = values - trends @ np.linalg.lstsq(trends, values)[0]
-    if shadows.layout == "panel":
-        elapsed = _within(time[:, None], shadows)
-        values = values - elapsed * _block_means(elapsed * values, shadows) / (
-            _block_means(elapsed**2, shadows) + 1e-12
-        )
-    return values
-
-
-def _changes(values: np.ndarray, shadows: Shadows) -> np.ndarray:
-    """AᵀA·values, where A removes what the previous rows foretell. A product with it compares changes with changes."""
-    series = values[shadows.order]
-    block = shadows.block[shadows.order]
-    follows = (block[1:] == block[:-1] if shadows.layout == "panel" else np.ones(len(block) - 1, bool))[:, None]
-    memories = []
-    for _ in range(2):
-        memory = (series[1:] * series[:-1] * follows).sum(axis=0) / ((series[:-1] ** 2 * follows).sum(axis=0) + 1e-30)
-        memories.append(np.clip(memory, -1, 1))
-        series = np.vstack([0 * series[:1], (series[1:] - memories[-1] * series[:-1]) * follows])
-    for memory in reversed(memories):
-        series[1:] *= follows
-        series[0] = 0
-        series[:-1] -= memory * series[1:]
-    return series[np.argsort(shadows.order)]

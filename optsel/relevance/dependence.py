@@ -1,0 +1,82 @@
+"""Reshaping a target whose rows depend on one another, until moving its rows leaves it looking the same.
+
+Every function takes and returns rows by parts.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.ndimage import uniform_filter1d
+
+from optsel.relevance.shadows import Shadows
+
+_TREND_DEGREE = 3
+_SHORTEST_WINDOW = 25
+_FEWEST_ROWS_FOR_SHOCK = 4
+_CALMEST = 0.01
+# Twice, so that a series whose changes themselves drift is covered.
+_DIFFERENCING_PASSES = 2
+
+
+def within_blocks(values: np.ndarray, shadows: Shadows) -> np.ndarray:
+    return values - _means(values, shadows.block)
+
+
+def without_shocks(values: np.ndarray, shadows: Shadows) -> np.ndarray:
+    """Less what all of a panel's groups do at one time. Where rows are absent, a copy could not keep it aligned."""
+    crowded = np.bincount(shadows.time)[shadows.time] >= _FEWEST_ROWS_FOR_SHOCK
+    return values - _means(values, shadows.time) * crowded[:, None]
+
+
+def detrended(values: np.ndarray, shadows: Shadows) -> np.ndarray:
+    """Any two trends correlate, and a shift cannot imitate that, so a trend is no evidence."""
+    time = 2 * shadows.time / shadows.time.max() - 1
+    trends = np.polynomial.legendre.legvander(time, _TREND_DEGREE)
+    values = values - trends @ np.linalg.lstsq(trends, values)[0]
+    if shadows.layout == "panel":
+        elapsed = within_blocks(time[:, None], shadows)
+        slopes = _means(elapsed * values, shadows.block) / (_means(elapsed**2, shadows.block) + 1e-12)
+        values = values - elapsed * slopes
+    return values
+
+
+def calming_gain(changes: np.ndarray, shadows: Shadows) -> np.ndarray:
+    """The factor that gives `changes` the same spread at all times. Series that are turbulent together correlate more."""
+    window = max(_SHORTEST_WINDOW, shadows.n_rows // (shadows.time.max() + 1))
+    order, local = np.argsort(shadows.time, kind="stable"), np.empty_like(changes)
+    local[order] = uniform_filter1d(changes[order] ** 2, window, axis=0)
+    return 1 / np.sqrt(local / (local.mean(axis=0) + 1e-300) + _CALMEST)
+
+
+def memory(values: np.ndarray, shadows: Shadows) -> float:
+    """How much of a row's value the next row keeps, from -1 to 1."""
+    before = values[shadows.previous] * (shadows.previous >= 0)[:, None]
+    return float(np.clip((values * before).sum() / ((before * before).sum() + 1e-300), -1, 1))
+
+
+def steps(values: np.ndarray, shadows: Shadows, kept: float = 1.0) -> np.ndarray:
+    """Each row less `kept` times the one before it, and 0 where a series starts."""
+    return (values - kept * values[shadows.previous]) * (shadows.previous >= 0)[:, None]
+
+
+def innovations(values: np.ndarray, shadows: Shadows) -> tuple[np.ndarray, tuple[float, ...]]:
+    """What the previous rows do not foretell, and the memories that were taken out."""
+    memories = []
+    for _ in range(_DIFFERENCING_PASSES):
+        memories.append(memory(values, shadows))
+        values = steps(values, shadows, memories[-1])
+    return values, tuple(memories)
+
+
+def against_changes(values: np.ndarray, shadows: Shadows, memories: tuple[float, ...]) -> np.ndarray:
+    """The transpose of `innovations`: a column's product with the result is that of its own changes with `values`."""
+    later = np.flatnonzero(shadows.previous >= 0)
+    for kept in reversed(memories):
+        changes, values = values[later], np.zeros_like(values)
+        values[later] = changes
+        values[shadows.previous[later]] -= kept * changes
+    return values
+
+
+def _means(values: np.ndarray, block: np.ndarray) -> np.ndarray:
+    shares = (1 / np.bincount(block)[block]).astype(values.dtype)
+    return (sparse.csc_array((shares, block, np.arange(len(values) + 1))) @ values)[block]
