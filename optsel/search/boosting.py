@@ -9,27 +9,28 @@ import pandas as pd
 from optsel.data.dataset import Dataset
 from optsel.data.table import Encoding, as_tabular, column_names
 
-B = dict(trees=30, lr=0.25, leaves=16, bins=63, small=500, multi=0.7)
+_FEW_ROWS = 500
 
 
 def sized_params(n_rows: int, n_classes: int, seed: int) -> dict[str, Any]:
     """Few, quick trees: they rank subsets as a long fit does, at a fraction of its cost."""
     params: dict[str, Any] = {
-        "n_estimators": B["trees"] if n_classes <= 2 else round(B["trees"] * B["multi"]),
-        "learning_rate": B["lr"],
-        "num_leaves": int(np.clip(n_rows // 20, 6, B["leaves"])),
+        "n_estimators": 30 if n_classes <= 2 else 20,
+        "learning_rate": 0.25,
+        "num_leaves": int(np.clip(np.sqrt(n_rows) / 4.5, 6, 63)),
         "min_child_samples": int(np.clip(n_rows // 12, 1, 20)),
         "reg_lambda": 1.0,
-        "max_bin": B["bins"],
+        "max_bin": 63,
         "min_data_in_bin": 1,
         "min_data_per_group": int(np.clip(n_rows // 12, 1, 50)),
         "random_state": seed % 2**31,
         "n_jobs": 1,
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise": True,
+        "subsample_for_bin": 2500,
         "verbose": -1,
     }
-    if n_rows < B["small"]:
+    if n_rows < _FEW_ROWS:
         # An exactly balanced interaction offers no gain at the root until rows are sampled.
         params |= {"subsample": 0.8, "subsample_freq": 1}
     return params

@@ -8,26 +8,35 @@ import numpy as np
 
 # A gap must clear the tolerance by this many standard errors, either way, to be called.
 CONFIDENCE = 0.5
-# The automatic tolerance is a share of the best score's standard error, kept within shares of the metric's scale.
-NOISE_SHARE = 1.0
-SCALE_SHARES = (0.002, 0.01)
+# The automatic tolerance, as (standard errors of the best score, least and most share of the metric's scale).
+# It starts narrow, and widens as far as it can without letting a smaller subset in. Widening costs no score,
+# and where a few columns carry everything, it keeps the luck of one equivalent subset from hiding the others.
+NARROW = (0.7, 0.0015, 0.01)
+WIDE = (3.0, 0.01, 0.03)
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """How far each subset falls behind the best one."""
+    """How far each subset falls behind the best one. `least_cost` is that of the smallest one as good."""
 
     gap: np.ndarray
     error: np.ndarray
     tolerance: float
+    narrow: float
+    least_cost: float
 
     @property
     def as_good(self) -> np.ndarray:
-        return self.gap + CONFIDENCE * self.error <= self.tolerance + 1e-12
+        return self.gap + CONFIDENCE * self.error <= self.tolerance + _ROUNDING
 
     @property
     def worse(self) -> np.ndarray:
-        return self.gap - CONFIDENCE * self.error > self.tolerance + 1e-12
+        return self.gap - CONFIDENCE * self.error > self.tolerance + _ROUNDING
+
+    def allowance(self, cost: np.ndarray | float) -> np.ndarray:
+        """The gap within which a subset of this cost could still turn out as good."""
+        return np.where(cost < self.least_cost, self.narrow, self.tolerance) + _ROUNDING
 
 
 @dataclass(frozen=True)
@@ -38,19 +47,33 @@ class Rule:
     scale: float | None = None
 
     def __post_init__(self) -> None:
-        if self.tolerance != "auto" and not (isinstance(self.tolerance, Real) and 0 <= self.tolerance < np.inf):
+        if self.tolerance != "auto" and not (isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) < np.inf):
             raise ValueError(f"tolerance must be 'auto' or a score difference of at least 0, not {self.tolerance!r}.")
 
-    def compare(self, values: np.ndarray, scores: np.ndarray, best: int, n_folds: int) -> Comparison:
-        """`scores` is subsets by folds, and may repeat the `n_folds` folds on new splits."""
-        _, error = mean_and_error(scores[best] - scores, n_folds)
-        return Comparison(values[best] - values, error, self.tolerance_for(values[best], scores[best], n_folds))
+    def compare(
+        self, values: np.ndarray, scores: np.ndarray, costs: np.ndarray, eligible: np.ndarray, best: int, n_folds: int
+    ) -> Comparison:
+        """`scores` is subsets by folds, and may repeat the `n_folds` folds on new splits. `eligible` can be chosen."""
+        error = _paired_errors(scores[best] - scores, n_folds)
+        gap = values[best] - values
+        if isinstance(self.tolerance, str):
+            noise, scale = float(mean_and_error(scores[best], n_folds)[1]), self.scale or abs(values[best])
+            narrow, wide = (min(max(errors * noise, low * scale), high * scale) for errors, low, high in (NARROW, WIDE))
+        else:
+            narrow = wide = self.tolerance
+        needed = gap + CONFIDENCE * error
+        least_cost = costs[eligible & (needed <= narrow + _ROUNDING)].min()
+        ceiling = 0.99 * needed[(costs < least_cost) & np.isfinite(needed)].min(initial=np.inf)
+        return Comparison(gap, error, float(max(narrow, min(wide, ceiling))), float(narrow), float(least_cost))
 
-    def tolerance_for(self, value: float, scores: np.ndarray, n_folds: int) -> float:
-        if not isinstance(self.tolerance, str):
-            return float(self.tolerance)
-        low, high = (share * (self.scale or abs(value)) for share in SCALE_SHARES)
-        return float(min(max(NOISE_SHARE * mean_and_error(scores, n_folds)[1], low), high))
+
+def _paired_errors(differences: np.ndarray, n_folds: int) -> np.ndarray:
+    """One or two folds of a pruned trial cannot show their own noise, so they get at least the usual amount."""
+    _, errors = mean_and_error(differences, n_folds)
+    counts = np.isfinite(differences).sum(axis=1)
+    if (is_partial := (counts > 0) & (counts < n_folds)).any() and (usual := errors[counts >= n_folds]).size:
+        errors[is_partial] = np.maximum(errors[is_partial], np.median(usual) * np.sqrt(n_folds / counts[is_partial]))
+    return errors
 
 
 def mean_and_error(scores: np.ndarray, n_folds: int) -> tuple[np.ndarray, np.ndarray]:

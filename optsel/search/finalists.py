@@ -14,7 +14,8 @@ from optsel.search.sampler import hyperparameters
 from optsel.search.standings import Standings
 from optsel.store.records import Records
 
-F = dict(leaders=2, smaller=4, alts=5)
+# How many finalists there may be after each stage.
+_LEADERS, _WITH_SMALLER, _WITH_ALTERNATIVES = 2, 6, 10
 
 
 def rescore(
@@ -46,31 +47,25 @@ def rescore(
         report()
     standings = Standings(history, rule, rescored)
     # Cut short, the finalists may be only the large leaders, and would rule out every small subset.
-    return rescored if row is None or not _smaller(standings, attempted) or len(rescored) > F["leaders"] + 1 else {}
+    return rescored if row is None or not _smaller(standings, attempted) or len(rescored) > _LEADERS + 1 else {}
 
 
 def _next_finalist(standings: Standings, attempted: np.ndarray) -> int | None:
-    history, count = standings.history, attempted.sum()
-    waiting = history.complete & ~attempted
-    if not waiting.any():
-        return None
-    if count < F["leaders"]:
+    """The leaders, then whatever might be a smaller choice, then the likely alternatives."""
+    count, waiting = attempted.sum(), standings.history.complete & ~attempted
+    if count < _LEADERS and waiting.any():
         return standings.top_of(waiting)
-    if count < F["leaders"] + F["smaller"] and (smaller := _smaller(standings, attempted)):
+    smaller = _smaller(standings, attempted)
+    if count < _WITH_SMALLER and smaller:
         return smaller[0]
-    if count < F["leaders"] + F["smaller"] + F["alts"]:
-        proven = [row for row in _smaller(standings, attempted) if standings.as_good[row]]
-        hopeful = standings.minimal_rows(_hopeful(standings), 20)
-        return next(iter(proven + [row for row in hopeful if waiting[row] and standings.is_checked(row)]), None)
-    return None
-
-
-def _hopeful(standings: Standings) -> np.ndarray:
-    comparison = standings.comparison
-    untested = standings.history.complete & ~standings.is_finalist
-    return np.asarray(standings.as_good | (untested & (comparison.gap <= comparison.tolerance)))
+    if count >= _WITH_ALTERNATIVES:
+        return None
+    hopeful = standings.minimal_rows(standings.hopeful, 20)
+    alternatives = [row for row in hopeful if not attempted[row] and standings.is_checked(row)]
+    return next(iter([row for row in smaller if standings.as_good[row]] + alternatives), None)
 
 
 def _smaller(standings: Standings, attempted: np.ndarray) -> list[int]:
-    costs = standings.history.costs
-    return standings.smallest_first(_hopeful(standings) & ~attempted & (costs < costs[standings.choice]))
+    history = standings.history
+    is_smaller = history.costs < history.costs[standings.choice]
+    return standings.smallest_first(standings.hopeful & history.complete & ~attempted & is_smaller)

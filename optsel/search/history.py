@@ -8,7 +8,7 @@ from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optsel.search.equivalence import mean_and_error
+from optsel.search.equivalence import Comparison, Rule, mean_and_error
 from optsel.search.switches import Switches
 from optsel.store.records import ERROR, INTERRUPTED, SUBSET, WORKER, Records
 from optsel.store.workers import process_has_ended
@@ -76,6 +76,7 @@ class History:
         self.has_other_params = False
         self.n_read = 0
         self._waiting: set[int] = set()
+        self._compared: tuple[object, Comparison] | None = None
         self._facts = _Rows(3)
         self._values = _Rows(len(self.signs))
         self._scores = _Rows(0)
@@ -171,6 +172,20 @@ class History:
 
     def distances(self, mask: int) -> np.ndarray:
         return np.bitwise_count(self._packed.array ^ self._pack(mask)).sum(axis=1)
+
+    def best(self, values: np.ndarray) -> int:
+        tied = np.flatnonzero(values == np.nanmax(values))
+        return int(tied[np.argmin(self.costs[tied])])
+
+    def compare(self, rule: Rule, values: np.ndarray, best: int) -> Comparison:
+        # The sampler and then the pruner, at every fold, ask the same question.
+        question = (rule, len(values), best)
+        if self._compared is None or self._compared[0] != question or len(self.signs) > 1:
+            self._compared = (
+                question,
+                rule.compare(values, self.scores, self.costs, self.complete, best, len(self.steps)),
+            )
+        return self._compared[1]
 
     def estimates(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """`values` of these rows, with a pruned trial's filled in from how it fared on the folds that it ran."""

@@ -92,7 +92,7 @@ class Job:
             report = planning.verdicts_from(relevance).report
             found_signal = bool((report["status"] == "confirmed").any())
             if not (options.is_exhaustive and options.relevance == "auto"):
-                switches = by_relevance(switches, report)
+                switches = by_relevance(switches, report, problem.data.n_rows)
         task = (problem.learning_rows(), switches, problem.seed, self._seconds_until(_RANKING_ENDS))
         prior = self._pool.run(planning.rank, *task)
         suspects = prior if prior["complete"] else {"weights": {}, "similar": {}}

@@ -3,7 +3,8 @@
 import numpy as np
 
 _MOST_SINGLE_MOVES = 64
-M = dict(swaps=96, multi=64)
+_SWAPS = 96
+_JUMPS = 64
 
 
 def flips(base: np.ndarray, switches: np.ndarray) -> np.ndarray:
@@ -28,8 +29,8 @@ def neighbours(
     pull, push = weights[outside] ** 0.5, weights[inside] ** -0.5
     moves = [flips(base, _some(outside, pull, rng)), flips(base, _some(inside, push, rng))]
     if len(inside) and len(outside):
-        leaving = rng.choice(inside, M["swaps"], p=push / push.sum())
-        entering = rng.choice(outside, M["swaps"], p=pull / pull.sum())
+        leaving = rng.choice(inside, _SWAPS, p=push / push.sum())
+        entering = rng.choice(outside, _SWAPS, p=pull / pull.sum())
         similar = [(i, j) for i in inside[:_MOST_SINGLE_MOVES] for j in stand_ins[i] if not base[j]]
         pairs = np.array([*zip(leaving, entering), *similar])
         swaps = flips(base, pairs[:, 0])
@@ -37,7 +38,7 @@ def neighbours(
         moves.append(swaps)
     rates = np.zeros(len(base))
     rates[outside], rates[inside] = pull / max(pull.sum(), 1e-12), push / max(push.sum(), 1e-12)
-    reach = np.where(base, rng.uniform(0, 3, (M["multi"], 1)), rng.uniform(0, 3, (M["multi"], 1)))
+    reach = np.where(base, rng.uniform(0, 3, (_JUMPS, 1)), rng.uniform(0, 3, (_JUMPS, 1)))
     moves.append(base ^ (rng.random(reach.shape) < reach * rates))
     return np.concatenate(moves)
 

@@ -1,7 +1,7 @@
 """Fitting a model on some columns and rows, and scoring it on others."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import lightgbm as lgb
@@ -38,7 +38,7 @@ class Objective:
     scoring: Scoring
     seed: int
     balance: bool = False
-    single_thread: bool = field(default=False, compare=False)
+    single_thread: bool = False
 
     def check(self, data: Dataset) -> None:
         estimator = self.estimator

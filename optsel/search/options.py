@@ -25,7 +25,6 @@ from optsel.search.switches import Switches
 
 # These say how far a search goes and what is read from it, so they may change between runs of one study.
 _NOT_IDENTITY = ("n_trials", "timeout", "select")
-O = dict(base=24, per=1.5, most=100, capped=100, simplify=0.7, simplify_capped=0.2)
 
 
 @dataclass(frozen=True)
@@ -133,9 +132,8 @@ class Options:
             return count if self.n_trials == "auto" else min(count, int(self.n_trials))
         if self.n_trials != "auto":
             return int(self.n_trials)
-        most = O["capped"] if switches.is_capped else O["most"]
-        trials = min(most, int(O["base"] + O["per"] * len(switches) * (2 if switches.is_capped else 1)))
-        return (trials + 15 * len(self.distributions)) * (1 if self.sampler is None else 2)
+        trials = min(80, 50 + len(switches)) + 15 * len(self.distributions)
+        return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 
     def _own_sampler(self, seed: int) -> Any:
         sampler = copy.deepcopy(self.sampler)
@@ -147,7 +145,7 @@ class Options:
         sampler = self._own_sampler(seed)
         if not isinstance(sampler, BaseSampler):
             # Under a binding limit the work is to find good columns; without one, to shed them.
-            simplify = O["simplify_capped"] if switches.is_capped else O["simplify"]
+            simplify = 0.2 if _is_tight(switches) else 0.85
             sampler = SubsetSampler(seed, simplify=simplify, exhaustive=self.is_exhaustive)
         if isinstance(sampler, SubsetSampler):
             sampler.prior = (hints["weights"] or None) if sampler.prior is None else sampler.prior
@@ -176,6 +174,11 @@ def count_subsets(switches: Switches) -> int:
             f"{MAX_EXHAUSTIVE_SUBSETS:,} subsets. Pass fewer columns, set max_features, or use the default sampler."
         )
     return int(count)
+
+
+def _is_tight(switches: Switches) -> bool:
+    """Whether the limits leave room for only a few columns, so that they, not the tolerance, set the size."""
+    return switches.is_capped and switches.nearest_allowed(range(len(switches)), ()).bit_count() <= 12
 
 
 def _is_count(value: Any) -> bool:

@@ -3,7 +3,6 @@
 import base64
 import zlib
 from collections import Counter
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -86,8 +85,7 @@ class Problem:
         self.seed = settings["seed"]
 
     def objective(self, single_thread: bool = False) -> Objective:
-        objective = Objective(self.options.estimator, self.scoring, self.seed, self.options.balance)
-        return replace(objective, single_thread=single_thread)
+        return Objective(self.options.estimator, self.scoring, self.seed, self.options.balance, single_thread)
 
     def folds(self) -> list[Fold]:
         return self._placed(self._folds)
@@ -113,11 +111,13 @@ class Problem:
         return automatic_rows(self.data.n_rows) if self.options.estimator is None else None
 
     def _placed(self, folds: list[Fold]) -> list[Fold]:
-        def place(part: np.ndarray, number: int) -> np.ndarray:
-            sample = sample_rows(self.data, part, self._most_rows, derive_seed(self.seed, number, len(part)))
+        def place(part: np.ndarray, most: int | None, seed: int) -> np.ndarray:
+            sample = sample_rows(self.data, part, most, seed)
             return sample if self.rows is None else self.rows[sample]
 
-        return [(place(train, number), place(test, number)) for number, (train, test) in enumerate(folds)]
+        # Predicting is cheap, and the validation rows decide how noisy a score is.
+        most, seeds = self._most_rows, (derive_seed(self.seed, number, 0) for number in range(len(folds)))
+        return [(place(train, most, s), place(test, most and 3 * most, s)) for (train, test), s in zip(folds, seeds)]
 
 
 def _packed(rows: np.ndarray) -> str:

@@ -58,7 +58,9 @@ class FoldPruner(BasePruner):
         ease = centred.mean(axis=0)
         noise = np.sqrt(((centred - ease) ** 2).sum() / ((len(similar) - 1) * (len(scores) - 1)))
         doubt = noise * np.sqrt(1 / seen.sum() - 1 / len(scores))
-        hope = (scores - ease)[seen].mean() + self.confidence * doubt
+        # A subset made of other columns than the best one has luck of its own.
+        novelty = (mask & ~history.masks[best]).bit_count() / max(mask.bit_count(), 1)
+        hope = (scores - ease)[seen].mean() + self.confidence * (1 + 3 * novelty) * doubt
 
-        tolerance = self.rule.tolerance_for(values[best], history.scores[best], len(scores))
-        return bool(hope < history.scores[peer].mean() and hope < history.scores[best].mean() - tolerance)
+        allowance = history.compare(self.rule, values, history.best(values)).allowance(cost)
+        return bool(hope < history.scores[peer].mean() and hope < history.scores[best].mean() - allowance)

@@ -9,12 +9,12 @@ from optsel.data.dataset import Dataset
 from optsel.search.boosting import cells, sized_params, train_booster
 from optsel.search.sampling import sample_rows
 
-_FITTED_ROWS = 8000
+_FITTED_ROWS = 6000
 _EXPLAINED_ROWS = 200
 _CORRELATED_ROWS = 2000
 _MOST_FITTED_COLUMNS = 2000
 _MOST_COMPARED_COLUMNS = 500
-R = dict(keep=0.7)
+_KEPT_EACH_ROUND = 0.7
 
 
 def importance(
@@ -43,7 +43,7 @@ def importance(
         sizes = np.abs(contributions.reshape(len(explained), -1, len(used) + 1)).sum(axis=(0, 1))[:alive]
         shares[order[:alive]] = sizes / (sizes.sum() or 1.0)
         order[:alive] = order[:alive][np.argsort(-sizes, kind="stable")]
-        alive = min(int(alive * R["keep"]), max(np.count_nonzero(sizes), alive // 4)) if alive > 3 else 0
+        alive = min(int(alive * _KEPT_EACH_ROUND), max(np.count_nonzero(sizes), alive // 4)) if alive > 3 else 0
         took = time.monotonic() - started
     # Whatever survived longer weighs more.
     ranked = np.maximum.accumulate(shares[order][::-1])[::-1] + 1e-3 / np.arange(1, len(order) + 1)

@@ -25,4 +25,4 @@ def sample_rows(data: Dataset, rows: np.ndarray, most: int | None, seed: int) ->
 
 def automatic_rows(n_rows: int) -> int:
     """Grows with the table, but slowly: weak columns keep showing, at a fraction of the cost."""
-    return int(8000 * max(1.0, n_rows / 8000) ** (1 / 3))
+    return int(5000 * max(1.0, n_rows / 5000) ** (1 / 3))

@@ -120,12 +120,9 @@ def draw_switches(trial: Trial, switches: Switches, index: int) -> int:
     """Ask any sampler for each switch, narrowing the range of those that a limit decides."""
     # In a fixed order, the first columns would use up a size limit in every trial.
     order = np.random.default_rng(index).permutation(len(switches)).tolist()
-    ranges = switches.walk(
-        order if switches.is_capped or switches.min_size > 1 else range(len(switches)),
-        lambda i, low, high: trial.suggest_int(switches.params[i], min(low, high), high),
-    )
-    _check_allowed(switches, ranges)
-    return ranges
+    mask = switches.walk(order, lambda i, low, high: trial.suggest_int(switches.params[i], min(low, high), high))
+    _check_allowed(switches, mask)  # Enqueued parameters override the narrowing.
+    return mask
 
 
 def readable_attrs(switches: Switches, mask: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Where each explored subset stands against the best, and which one is chosen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +26,7 @@ class Standings:
         self.scores = np.hstack([history.scores, extra])
         means, self.errors = mean_and_error(self.scores, self.n_folds)
         self.values = np.where(self.is_finalist, means, history.values[:, 0])
-        self.eligible = self.is_finalist if rescored else history.complete
+        self.eligible = history.complete & self.is_finalist if rescored else history.complete
         self.best = self.top_of(self.eligible)
 
         # On the folds that both ran, plus whatever a user's objective adds to the scores that it reports.
@@ -34,8 +34,11 @@ class Standings:
         added = self.values - means
         gap = paired + np.nan_to_num(added[self.best] - added)
         self.estimates = np.where(np.isnan(gap), self.values, self.values[self.best] - gap)
-        self.comparison = rule.compare(self.estimates, self.scores, self.best, self.n_folds)
-        self.as_good = self.comparison.as_good & history.complete
+        self.comparison = rule.compare(
+            self.estimates, self.scores, history.costs, self.eligible, self.best, self.n_folds
+        )
+        self.as_good = self.comparison.as_good & (history.complete | self.is_finalist)
+        self.hopeful = self.as_good | (self.comparison.gap <= self.comparison.allowance(history.costs))
 
     def top_of(self, selected: np.ndarray) -> int:
         rows = np.flatnonzero(selected)
@@ -51,7 +54,7 @@ class Standings:
 
     def minimal_rows(self, selected: np.ndarray, most: int | None = None) -> list[int]:
         rows = self.smallest_first(selected)
-        first_row = {self.history.masks[row]: row for row in reversed(rows)}
+        first_row = {self.history.masks[row]: row for row in sorted(reversed(rows), key=self.as_good.__getitem__)}
         return [first_row[mask] for mask in minimal((self.history.masks[row] for row in rows), most)]
 
     def is_checked(self, row: int) -> bool:
@@ -62,7 +65,8 @@ class Standings:
 
     def alternatives(self, checked: bool = True) -> list[int]:
         """The choice, then the other minimal subsets that are as good as the best."""
-        chosen = self.history.masks[self.choice]
-        others: Iterable[int] = self.minimal_rows(self.as_good, 200)
-        others = (row for row in others if self.history.masks[row] & chosen not in (chosen, self.history.masks[row]))
+        masks, chosen = self.history.masks, self.history.masks[self.choice]
+        # A subset is not minimal if a part of it came too close to call.
+        rows = self.minimal_rows(self.hopeful if checked else self.as_good, 200)
+        others = (row for row in rows if self.as_good[row] and masks[row] & chosen not in (chosen, masks[row]))
         return [self.choice, *(row for row in others if not checked or self.is_checked(row))]

@@ -6,7 +6,8 @@ that is as good as the best until every single drop has been tried, then ban mem
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Literal
 
 import numpy as np
@@ -21,8 +22,11 @@ Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill"]
 
 _NEAREST_ROWS = 64
 _BEST_ROWS = 16
+_RECENT_ROWS = 200
 _MOST_ALTERNATIVES = 12
-S = dict(ratio=1.7, rand=10, dens=0.25, climb=2)
+_PREFIX_RATIO = 1.7
+_RANDOM_OPENING = 10  # Trials, where there is no prior.
+_STEPS_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Guide:
         fitting = self.switches.nearest_allowed(self.ranking, ())
         kept = [i for i in self.ranking if fitting >> i & 1]
         lengths, length = [], float(len(kept))
-        while self.has_prior and (length := length / max(S["ratio"], length / 40)) >= 1:
+        while self.has_prior and (length := length / max(_PREFIX_RATIO, length / 40)) >= 1:
             lengths.append(round(length))
         return [fitting, *(self.switches.nearest_allowed(kept[:length], self.ranking) for length in lengths)]
 
@@ -72,7 +76,7 @@ class Strategy:
             mask := self._first_new(guide.opening if guide.has_prior or not guide.switches.is_capped else ())
         ) is not None:
             return Proposal(mask, "open")
-        if self._history.complete.any() and (guide.has_prior or index > S["rand"]):
+        if self._history.complete.any() and (guide.has_prior or index > _RANDOM_OPENING):
             steps: list[tuple[Goal, Callable[[], int | None]]] = [("improve", self._improve)]
             if len(self._history.signs) == 1 and guide.simplify:
                 its_turn = int((index + 1) * guide.simplify) > int(index * guide.simplify)
@@ -95,11 +99,8 @@ class Strategy:
 
     def _random(self) -> int:
         n = len(self._switches)
-        count = (
-            min(self._switches.max_size, 1 + self._rng.binomial(n, min(0.5, max(S["dens"] * min(1, 200 / n), 3 / n))))
-            if n
-            else 0
-        )
+        # About a quarter of the switches, but at least a few and at most some dozens.
+        count = 1 + self._rng.binomial(n, min(0.5, np.clip(n / 4, 3, 50) / max(n, 1)))
         order = np.argsort(self._rng.exponential(size=n) / self._guide.weights).tolist()
         return self._switches.nearest_allowed(order[:count], order)
 
@@ -115,12 +116,11 @@ class Strategy:
 
     @cached_property
     def _best(self) -> int:
-        tied = np.flatnonzero(self._values == np.nanmax(self._values))
-        return int(tied[np.argmin(self._history.costs[tied])])
+        return self._history.best(self._values)
 
     @cached_property
     def _comparison(self) -> Comparison:
-        return self._guide.rule.compare(self._values, self._history.scores, self._best, len(self._history.steps))
+        return self._history.compare(self._guide.rule, self._values, self._best)
 
     def _minimal_among(self, selected: np.ndarray, most: int) -> list[int]:
         history, rows = self._history, np.flatnonzero(selected)
@@ -145,34 +145,37 @@ class Strategy:
         ]
 
     def _improve(self) -> int | None:
-        guide, best = self._guide, self._values[self._best]
         runners_up = _smallest(np.nan_to_num(-self._values, nan=np.inf), 8)
         for row in (self._best, *self._rng.permutation(runners_up)[:2]):
-            mask = self._history.masks[row]
-            start, winner, surrogate, record = self._switches.on(mask), None, None, -1.0
-            for _ in range(S["climb"]):
-                candidates = self._new_rows(moves.neighbours(start, guide.weights, guide.stand_ins, self._rng))
-                if not len(candidates):
-                    break
-                surrogate = surrogate or self._surrogate(mask)
-                gains = surrogate.expected_gain(candidates, best)
-                if gains.max() <= record:
-                    break
-                start, record = candidates[gains.argmax()], gains.max()
-                winner = mask_of(start)
-            if winner is not None:
-                return winner
+            if (mask := self._step_from(self._history.masks[row], self._values[self._best])) is not None:
+                return mask
         return None
+
+    def _step_from(self, mask: int, target: float, banned: int = 0) -> int | None:
+        """The new subset near `mask` that is expected to pass `target` by most."""
+        guide, is_allowed = self._guide, ~self._switches.on(banned)
+        start, winner, surrogate, record = self._switches.on(mask), None, None, -1.0
+        for _ in range(_STEPS_AHEAD):
+            candidates = self._new_rows(moves.neighbours(start, guide.weights, guide.stand_ins, self._rng) & is_allowed)
+            if not len(candidates):
+                break
+            surrogate = surrogate or self._surrogate(mask)
+            gains = surrogate.expected_gain(candidates, target)
+            if gains.max() <= record:
+                break
+            start, record = candidates[gains.argmax()], gains.max()
+            winner = mask_of(start)
+        return winner
 
     def _simplify(self) -> int | None:
         comparison = self._comparison
         # A subset too close to call may still lead to a smaller one that is clearly as good.
-        hopeful = self._minimal_among(comparison.gap <= comparison.tolerance, _MOST_ALTERNATIVES)
+        hopeful = self._minimal_among(comparison.gap <= comparison.allowance(self._history.costs), _MOST_ALTERNATIVES)
         proven = self._minimal_among(comparison.as_good, _MOST_ALTERNATIVES)
         for mask in (*proven[:1], *hopeful, *proven[1:]):
             if (smaller := self._shrink(mask)) is not None:
                 return smaller
-        return self._first_new(self._avoiding(hopeful))
+        return self._look_elsewhere(hopeful)
 
     def _shrink(self, mask: int) -> int | None:
         base = self._switches.on(mask)
@@ -182,25 +185,47 @@ class Strategy:
         candidates = self._new_rows(np.concatenate([moves.flips(base, untried), moves.tail_drops(base, untried)]))
         if not len(candidates):
             return None
-        threshold = self._values[self._best] - self._comparison.tolerance
-        saving = self._switches.cost(base) - self._switches.cost(candidates)
+        costs = self._switches.cost(candidates)
+        threshold, saving = (
+            self._values[self._best] - self._comparison.allowance(costs),
+            self._switches.cost(base) - costs,
+        )
         chance = self._surrogate(mask).chance_of_passing(candidates, threshold)
         return mask_of(candidates[np.argmax(chance * np.sqrt(saving + 1e-9))])
 
-    def _avoiding(self, found: list[int]) -> Iterator[int]:
-        """Generous subsets that lack a member of each one found: whatever they shrink to is new."""
+    def _look_elsewhere(self, found: list[int]) -> int | None:
+        """Ban a member of each subset found. Whatever does well under that ban shrinks to a new one."""
         if not found or not all(found):
-            return
-        length = 2 * max(mask.bit_count() for mask in found) + 12
-        for _ in range(12):
-            banned = 0
-            for mask in found:
-                if not mask & banned:
-                    banned |= 1 << int(self._rng.choice(list(bits_of(mask))))
-            needed = dict.fromkeys(j for i in bits_of(banned) for j in self._guide.stand_ins[i][:1])
-            kept = [i for i in self._guide.ranking if found[0] >> i & 1]
-            wanted = [i for i in dict.fromkeys([*kept, *needed, *self._guide.ranking]) if not banned >> i & 1]
-            yield self._switches.nearest_allowed(wanted[:length], self._guide.ranking)
+            return None
+        # First without any of their members, which is where a separate mechanism would be.
+        bans = [reduce(or_, found), *(self._one_of_each(found) for _ in range(8))]
+        if (mask := self._first_new(filter(None, (self._generous(found[0], ban) for ban in bans)))) is not None:
+            return mask
+        # No generous subset did well as a whole, so search on from the most promising.
+        history, threshold = self._history, self._values[self._best] - self._comparison.tolerance
+        recent = np.arange(len(history.masks))[-_RECENT_ROWS:]
+        estimates = np.nan_to_num(history.estimates(recent, self._values), nan=-np.inf)
+        for row in recent[np.argsort(-estimates, kind="stable")]:
+            if all(known & ~history.masks[row] for known in found):
+                ban = self._one_of_each([known & ~history.masks[row] for known in found])
+                return self._step_from(history.masks[row], threshold, ban)
+        return None
+
+    def _one_of_each(self, masks: list[int]) -> int:
+        picked = 0
+        for mask in masks:
+            if not mask & picked:
+                picked |= 1 << int(self._rng.choice(list(bits_of(mask))))
+        return picked
+
+    def _generous(self, known: int, banned: int) -> int:
+        """What is left of `known`, the likeliest stand-ins, and the next best in the ranking; 0 if that breaks the ban."""
+        ranking = self._guide.ranking
+        stand_ins = [j for i in bits_of(banned) for j in self._guide.stand_ins[i][:1]]
+        preferred = dict.fromkeys([*(i for i in ranking if known >> i & 1), *stand_ins, *ranking])
+        wanted = [i for i in preferred if not banned >> i & 1][: 2 * known.bit_count() + 12]
+        mask = self._switches.nearest_allowed(wanted, ranking)
+        return 0 if mask & banned else mask
 
 
 def _smallest(keys: np.ndarray, count: int) -> np.ndarray:

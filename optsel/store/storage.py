@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
     if storage is None:
         storage = InMemoryStorage()
     if isinstance(storage, RDBStorage):
-        return Store(storage, _database_locks(storage), storage.url)
+        return Store(storage, _engine_locks(storage.engine, storage), storage.url)
     if isinstance(storage, BaseStorage):
         return Store(storage, ProcessLocks(storage), type(storage).__name__)
     if not isinstance(storage, str | os.PathLike):
@@ -89,16 +89,12 @@ def _open_database(url: str, create: bool) -> Store:
     probe = create_engine(url, **options)
     try:
         # Two workers that both create the tables of a new database collide.
-        with _engine_locks(probe, probe).hold("schema") if create else _guarded(url):
+        with _engine_locks(probe, probe).hold("schema") if create else nullcontext():
             storage = RDBStorage(url, engine_kwargs=options, skip_table_creation=not create)
     finally:
         alembic.setLevel(level)
         probe.dispose()
     return open_store(storage)
-
-
-def _database_locks(storage: RDBStorage) -> Locks:
-    return _engine_locks(storage.engine, storage)
 
 
 def _engine_locks(engine: Any, storage: object) -> Locks:
