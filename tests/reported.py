@@ -26,14 +26,13 @@ def awkward_search(storage):
     return search, assess(search, X, y, cv=3)
 
 
-def own_study(columns="abcd", *, n_trials=20, storage=None, name=None, direction="minimize", **limits):
+def own_study(columns="abcd", *, n_trials=20, storage=None, name=None):
     """A user's study with no fold scores, whose loss is least with the first two columns."""
-    space = FeatureSpace(columns, **limits)
+    space = FeatureSpace(columns)
 
     def objective(trial):
-        loss = -1.0 - len(set(space.suggest(trial)) & set(space.columns[:2]))
-        return loss if direction == "minimize" else -loss
+        return -1.0 - len(set(space.suggest(trial)) & set(space.columns[:2]))
 
-    study = optuna.create_study(storage=storage, study_name=name, direction=direction, sampler=SubsetSampler(seed=0))
+    study = optuna.create_study(storage=storage, study_name=name, direction="minimize", sampler=SubsetSampler(seed=0))
     study.optimize(objective, n_trials=n_trials)
     return study, space

@@ -125,6 +125,21 @@ def test_a_users_own_minimised_study(tmp_path):
     assert pd.read_csv(page.with_name("report-front.csv"))["score"].min() == -3  # Still a number.
 
 
+def test_an_unchecked_stand_in_is_shown_as_such(tmp_path):
+    study, space = optuna.create_study(direction="maximize"), FeatureSpace("abcd")
+    for columns in ("ab", "ac"):
+        study.enqueue_trial(space.params_of(list(columns)))
+    study.optimize(lambda trial: len(space.suggest(trial)), n_trials=2)
+    page = write_report(Landscape(study), None, tmp_path)
+    assert "c in place of b. The search did not check" in section(page, "findings")
+    assert pd.read_csv(tmp_path / "report-alternatives.csv")["checked"].tolist() == [True, False]
+
+
+def test_a_single_column(tmp_path):
+    page = write_report(Landscape(own_study("a", n_trials=1)[0]), None, tmp_path)
+    assert section(page, "findings").startswith("1 of 1 column was chosen.")
+
+
 def test_a_study_with_no_finished_trial(tmp_path):
     study = optuna.create_study()
     FeatureSpace("abc").suggest(study.ask())
@@ -159,7 +174,7 @@ def test_no_cell_or_header_is_a_formula(awkward, tmp_path):
     features = pd.read_csv(tmp_path / "report-features.csv")
     assert features["column"].str.removeprefix("'").tolist() == AWKWARD
     assert {"role", "status", "q_value", "why"} <= set(features)
-    subsets = pd.read_csv(tmp_path / "report-alternatives.csv")["columns"]
+    subsets = pd.read_csv(tmp_path / "report-alternatives.csv").query("checked")["columns"]
     assert [frozenset(json.loads(cell)) for cell in subsets] == awkward[0].alternatives()
 
 
@@ -204,7 +219,7 @@ def test_the_map_holds_each_alternative(awkward):
 
 def test_a_short_map_keeps_the_columns_that_differ(awkward):
     labels = figures.plot_alternatives(awkward[0], max_columns=3).layout.yaxis.ticktext
-    assert set(map(html.unescape, labels)) == {"(2 columns in all)", FORMULA, SCRIPT}
+    assert set(map(html.unescape, labels)) == {"(2 shared columns)", FORMULA, SCRIPT}
 
 
 def test_frequencies_of_any_selector():

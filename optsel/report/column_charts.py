@@ -10,6 +10,7 @@ from optsel.analysis.assessment import Assessment
 from optsel.analysis.landscape import Landscape
 from optsel.report import drawing
 from optsel.report.drawing import BLUE, GREY, ORANGE, PALE, RED, Chart, axis, chart, dots, series
+from optsel.report.stand_ins import shown_subsets
 from optsel.report.text import as_label, counted, number
 
 _STATUSES = {"confirmed": (BLUE, "circle"), "tentative": (ORANGE, "diamond"), "rejected": (GREY, "x")}
@@ -45,18 +46,19 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
         traces += [above | {"legendgroup": status}, below | {"legendgroup": status, "showlegend": False, "yaxis": "y2"}]
 
     if len(report) <= most:
-        xaxis = drawing.named_axis(ranked.index.tolist(), 24, tickangle=-50, tickfont={"size": 11}, showgrid=False)
+        angle = -50 if len(report) <= most / 2 else -90
+        xaxis = drawing.named_axis(ranked.index.tolist(), 24, tickangle=angle, tickfont={"size": 11}, showgrid=False)
     else:
         xaxis = axis("Columns, strongest first", **({"type": "log", "dtick": 1} if len(report) > 200 else {}))
     band = {"fillcolor": PALE, "line": {"width": 0}}
     return chart(
         title,
         traces,
-        height=560,
+        height=600,
         xaxis=xaxis | {"anchor": "y2"},
         yaxis=axis(domain=[0.42, 1], tickvals=list(_LEVELS), ticktext=list(_LEVELS.values()), gridcolor="#d5dadf"),
         yaxis2=axis(domain=[0, 0.36], type="log", autorange="reversed", dtick=1, tickprefix="q-value "),
-        shapes=[_across("rect", "y", -1, 2, "shadows") | band, *_cut(landscape.settings.get("fdr"))],
+        shapes=[_across("rect", "y", -1, 1, "99% of shadows") | band, *_cut(landscape.settings.get("fdr"))],
     )
 
 
@@ -89,8 +91,8 @@ def alternatives(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
     title = "Subsets that do as well"
     if not landscape.has_result:
         return drawing.blank(title, "No trial has finished yet.")
-    found = landscape.alternatives()
-    subsets = found[:_MOST_SUBSETS]
+    found = shown_subsets(landscape)
+    subsets = list(found)[:_MOST_SUBSETS]
     uses = Counter(column for subset in subsets for column in subset)
     columns = sorted(
         (column for column in landscape.columns if column in uses),
@@ -99,7 +101,7 @@ def alternatives(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
     rows = [(column, [column in subset for subset in subsets]) for column in columns]
     shared = [column for column in columns if uses[column] == len(subsets)]
     if len(rows) > most and len(subsets) > 1 and len(shared) > 1:
-        rows = [(f"({len(shared):,} columns in all)", [True] * len(subsets)), *rows[len(shared) :]]
+        rows = [(f"({len(shared):,} shared columns)", [True] * len(subsets)), *rows[len(shared) :]]
     cuts = [(_MOST_SUBSETS, len(found), "subsets"), (most, len(rows), "rows")]
     title += "".join(f", {shown} of {total:,} {noun}" for shown, total, noun in cuts if total > shown)
     rows = rows[:most]
@@ -114,8 +116,9 @@ def alternatives(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
         ]
         if marks:
             traces.append(dots(label, *zip(*marks), color=colour, symbol="square", size=13))
-    heads = ["chosen", *map(str, range(2, len(subsets) + 1))]
-    xaxis = drawing.named_axis(heads, title="Subset", range=[0.4, max(len(subsets), 6) + 0.6], tickangle=0)
+    heads = ["chosen", *(f"{i}{'' if found[subset] else '*'}" for i, subset in enumerate(subsets[1:], 2))]
+    key = "Subset" if all(map(found.get, subsets)) else "Subset (* might do with fewer columns)"
+    xaxis = drawing.named_axis(heads, title=key, range=[0.4, max(len(subsets), 6) + 0.6], tickangle=0)
     return chart(title, traces, xaxis=xaxis, **drawing.rows_layout([row[0] for row in rows]))
 
 

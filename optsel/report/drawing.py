@@ -26,7 +26,7 @@ def chart(title: str, traces: Iterable[Chart], **layout: Any) -> Chart:
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
             "paper_bgcolor": "white",
             "plot_bgcolor": "white",
-            "margin": {"l": 60, "r": 20, "t": 76, "b": 50},
+            "margin": {"l": 60, "r": 20, "t": 86, "b": 50},
             "showlegend": True,
             "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1.01, "yanchor": "bottom"},
             "hovermode": "closest",
@@ -61,7 +61,7 @@ def rows_layout(labels: Sequence[str]) -> Chart:
     """One labelled row for each, from the top."""
     return {
         "yaxis": named_axis(labels, range=[len(labels) + 0.6, 0.4], ticklabelstandoff=6),
-        "height": 150 + _ROW_HEIGHT * max(len(labels), 4),
+        "height": 160 + _ROW_HEIGHT * max(len(labels), 4),
     }
 
 

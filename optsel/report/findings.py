@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from optsel.analysis.assessment import LEVEL, Assessment
 from optsel.analysis.landscape import Landscape
 from optsel.report.metric_names import metric_name, metric_scale
+from optsel.report.stand_ins import shown_subsets
 from optsel.report.text import counted, name, names, number
 
 _MOST_SWAPS = 2
@@ -47,7 +48,7 @@ def reason_for_choice(landscape: Landscape) -> str:
         why = f"it has the best {metric}, and no {rival} subset was shown to be within the tolerance of {tolerance}"
     else:
         why = (
-            f"it is the {least} subset whose {metric} is within the tolerance of {tolerance} of the best, "
+            f"it is the {least} subset whose {metric} was shown to be within the tolerance of {tolerance} of the best, "
             f"trial {best['trial']} with {counted(best['size'], 'column')}"
         )
     rescored = (
@@ -81,7 +82,7 @@ def _nothing(landscape: Landscape, assessment: Assessment | None) -> Finding:
         else "On new rows, the selected columns do no better than a model with no columns."
     )
     chosen = landscape.chosen()["columns"]
-    chance = f" The search still returned {names(chosen)}, which may be chance: do not act on it." if chosen else ""
+    chance = f" The search still returned {names(chosen)}, which may be chance: do not act on it."
     return Finding("Nothing was found.", why + chance, True)
 
 
@@ -114,7 +115,7 @@ def _choice(landscape: Landscape) -> Finding:
     lead += " was chosen." if chosen["size"] == 1 else " were chosen."
     price = f", at a cost of {number(chosen['cost'])}," if "cost" in chosen else ""
     detail = (
-        f"A model on {names(chosen['columns'], 20) or 'no column'}{price} scored about as well "
+        f"A model on {names(chosen['columns'], 20)}{price} scored about as well "
         f"as the best of {counted(len(landscape.subsets()), 'trial')}. {_relevance(landscape)}"
     )
     return Finding(lead, detail.strip())
@@ -193,10 +194,15 @@ def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Find
 
 
 def _stand_ins(landscape: Landscape) -> Finding:
-    chosen, *others = landscape.alternatives()
+    chosen, *others = is_checked = shown_subsets(landscape)
     if not others:
         return Finding("No stand-ins were found.", "No other minimal subset that was tried did clearly as well.")
     nearest = sorted(others, key=lambda other: len(other ^ chosen))[:_MOST_SWAPS]
-    swaps = (f"{names(sorted(other - chosen), 5)} in place of {names(sorted(chosen - other), 5)}" for other in nearest)
+    swaps = (f"{_together(other - chosen)} in place of {names(sorted(chosen - other), 5)}" for other in nearest)
+    caveat = "" if all(map(is_checked.get, nearest)) else " The search did not check whether fewer would then do."
     lead = f"{counted(len(others), 'other subset')} did as well."
-    return Finding(lead, f"You could use {'; or '.join(swaps)}.")
+    return Finding(lead, f"You could use {'; or '.join(swaps)}.{caveat}")
+
+
+def _together(columns: frozenset[str]) -> str:
+    return names(sorted(columns), 5) + (" together" if len(columns) > 1 else "")

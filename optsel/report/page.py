@@ -19,6 +19,7 @@ from optsel.report import column_charts, text, trial_charts
 from optsel.report.drawing import Chart
 from optsel.report.findings import findings, nothing_found, reason_for_choice
 from optsel.report.metric_names import metric_name
+from optsel.report.stand_ins import shown_subsets
 from optsel.report.tables import TABLES, as_csv, tables
 
 _MOST_ROWS = 100
@@ -85,7 +86,7 @@ def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Ch
             "progress": trial_charts.progress(landscape),
             "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
         }
-        if len(landscape.alternatives()) > 1:
+        if len(shown_subsets(landscape)) > 1:
             charts["alternatives"] = column_charts.alternatives(landscape)
     return {key: chart for key, chart in charts.items() if chart["data"]}
 

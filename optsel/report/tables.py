@@ -7,6 +7,7 @@ from pandas.api.types import is_numeric_dtype
 
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.landscape import Landscape
+from optsel.report.stand_ins import shown_subsets
 from optsel.report.text import as_cell
 
 TABLES = ("features", "alternatives", "front", "subsets", "metrics", "confusion", "frequencies")
@@ -47,10 +48,10 @@ def _features(landscape: Landscape) -> pd.DataFrame:
 def _alternatives(landscape: Landscape) -> pd.DataFrame:
     position = {column: i for i, column in enumerate(landscape.columns)}
     rows = [
-        (i, i == 1, len(subset), sorted(subset, key=position.__getitem__))
-        for i, subset in enumerate(landscape.alternatives(), 1)
+        (i, i == 1, is_checked, len(subset), sorted(subset, key=position.__getitem__))
+        for i, (subset, is_checked) in enumerate(shown_subsets(landscape).items(), 1)
     ]
-    return pd.DataFrame(rows, columns=["subset", "chosen", "size", "columns"])
+    return pd.DataFrame(rows, columns=["subset", "chosen", "checked", "size", "columns"])
 
 
 def _metrics(assessment: Assessment) -> pd.DataFrame:
