@@ -24,8 +24,8 @@ from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
 
-# Handles to the outside, which clones share and pickles leave behind.
-_SHARED = ("storage", "client")
+# Clones share handles to the outside, and the plugins, which every fit copies for itself.
+_SHARED = ("storage", "client", "sampler", "pruner")
 
 
 class SubsetSearch(TableSelector):
@@ -164,13 +164,16 @@ class SubsetSearch(TableSelector):
         return self._study
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
-        chosen = self.landscape_.chosen(self.select)
-        sentence = (
-            f"{chosen['size']} of {len(self.support_):,} columns selected. Their {self.landscape_.metric} of "
-            f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote."
-        )
-        warning = "" if self.found_signal_ else "No signal was found, so these columns may be chance. "
-        return warning + sentence, self.landscape_.features().loc[self.support_, ["role", "effect", "stand_ins"]]
+        landscape, chosen = self.landscape_, self.landscape_.chosen()
+        sentences = [
+            "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
+            f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
+            f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",
+            *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
+        ]
+        table = landscape.features().loc[self.support_, ["role", "effect", "stand_ins"]]
+        table = table.assign(stand_ins=table["stand_ins"].map(", ".join)).sort_values("effect", ascending=False)
+        return " ".join(filter(None, sentences)), table
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Pipelines and notebooks print parameters by their own means, so the value itself has to hide the password.

@@ -58,7 +58,7 @@ class Assessment:
         """`study_name` is the name that you gave, the search's `study_name_`, or the assessment's own."""
         store = open_store(storage, create=False)
         with store.guarded():
-            study = find_study(store, study_name, "assessment", "finished assessment")
+            study = find_study(store, study_name, "assessment")
             return cls(study.study_name, Records(study).get("assessment"))
 
     @classmethod

@@ -41,6 +41,7 @@ class Landscape:
         self.verdicts = verdicts_from(stored.get("relevance")) if "relevance" in stored else None
         self.found_signal: bool | None = stored.get("found_signal")
         self.leaks: dict[str, str] = stored.get("leaks", {})
+        self.select: str | int = stored.get("budget", {}).get("select", "smallest")
         self._switches = Switches(**stored.get("space"))
         self._history = History(study)
         self._history.use(self._switches)
@@ -137,8 +138,12 @@ class Landscape:
         merit = merit[front.index]
         return front.assign(pareto=merit > merit.cummax().shift(fill_value=-np.inf)).reset_index(drop=True)
 
-    def chosen(self, select: str | int = "smallest") -> pd.Series:
-        """A row of `subsets()`: the "smallest" as good as the best, the "best", or the best within a size."""
+    def chosen(self, select: str | int | None = None) -> pd.Series:
+        """A row of `subsets()`: the "smallest" as good as the best, the "best", or the best within a size.
+
+        By default, what the search itself was last asked to select.
+        """
+        select = self.select if select is None else select
         standings = self._standings
         if select in ("smallest", "best"):
             return self._subsets.loc[standings.choice if select == "smallest" else standings.best]
@@ -161,4 +166,4 @@ class Landscape:
 
     @cached_property
     def _features(self) -> pd.DataFrame:
-        return column_roles(self._standings, self.relevance)
+        return column_roles(self._standings, self.chosen()["columns"], self.relevance)

@@ -1,5 +1,6 @@
 """What the explored subsets say about each column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from optsel.search.equivalence import mean_and_error
 from optsel.search.standings import Standings
 
 _MOST_ANCHORS = 60
+# To call a column indispensable, this many others must have failed to replace it, by this many standard errors.
+_GENEROUS, _CLEAR_ERRORS = 8, 2.0
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class _Role:
     stand_ins: tuple[str, ...] = ()
 
 
-def column_roles(standings: Standings, relevance: pd.DataFrame | None) -> pd.DataFrame:
+def column_roles(standings: Standings, chosen: Sequence[str], relevance: pd.DataFrame | None) -> pd.DataFrame:
     switches = standings.switches
     status = [""] * len(switches.columns) if relevance is None else relevance["status"].tolist()
     roles = [_Role("no evidence" if verdict == "rejected" else "not examined") for verdict in status]
@@ -31,7 +34,7 @@ def column_roles(standings: Standings, relevance: pd.DataFrame | None) -> pd.Dat
     for column in switches.always:
         roles[column] = _Role("always")
     table = pd.DataFrame([vars(role) for role in roles], index=pd.Index(switches.columns, name="column"))
-    table.insert(0, "selected", table.index.isin(switches.names(standings.history.masks[standings.choice])))
+    table.insert(0, "selected", table.index.isin(chosen))
     return table if relevance is None else table.assign(relevance=status)
 
 
@@ -74,10 +77,13 @@ class _Evidence:
         lacking = ~self._on[:, i] & self._scored
         if (lacking & ~standings.comparison.worse).any():
             return "undecided"
-        tried = self._on[lacking & self._on[:, others].all(axis=1)]
-        outside = ~self._on[holder]
-        had_help = tried[:, outside].any() or (not outside.any() and (len(tried) or not others.any()))
-        return "indispensable" if had_help else "not examined"
+        comparison, outside = standings.comparison, ~self._on[holder]
+        is_generous = self._on[:, outside].sum(axis=1) >= min(outside.sum(), _GENEROUS)
+        tests = lacking & self._on[:, others].all(axis=1) & is_generous
+        if not tests.any():
+            return "indispensable" if len(others) == 1 else "not examined"
+        is_clear = comparison.gap[tests] - _CLEAR_ERRORS * comparison.error[tests] > comparison.tolerance
+        return "indispensable" if is_clear.all() else "undecided"
 
     def _effect(self, i: int) -> tuple[float, float]:
         """The score with the switch less the score without it, beside the best subset that has such a twin."""

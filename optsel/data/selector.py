@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optsel.data.table import as_tabular, column_names, take
 
+_MOST_SHOWN = 20
+
 
 class TableSelector(SelectorMixin, BaseEstimator):
     """A subclass's `fit` calls `_check_columns(X, reset=True)` and sets the boolean mask `support_`."""
@@ -28,22 +30,31 @@ class TableSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self, "support_")
         X = as_tabular(X)
         self._check_columns(X, reset=False)
-        return take(X, columns=np.flatnonzero(self.support_))
+        selected = take(X, columns=np.flatnonzero(self.support_))
+        if column_names(X) and not hasattr(self, "feature_names_in_"):
+            selected.columns = self.get_feature_names_out().tolist()  # Fitted without names: these were never checked.
+        return selected
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
         """A sentence and a table on what was found."""
-        names = self.get_feature_names_out()
-        table = getattr(self, "report_", pd.DataFrame(index=names)).loc[lambda rows: rows.index.isin(names)]
-        return f"{len(names)} of {len(self.support_):,} columns selected.", table
+        report = self.report_[self.support_].sort_values("evidence", ascending=False)
+        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report[["q_value", "shap", "why"]]
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         """In a notebook, a fitted selector shows what it found."""
         if not hasattr(self, "support_"):
             return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._findings_html if hasattr(self, "support_") else super()._repr_html_
+
+    def _findings_html(self) -> str:
         sentence, table = self._findings()
-        heading = f"<p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>"
-        rows = table.to_html(max_rows=20, float_format="{:.3g}".format, na_rep="")
-        return {"text/plain": repr(self), "text/html": f'<div class="tex2jax_ignore">{heading}{rows}</div>'}
+        rows = table.head(_MOST_SHOWN).to_html(float_format="{:.3g}".format, na_rep="") if len(table) else ""
+        more = f"<p>and {len(table) - _MOST_SHOWN:,} more</p>" if len(table) > _MOST_SHOWN else ""
+        return f'<div class="tex2jax_ignore"><p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>{rows}{more}</div>'
 
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         X = as_tabular(X)

@@ -10,9 +10,8 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from optsel.analysis.assessment import Assessment
 from optsel.report.terminal import say
-from optsel.store.records import Records
 from optsel.store.storage import Store, open_store
-from optsel.store.studies import all_names, find_study, load_study
+from optsel.store.studies import find_studies, find_study, load_study
 
 __all__ = ["publish", "serve"]
 
@@ -61,11 +60,8 @@ def _require_dashboard() -> None:
 
 
 def _main_studies(store: Store, study_name: str | None) -> list[str]:
-    if study_name is None:
-        names = [name for name in all_names(store) if "/assess-" not in name]
-        if len(searches := [name for name in names if "space" in Records(load_study(store, name))]) > 1:
-            return searches
-    return [find_study(store, study_name).study_name]
+    studies = find_studies(store, None) if study_name is None else [find_study(store, study_name)]
+    return [study.study_name for study in studies]
 
 
 class _QuietHandler(WSGIRequestHandler):

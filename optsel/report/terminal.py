@@ -8,6 +8,7 @@ from typing import Any, TextIO
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.landscape import Landscape
 from optsel.data.names import listed
+from optsel.report.text import visible
 
 NOT_ASSESSED = "Not assessed, so no score on new data is known."
 _MOST_ALTERNATIVES = 3
@@ -16,9 +17,8 @@ _MOST_ALTERNATIVES = 3
 def say(lines: Iterable[str], stream: TextIO) -> None:
     """Column names are the user's text: control characters in them are spelled out, not sent to the terminal."""
     for line in lines:
-        plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
         encoding = stream.encoding or "utf-8"
-        print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+        print(visible(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def inferred(settings: Mapping[str, Any]) -> list[str]:

@@ -1,10 +1,15 @@
-"""The two places where only a private part of Optuna serves. tests/test_sampler.py covers both."""
+"""The places where only a private part of Optuna serves. The sampler and search tests cover each."""
 
+import copy
+import threading
 from typing import Any
 
 import numpy as np
 from optuna import Study
 from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+_LOCK = type(threading.Lock())
 
 
 def whole_study(study: Study) -> Study:
@@ -12,18 +17,26 @@ def whole_study(study: Study) -> Study:
     return getattr(study, "_study", study)
 
 
+def was_enqueued(trial: FrozenTrial) -> bool:
+    return "fixed_params" in trial.system_attrs
+
+
 def generators_of(sampler: Any) -> list[np.random.RandomState]:
     """The generators inside a stock sampler, which offers no way to set its seed after construction."""
-    found, queue, seen = [], [sampler], set()
-    while queue:
-        part = queue.pop()
-        if id(part) in seen:
-            continue
-        seen.add(id(part))
-        if isinstance(part, np.random.RandomState):
-            found.append(part)
-        elif type(part).__name__ == "LazyRandomState":
-            found.append(part.rng)
-        elif isinstance(part, BaseSampler) or type(part).__module__.startswith("optuna.samplers"):
-            queue.extend(getattr(part, "__dict__", {}).values())
-    return found
+    parts = [part.rng if type(part).__name__ == "LazyRandomState" else part for part in _parts_of(sampler)]
+    return list({id(part): part for part in parts if isinstance(part, np.random.RandomState)}.values())
+
+
+def copy_of(plugin: Any) -> Any:
+    """A deep copy, also of the genetic samplers, which hold a lock."""
+    fresh_locks = {id(part): threading.Lock() for part in _parts_of(plugin) if isinstance(part, _LOCK)}
+    return copy.deepcopy(plugin, fresh_locks)
+
+
+def _parts_of(plugin: Any) -> list[Any]:
+    parts = [plugin]
+    for part in parts:
+        if isinstance(part, BaseSampler) or type(part).__module__.startswith("optuna.samplers"):
+            known = set(map(id, parts))
+            parts += [inner for inner in getattr(part, "__dict__", {}).values() if id(inner) not in known]
+    return parts

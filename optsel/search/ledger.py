@@ -69,9 +69,9 @@ class Ledger:
         """A stock sampler may repeat itself; the fit need not be repeated with it."""
         for row in self.history.rows_of.get(claim.mask, ()):
             earlier = self.history.trials[row]
-            if hyperparameters(earlier.params, self._switches) == claim.params:
-                if (score := earlier.intermediate_values.get(len(claim.scores))) is not None:
-                    return float(score)
+            score = earlier.intermediate_values.get(len(claim.scores))
+            if score is not None and hyperparameters(earlier.params, self._switches) == claim.params:
+                return float(score)
         return None
 
     def record(self, claim: Claim, score: float, n_folds: int) -> bool:

@@ -106,6 +106,6 @@ def evaluate(
     try:
         score = objective.scoring(objective.predictions(data, columns, params, fold), data, fold[1])
     except Exception as error:
-        hint = _FIXED_COLUMNS_HINT if "not a column of the dataframe" in str(error) else ""
+        hint = _FIXED_COLUMNS_HINT if "of the dataframe" in str(error) else ""
         return Failure(f"{type(error).__name__}: {str(error)[:1000]}{hint}")
     return score if np.isfinite(score) else Failure(f"{objective.scoring.name} is {score} on a validation fold.")

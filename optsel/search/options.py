@@ -1,6 +1,5 @@
 """The settings of a search, checked, and the Optuna plugins that they ask for."""
 
-import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -17,6 +16,7 @@ from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
 from optsel.data.names import nearest_hint
 from optsel.relevance.filter import RelevanceFilter
 from optsel.search.equivalence import Rule
+from optsel.search.internals import copy_of
 from optsel.search.pruner import FoldPruner
 from optsel.search.sampler import SubsetSampler
 from optsel.search.scoring import task_of
@@ -136,7 +136,7 @@ class Options:
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 
     def _own_sampler(self, seed: int) -> Any:
-        sampler = copy.deepcopy(self.sampler)
+        sampler = copy_of(self.sampler)
         if isinstance(sampler, SubsetSampler) and not sampler.is_seeded:
             sampler.seed = seed
         return sampler
@@ -156,7 +156,7 @@ class Options:
     def make_pruner(self, rule: Rule) -> BasePruner:
         if self.pruner is None and self.is_exhaustive:
             return NopPruner()
-        pruner: BasePruner = copy.deepcopy(self.pruner) or FoldPruner()
+        pruner: BasePruner = copy_of(self.pruner) or FoldPruner()
         if isinstance(pruner, FoldPruner):
             pruner.rule = rule
         return pruner

@@ -5,6 +5,7 @@ Workers only compute. The process that calls `fit` does all reading and writing 
 
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
@@ -70,14 +71,14 @@ def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> li
 @contextmanager
 def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> Iterator[Pool]:
     if client is not None:
-        with _dask_pool(data, client) as pool:
+        with _dask_pool(data, client) as pool, _shared_by_threads():
             yield pool
     elif n_jobs == 1:
         yield Pool(data)
     elif releases_gil:
         threads = ThreadPoolExecutor(n_jobs)
         try:
-            with threadpool_limits(1, "blas"):
+            with _shared_by_threads():
                 yield Pool(data, lambda: n_jobs, threads)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -88,10 +89,17 @@ def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> It
         limits = dict.fromkeys(_THREAD_VARIABLES, "1")
         processes = ProcessPoolExecutor(n_jobs, timeout=60, initializer=_keep, initargs=(data,), env=limits)
         try:
-            with threadpool_limits(1, "blas"):
+            with _shared_by_threads():
                 yield Pool(data, lambda: n_jobs, processes, _in_process)
         finally:
             processes.shutdown(wait=True, kill_workers=True)
+
+
+@contextmanager
+def _shared_by_threads() -> Iterator[None]:
+    """Keeps BLAS from taking the workers' cores, and undoes what threads racing on the warning filters leave."""
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
+        yield
 
 
 def _keep(data: Dataset) -> None:

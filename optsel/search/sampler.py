@@ -1,7 +1,6 @@
 """An Optuna sampler made for subsets."""
 
 import contextlib
-import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +16,7 @@ from optsel.data.selector import derive_seed, resolve_seed
 from optsel.search.combinations import choices_of, used_up
 from optsel.search.equivalence import Rule
 from optsel.search.history import History, history_of, subset_of
-from optsel.search.internals import generators_of, whole_study
+from optsel.search.internals import copy_of, generators_of, whole_study
 from optsel.search.strategy import Guide, Proposal, Strategy
 from optsel.search.switches import Switches
 
@@ -68,7 +67,7 @@ class SubsetSampler(BaseSampler):
         self.rule = Rule(tolerance)
         self.exhaustive = exhaustive
         # A constant liar would react to the trials that a crash leaves running.
-        self.fallback = copy.deepcopy(fallback) or TPESampler(constant_liar=False)
+        self.fallback = copy_of(fallback) or TPESampler(constant_liar=False)
         self._progress: WeakKeyDictionary[History, _Progress] = WeakKeyDictionary()
         self._seeded_for: int | None = None
 

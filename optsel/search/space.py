@@ -1,15 +1,17 @@
 """The columns of a table as parameters of an Optuna trial."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from optuna import Study, Trial
-from optuna.trial import BaseTrial
+from optuna.trial import BaseTrial, FixedTrial
 
 from optsel.data.names import listed, positions
 from optsel.search.history import History, history_of, subset_of
+from optsel.search.internals import was_enqueued
 from optsel.search.sampler import SubsetSampler, give_up, hyperparameters
 from optsel.search.switches import Switches, bits_of
 from optsel.store import records
@@ -50,12 +52,15 @@ class FeatureSpace:
 
     def suggest(self, trial: BaseTrial) -> list[Any]:
         """The columns to evaluate in this trial, in the table's order."""
+        if isinstance(trial, FixedTrial):
+            for name in self.switches.params:
+                with contextlib.suppress(ValueError):  # A switch that is not given is off.
+                    trial.suggest_int(name, 0, 1)
         if not isinstance(trial, Trial) or records.SUBSET in trial.user_attrs:
             return self.columns_of(trial.params)  # A replay, as in objective(study.best_trial).
         history = self._history(trial.study)
         sampler = trial.study.sampler
-        was_enqueued = "fixed_params" in history.running[trial.number].system_attrs
-        if isinstance(sampler, SubsetSampler) and not was_enqueued:
+        if isinstance(sampler, SubsetSampler) and not was_enqueued(history.running[trial.number]):
             mask = self._claim(trial, sampler, history)
             for i in bits_of(mask) if len(self.switches) > WIDE else range(len(self.switches)):
                 trial.suggest_int(self.switches.params[i], 0, 1)

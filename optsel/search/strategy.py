@@ -4,7 +4,7 @@ After an opening along the importance ranking, trials either improve the best va
 that is as good as the best until every single drop has been tried, then ban members of those found and go again.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
@@ -27,6 +27,7 @@ _MOST_ALTERNATIVES = 12
 _PREFIX_RATIO = 1.7
 _RANDOM_OPENING = 10  # Trials, where there is no prior.
 _STEPS_AHEAD = 2
+_PATIENCE = 25  # Trials without a new best, after which most go to simplifying.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class Strategy:
         if self._history.complete.any() and (guide.has_prior or index > _RANDOM_OPENING):
             steps: list[tuple[Goal, Callable[[], int | None]]] = [("improve", self._improve)]
             if len(self._history.signs) == 1 and guide.simplify:
-                its_turn = int((index + 1) * guide.simplify) > int(index * guide.simplify)
+                has_stalled = len(self._history.masks) - self._best > _PATIENCE
+                share = max(guide.simplify, 0.6) if has_stalled else guide.simplify
+                its_turn = int((index + 1) * share) > int(index * share)
                 steps.insert(0 if its_turn else 1, ("simplify", self._simplify))
             for goal, step in steps:
                 if (mask := step()) is not None:
@@ -219,7 +222,7 @@ class Strategy:
         return picked
 
     def _generous(self, known: int, banned: int) -> int:
-        """What is left of `known`, the likeliest stand-ins, and the next best in the ranking; 0 if that breaks the ban."""
+        """What is left of `known`, the likeliest stand-ins and the next in the ranking; 0 if the limits forbid."""
         ranking = self._guide.ranking
         stand_ins = [j for i in bits_of(banned) for j in self._guide.stand_ins[i][:1]]
         preferred = dict.fromkeys([*(i for i in ranking if known >> i & 1), *stand_ins, *ranking])

@@ -75,7 +75,12 @@ def _open_database(url: str, create: bool) -> Store:
 
     if redact(url) == url and MASK in url:
         raise StorageError(f"The password of {url} was left out when it was saved. Pass the full URL again.")
-    parsed = make_url(url)
+    try:
+        parsed = make_url(url)
+    except ValueError:  # Its message quotes what stood in the port's place, which may be the password.
+        raise StorageError(
+            "The storage URL has no valid port. Its form is scheme://user:password@host:port/name."
+        ) from None
     if "@" in (parsed.host or ""):
         raise StorageError(f"The password of {redact(url)} holds an @. Write it as %40.")
     options: dict[str, Any] = {"pool_pre_ping": True}

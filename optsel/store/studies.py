@@ -74,26 +74,33 @@ def continue_trial(store: Store, study: Study, number: int) -> Trial:
     return Trial(study, store.storage.get_trial_id_from_study_id_trial_number(study_id, number))
 
 
-def find_study(store: Store, name: str | None, record: str = "space", noun: str = "search") -> Study:
-    """The one study holding `record` that `name` means: its full name, or the name that the user gave."""
-    names = all_names(store)
+def find_studies(store: Store, name: str | None, record: str = "space") -> list[Study]:
+    """The studies holding `record` that `name` may mean: a full name, or the name that the user gave."""
     stem = ".*" if name is None else re.escape(name)
     if record == "assessment":
-        patterns = [stem, rf"{stem}({_FINGERPRINT})?(/assess)?{_FINGERPRINT}"]
+        patterns = [rf"{stem}({_FINGERPRINT})?/assess{_FINGERPRINT}"] + ([] if name is None else [stem])
     else:
         patterns = (
             [r"(?!.*/assess-).*"] if name is None else [stem, f"{stem}({_FINGERPRINT})?(/partial)?{_FINGERPRINT}"]
         )
+    names = all_names(store)
     for pattern in patterns:
         studies = [load_study(store, found) for found in names if re.fullmatch(pattern, found, re.DOTALL)]
-        matches = _final_ones([study for study in studies if record in Records(study)])
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            listing = "".join(f"\n  {study.study_name}" for study in matches)
-            raise ValueError(f"{len(matches)} studies in {store.label} match; name one of them:{listing}")
-    known = ", ".join(found for found in names if "/outer-" not in found) or "no study"
-    raise ValueError(f"No {noun}{'' if name is None else f' named {name!r}'} is in {store.label}. It holds: {known}.")
+        if matches := _final_ones([study for study in studies if record in Records(study)]):
+            return matches
+    known = ", ".join(found for found in names if "/assess-" not in found) or "no study"
+    wanted = ("finished assessment" if record == "assessment" else "search") + (
+        "" if name is None else f" named {name!r}"
+    )
+    raise ValueError(f"No {wanted} is in {store.label}. It holds: {known}.")
+
+
+def find_study(store: Store, name: str | None, record: str = "space") -> Study:
+    matches = find_studies(store, name, record)
+    if len(matches) > 1:
+        listing = "".join(f"\n  {study.study_name}" for study in matches)
+        raise ValueError(f"{len(matches)} studies in {store.label} match; name one of them:{listing}")
+    return matches[0]
 
 
 def _final_ones(studies: list[Study]) -> list[Study]:

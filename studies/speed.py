@@ -1,0 +1,235 @@
+"""Times each part through each interface, and how time and memory grow.
+
+python -m studies.speed DATA [--only PART ...] [--postgres URL]
+
+Run it on a quiet machine. Each measurement is made in a process of its own, on one thread unless it says otherwise.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from unittest import mock
+
+import lightgbm
+import numpy as np
+import optuna
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from optsel import FeatureSpace, FoldPruner, Landscape, RelevanceFilter, SubsetSampler, SubsetSearch, assess
+from optsel.report.page import write_report
+from studies import tables, wrapper_peers
+from studies.crashes import fresh_storage
+from studies.harness import Child, geometric_mean, machine, print_table, stopwatch
+
+
+def generated(n_rows, n_columns):
+    rng = np.random.default_rng(n_rows + n_columns)
+    X = rng.standard_normal((n_rows, n_columns))
+    logit = X[:, :8] @ np.geomspace(2, 0.3, 8) + X[:, 8] * X[:, 9]
+    return pd.DataFrame(X, copy=False).add_prefix("c"), (rng.logistic(size=n_rows) < logit).astype(int)
+
+
+def timed(job):
+    with stopwatch() as seconds:
+        job()
+    return seconds[0]
+
+
+def plugin_study(storage, n_columns, n_trials, sampler=None):
+    """A study whose objective costs next to nothing."""
+    if storage is not None and "://" not in storage:
+        storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(storage))
+    space, worth = FeatureSpace(range(n_columns)), np.random.default_rng(0).normal(size=(n_columns, 5)) * 0.1
+    worth += np.geomspace(1, 0.01, n_columns)[:, None]
+
+    def objective(trial):
+        columns = space.suggest(trial)
+        scores = np.tanh(worth[columns].sum(axis=0) / 8) - 0.003 * len(columns)
+        for fold, score in enumerate(scores):
+            trial.report(score, fold)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return scores.mean()
+
+    plugins = {"sampler": sampler or SubsetSampler(0), "pruner": FoldPruner()}
+    study = optuna.create_study(direction="maximize", storage=storage, **plugins)
+    study.optimize(objective, n_trials)
+    return study, objective
+
+
+def interfaces(args):
+    def measure(storage, shape):
+        X, y = generated(*shape)
+        search = SubsetSearch(storage=storage)
+        with tempfile.TemporaryDirectory() as folder:
+            return [
+                timed(lambda: RelevanceFilter().fit(X, y)),
+                timed(lambda: search.fit(X, y)),
+                timed(lambda: search.fit(X, y)) if storage else np.nan,
+                timed(lambda: assess(search, X, y)),
+                timed(lambda: (Landscape.load(storage) if storage else Landscape(search.study_)).features()),
+                timed(lambda: write_report(search.landscape_, None, folder)),
+                timed(lambda: plugin_study(storage, shape[1], 20)),
+            ]
+
+    rows = []
+    for shape in ((300, 20), (10_000, 100)):
+        for kind in ("memory", "journal", "sqlite", *(["postgres"] if args.postgres else [])):
+            with fresh_storage(kind, args.postgres) as storage:
+                seconds = Child(lambda: measure(None if kind == "memory" else storage, shape)).result()  # noqa: B023
+            rows.append([f"{shape[0]:,} × {shape[1]}", kind, *("" if np.isnan(s) else f"{s:.2f}" for s in seconds)])
+    steps = ["Filter", "Search", "Rerun", "Assess", "Landscape", "Report", "Plugin, 20 trials"]
+    print_table(["Table", "Storage", *steps], rows)
+
+
+def overhead(args):
+    """The share of a default search that LightGBM spends building datasets, training and predicting."""
+
+    def measure(storage):
+        table, inside, depth = tables.load(args.data, "spambase"), [0.0], [0]
+
+        def counting(method):
+            def call(*given, **named):
+                depth[0] += 1
+                start = time.perf_counter()
+                try:
+                    return method(*given, **named)
+                finally:
+                    depth[0] -= 1
+                    inside[0] += (time.perf_counter() - start) * (not depth[0])
+
+            return call
+
+        methods = {name: counting(getattr(lightgbm.Booster, name)) for name in ("__init__", "update", "predict")}
+        with mock.patch.multiple(lightgbm.Booster, **methods):
+            total = timed(lambda: SubsetSearch(storage=storage).fit(table.X, table.y))
+        return [f"{total:.1f}", f"{inside[0] / total:.0%}"]
+
+    with fresh_storage("journal", None) as journal:
+        rows = [
+            [name, *Child(lambda: measure(where)).result()] for name, where in (("memory", None), ("journal", journal))
+        ]  # noqa: B023
+    print_table(["Default search on spambase", "Seconds", "Inside LightGBM"], rows)
+
+
+def growth(args):
+    def measure(shape):
+        X, y = generated(*shape)
+        seconds = timed(lambda: SubsetSearch().fit(X, y))
+        return [seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, X.to_numpy().nbytes / 2**30]
+
+    rows = []
+    for shapes in (((100_000, 100), (1_000_000, 100)), ((200, 5_000), (200, 50_000))):
+        results = [Child(lambda: measure(shape)).result() for shape in shapes]  # noqa: B023
+        for shape, (seconds, peak, size) in zip(shapes, results):
+            rows.append(
+                [
+                    f"{shape[0]:,} × {shape[1]:,}",
+                    f"{seconds:.1f}",
+                    f"{seconds / results[0][0]:.1f}",
+                    f"{size:.2f}",
+                    f"{peak:.2f}",
+                ]
+            )
+    print_table(["Default search", "Seconds", "Ratio", "Table, GiB", "Peak, GiB"], rows)
+
+
+def trials(args):
+    def fill(journal, n_trials):
+        search(journal, n_trials).fit(*data)
+        return []
+
+    def search(journal, n_trials):
+        return SubsetSearch(n_trials=n_trials, storage=journal, cv=2, relevance=None)
+
+    def measure(journal, n_trials):
+        with tempfile.TemporaryDirectory() as folder:
+            return [
+                timed(lambda: Landscape.load(journal).subsets()),
+                timed(lambda: search(journal, n_trials + 1).fit(*data)),
+                timed(lambda: write_report(Landscape.load(journal), None, folder)),
+            ]
+
+    def sampler_cost(n_trials):
+        study, objective = plugin_study(None, 60, n_trials)
+        return [timed(lambda: study.optimize(objective, 200)) / 200 * 1000]
+
+    data, rows = generated(60, 30), []
+    with fresh_storage("journal", None) as journal:
+        for count in (1_000, 10_000):
+            Child(lambda: fill(journal, count)).result()  # noqa: B023
+            figures = Child(lambda: measure(journal, count) + sampler_cost(count)).result()  # noqa: B023
+            rows.append([f"{count:,}", *(f"{figure:.2f}" for figure in figures)])
+    print_table(["Stored trials", "Load, s", "Resume, s", "Report, s", "Plugin trial at 60 columns, ms"], rows)
+
+
+def jobs(args):
+    def measure(estimator, n_trials):
+        table = tables.load(args.data, "spambase")
+        seconds = [
+            timed(lambda: SubsetSearch(estimator, n_trials=n_trials, n_jobs=n).fit(table.X, table.y)) for n in (1, 2)
+        ]  # noqa: B023
+        return [f"{seconds[0]:.1f}", f"{seconds[1]:.1f}", f"{seconds[0] / seconds[1]:.2f}"]
+
+    cases = {
+        "default model, threads": (None, 300),
+        "logistic pipeline, processes": (make_pipeline(StandardScaler(), LogisticRegression()), 700),
+    }
+    rows = [[name, *measure(*case)] for name, case in cases.items()]
+    print_table(["Search on spambase", "n_jobs=1, s", "n_jobs=2, s", "Speed-up"], rows)
+
+
+def command(args):
+    """The whole command from a cold start, against RFECV's fit alone on the same rows."""
+    rows, ratios = [], {"wall": [], "cpu": []}
+    for name, about in tables.index(args.data).items():
+        groups = ["--groups", about["groups"]] if about["groups"] else []
+        with tempfile.TemporaryDirectory() as out:
+            line = [sys.executable, "-m", "optsel", "run", f"{args.data}/{name}.csv.gz", "--target", about["target"]]
+            with stopwatch(lambda: sum(os.times()[2:4])) as cpu:
+                wall = timed(lambda: subprocess.run([*line, *groups, "--out", out], check=True, capture_output=True))  # noqa: B023
+        peer = rfecv_seconds(args.data, name)
+        ratios["wall"].append(wall / peer)
+        ratios["cpu"].append(cpu[0] / peer)
+        rows.append([name, f"{wall:.1f}", f"{cpu[0]:.1f}", f"{peer:.1f}", f"{wall / peer:.2f}", f"{cpu[0] / peer:.2f}"])
+    rows.append(["geometric mean", "", "", "", *(f"{geometric_mean(each):.2f}" for each in ratios.values())])
+    print_table(["Table", "`optsel run`, s", "CPU, s", "RFECV on one thread, s", "Ratio", "CPU ratio"], rows)
+
+
+def rfecv_seconds(folder, name):
+    def measure():
+        table = tables.load(folder, name)
+        with stopwatch(time.process_time) as seconds:
+            wrapper_peers.rfecv(table)
+        return seconds[0]
+
+    return tables.cached(f"wrappers/rfecv-all-rows/{name}", measure)
+
+
+PARTS = {part.__name__: part for part in (interfaces, overhead, growth, trials, jobs, command)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--postgres")
+    args = parser.parse_args()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    print(machine())
+    with threadpool_limits(1):
+        SubsetSearch(n_trials=2, storage="sqlite://").fit(*generated(100, 10))  # Loads what is imported on first use.
+        for name in args.only:
+            PARTS[name](args)
+
+
+if __name__ == "__main__":
+    main()
