@@ -46,8 +46,7 @@ def boruta_shap(X, y, classify):
     from BorutaShap import BorutaShap
     from lightgbm import LGBMClassifier, LGBMRegressor
 
-    # The settings that its README recommends for speed.
-    model = (LGBMClassifier if classify else LGBMRegressor)(n_estimators=50, max_depth=5, verbose=-1, n_jobs=1)
+    model = (LGBMClassifier if classify else LGBMRegressor)(verbose=-1, n_jobs=1)
     selector, values = BorutaShap(model=model, classification=classify), filled(X)
 
     def fit():

@@ -7,9 +7,12 @@ import numpy as np
 
 from optsel.relevance.pace import Pace
 
+_ROWS_FOR_BINS = 3000
+
 
 def binned(values: np.ndarray, y: np.ndarray, weight: np.ndarray | None, categorical: np.ndarray, bins: int) -> Any:
     params = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbosity": -1, "num_threads": 1}
+    params["bin_construct_sample_cnt"] = _ROWS_FOR_BINS
     positions = np.flatnonzero(categorical).tolist()
     return lgb.Dataset(values, y, weight=weight, categorical_feature=positions, params=params).construct()
 

@@ -1,7 +1,6 @@
 """From counts of shadows to p-values and q-values."""
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 _KEPT_FOR_QUANTILES = 100_000
 
@@ -42,4 +41,7 @@ class Tally:
 
 def q_values(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's: the lowest false discovery rate at which each column is confirmed."""
-    return false_discovery_control(np.minimum(p_values, 1))
+    # Called after every batch, where scipy's version spends ten times as long on checking its input.
+    order, q = np.argsort(p_values)[::-1], np.empty(len(p_values))
+    q[order] = np.minimum.accumulate(p_values[order] * len(q) / np.arange(len(q), 0, -1))
+    return np.minimum(q, 1)

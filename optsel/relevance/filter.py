@@ -84,6 +84,7 @@ class RelevanceFilter(TableSelector):
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
         """Judge every column. `groups` and `time` say which rows depend on one another."""
+        self._check_settings()
         rows = {"groups": groups, "time": time, "sample_weight": sample_weight}
         data = prepare(X, y, **rows, cv=self.cv, task=self.task, estimator=self.estimator)
         if not self.verbose:

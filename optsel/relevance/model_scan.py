@@ -10,13 +10,15 @@ from optsel.relevance.estimators import estimator_importance
 from optsel.relevance.pace import Pace
 from optsel.relevance.rows import sample_rows
 from optsel.relevance.targets import Target, class_codes, tamed
-from optsel.relevance.terms import Terms
+from optsel.relevance.terms import N_BINS, Terms
 
 _MOST_CONFIRMED = 100
 _MOST_TESTED = 100
 _FITTED_ROWS = (2000, 20_000)
 _EXPLAINED_ROWS = 128
 _TREES = 30
+_STEPS_PER_DEVIATION = 5
+_MOST_BINS = 63
 
 
 class ModelScan:
@@ -48,7 +50,7 @@ class ModelScan:
             tested = self._shortlist(copy)
             # Of two equal splits the first column wins, so the order must not favour any.
             used = np.random.default_rng(self.seed).permutation(np.concatenate([self.confirmed, tested]))
-            importance[used] = self._importance(self.columns[used], np.isin(used, tested), copy[self.rows])
+            importance[used] = self._importance(used, np.isin(used, tested), copy[self.rows])
         return found
 
     def _shortlist(self, copy: np.ndarray) -> np.ndarray:
@@ -59,14 +61,18 @@ class ModelScan:
         strength = np.square(back @ self.terms.scores).sum(axis=0)[self.tested]
         return np.sort(self.tested[np.argsort(-strength, kind="stable")[:_MOST_TESTED]])
 
-    def _importance(self, columns: np.ndarray, moves: np.ndarray, moved_rows: np.ndarray) -> np.ndarray:
-        source_rows = np.where(moves, moved_rows[:, None], self.rows[:, None])
+    def _importance(self, used: np.ndarray, moves: np.ndarray, moved_rows: np.ndarray) -> np.ndarray:
+        source_rows, columns = np.where(moves, moved_rows[:, None], self.rows[:, None]), self.columns[used]
         if self.estimator is not None:
             return estimator_importance(
                 self.estimator, self.data, self.rows, columns, source_rows, self.explained, self.seed
             )
-        values = self.data.table.values[source_rows, columns]
-        return self._lightgbm_importance(values, self.data.table.categorical[columns])
+        # LightGBM spends longer on binning distinct numbers than on these few trees, so it gets coarse ranks.
+        bins, categorical = self.terms.bins[source_rows, used], self.terms.categorical[used]
+        steps = np.rint((self.terms.values[source_rows, used] + 3) * _STEPS_PER_DEVIATION).clip(0, _MOST_BINS - 2)
+        return self._lightgbm_importance(
+            np.where(categorical, bins, np.where(bins == N_BINS, np.nan, steps)), categorical
+        )
 
     def _lightgbm_importance(self, values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
         task: dict[str, Any] = {"objective": "l2"}
@@ -76,7 +82,7 @@ class ModelScan:
             y, unit = class_codes(self.data.y)[self.rows], 1.0
             task = {"objective": "binary"} if y.max() < 2 else {"objective": "multiclass", "num_class": y.max() + 1}
         booster = boost(
-            binned(values, y, self.weight, categorical, 31),
+            binned(values, y, self.weight, categorical, _MOST_BINS),
             max(5, _TREES // task.get("num_class", 1)),
             self.pace,
             **task,

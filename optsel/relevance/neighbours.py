@@ -9,16 +9,17 @@ from optsel.relevance.terms import standardised
 
 _LEAST_CORRELATION = 0.5
 _MOST_ROWS = 1000
-# Neighbours are sought within windows of columns, which keeps the cost linear on very wide tables.
+# Neighbours are sought within windows of columns, which bounds the cost on very wide tables.
 _WIDEST_WINDOW = 4000
 _MOST_CELLS_PER_WINDOW = 4_000_000
+_MOST_PAIRS = 80_000_000
 _CHANCE_STREAM = 1001
 
 
 def neighbourhoods(scores: np.ndarray, shadows: Shadows, pace: Pace) -> tuple[np.ndarray, np.ndarray]:
     """The columns that have neighbours, and for each the standardised, correlation-weighted sum over them."""
     n_rows, n_columns = scores.shape
-    width = min(n_columns, _WIDEST_WINDOW, max(100, _MOST_CELLS_PER_WINDOW // n_rows))
+    width = min(n_columns, _WIDEST_WINDOW, max(100, min(_MOST_CELLS_PER_WINDOW // n_rows, _MOST_PAIRS // n_columns)))
     rows = np.linspace(0, n_rows - 1, min(n_rows, _MOST_ROWS)).astype(int)
     # Unrelated series drift together, but seldom step together.
     compared = steps(scores, shadows) if shadows.timed else scores

@@ -1,9 +1,10 @@
 """Running small units of work on threads, in a fixed order, until a deadline."""
 
-import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from time import monotonic
 from typing import TypeVar
 
 Unit = TypeVar("Unit")
@@ -24,7 +25,7 @@ class Pace:
 
     @property
     def seconds_left(self) -> float:
-        return float("inf") if self.deadline is None else self.deadline - time.monotonic()
+        return float("inf") if self.deadline is None else self.deadline - monotonic()
 
     def check(self) -> None:
         if self.seconds_left <= 0:
@@ -32,10 +33,19 @@ class Pace:
 
     def map(self, work: Callable[[Unit], Result], units: Sequence[Unit]) -> Iterator[Result]:
         """Results in order. Only a few units run ahead, so a caller that stops early wastes little."""
-        for start in range(0, len(units), self.n_threads):
+        if self.pool is None or self.n_threads == 1:
+            for unit in units:
+                self.check()
+                yield work(unit)
+            return
+        running: deque[Future[Result]] = deque()
+        for unit in units:
             self.check()
-            wave = units[start : start + self.n_threads]
-            yield from self.pool.map(work, wave) if self.pool and len(wave) > 1 else map(work, wave)
+            running.append(self.pool.submit(work, unit))
+            if len(running) == self.n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def blocks(n_items: int, cells_each: int) -> list[slice]:

@@ -17,13 +17,17 @@ _FEWEST_ROWS = 1000
 class PairScan:
     """A column's statistic is the largest |z| of its product with any other column."""
 
-    def __init__(self, terms: Terms, tested: np.ndarray, targets: Sequence[Target], seed: int, pace: Pace) -> None:
+    def __init__(
+        self, terms: Terms, tested: np.ndarray, targets: Sequence[Target], seed: int, pace: Pace, share: float = 1.0
+    ) -> None:
+        """Reads `share` of the rows that it could afford."""
         rng = np.random.default_rng(seed)
         n_rows, n_terms = terms.values.shape
         work = _MOST_WORK / max(1, sum(target.values.shape[1] for target in targets) / 2)
-        n_read = min(n_rows, max(_FEWEST_ROWS, int(work / n_terms**2)))
-        self.rows = np.sort(rng.permutation(n_rows)[:n_read]) if n_read < n_rows else slice(None)
-        chosen = np.sort(rng.permutation(n_terms)[: min(_MOST_TERMS, int(np.sqrt(work / n_read)) + 1)])
+        affordable = min(n_rows, max(_FEWEST_ROWS, int(work / n_terms**2)))
+        n_read, shuffled = max(2, int(share * affordable)), rng.permutation(n_rows)
+        self.rows = np.sort(shuffled[:n_read]) if n_read < n_rows else slice(None)
+        chosen = np.sort(rng.permutation(n_terms)[: min(_MOST_TERMS, int(np.sqrt(work / affordable)) + 1)])
         is_tested = np.isin(terms.owner[chosen], tested)
         chosen = np.concatenate([chosen[is_tested], chosen[~is_tested]])
         self.targets, self.n_columns, self.pace = targets, terms.n_columns, pace
@@ -50,14 +54,14 @@ class PairScan:
     def real(self) -> tuple[np.ndarray, np.ndarray]:
         """Each real column's statistic, and the partner that gives it."""
         size, partner = np.zeros(len(self.owner), np.float32), np.zeros(len(self.owner), int)
-        for target in self.targets:
-            for part in target.values[self.rows].T:
-                for block, z in self._z_scores(part):
-                    for own, side in ((block, z), (slice(block.start, None), z.T)):
-                        largest = side.max(axis=1)
-                        better = largest > size[own]
-                        size[own][better] = largest[better]
-                        partner[own][better] = block.start + side[better].argmax(axis=1)
+        parts = [part for target in self.targets for part in target.values[self.rows].T]
+        for found in self.pace.map(lambda part: list(self._z_scores(part)), parts):
+            for block, z in found:
+                for own, side in ((block, z), (slice(block.start, None), z.T)):
+                    largest = side.max(axis=1)
+                    better = largest > size[own]
+                    size[own][better] = largest[better]
+                    partner[own][better] = block.start + side[better].argmax(axis=1)
         by_column, order = np.zeros(self.n_columns, int), np.argsort(size)
         by_column[self.owner[order]] = self.owner[partner[order]]
         return best_by_owner(size, self.owner, self.n_columns), by_column
@@ -74,6 +78,7 @@ class PairScan:
             self.pace.check()
             z = (self.values[:, block] * part[:, None]).T @ self.values[:, block.start :]
             z *= scale
-            z *= damping[block, None]
-            z *= damping[block.start :]
+            if damping.min() < 0.999:
+                z *= damping[block, None]
+                z *= damping[block.start :]
             yield block, np.abs(z, out=z)

@@ -1,7 +1,9 @@
 """The order of the tests, and how many shadow copies each one draws."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import ceil
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,9 @@ SHARES = {"alone": 0.25, "residual": 0.25, "context": 0.1, "pair": 0.15, "model"
 
 # A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
 _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
+# In multiples of the luckiest shadow's z-score: a pair that needs no more rows, and what a sample should leave it.
+_GLARING = 2.0
+_SAFE_LEAD = 1.35
 _MOST_PASSES = 4
 _MOST_MEMORY = 0.3
 _WORK_PER_BATCH = 2_000_000
@@ -79,7 +84,7 @@ class Procedure:
             if self._is_due("context") and self.residuals:
                 tested = ledger.undecided
                 scan = ContextScan(self.terms, tested, confirmed, self.residuals[0])
-                self._race("context", scan, scan(self.shadows.real())[0], scan.work)
+                self._race("context", scan, partial(self._real, scan), scan.work)
                 ledger.partners |= {("context", j): found.tolist() for j, found in scan.partners().items()}
 
     def _is_due(self, test: str) -> bool:
@@ -95,53 +100,78 @@ class Procedure:
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
         planned = ceil(self._fewest_copies(test) * np.clip(_WORK_PER_SCAN / (self.values.size * n_parts * 67), 2, 6))
         batch = int(np.clip(_WORK_PER_BATCH // (max(self.values.shape) * n_parts), 8, 64))
-        tally = Tally(scan(self.shadows.real())[0, tested])
-        for _ in self._copies(test, scan, tested, tally, planned, batch):
+        for tally in self._tallies(test, scan, partial(self._real, scan), planned, batch):
             if not ledger.would_confirm(test, tested, tally.p_values(planned)).any():
                 break
 
     def _scan_pairs(self) -> None:
         if not self._is_due("pair") or not self.targets or len(self.columns) < 2:
             return
+        scan, real = self._pair_scan()
+        # The z-score that the luckiest pair of all the copies will reach.
+        luck = np.sqrt(2 * np.log(len(self.columns) ** 2 * self._fewest_copies("pair")))
+        glaring = real > _GLARING * luck
+        if glaring.any() and scan.work > _WORK_PER_BATCH:
+            # Glaring pairs still win on a sample of the rows. The full scan then seldom needs more than a copy.
+            sampled, found = self._pair_scan(share=(_SAFE_LEAD * luck / real[glaring].min()) ** 2)
+            self._race("pair", sampled, lambda: found * glaring, sampled.work)
+            self._follow_up()
+            if not self._is_due("pair"):
+                return
+            scan, real = self._pair_scan()
+        self._race("pair", scan, lambda: real, scan.work)
+
+    def _pair_scan(self, share: float = 1.0) -> tuple[PairScan, np.ndarray]:
         tested = self.ledger.undecided
         # The residual uncovers weak pairs, but hides those that the confirmed columns make redundant.
-        scan = PairScan(self.terms, tested, self.targets[:1] + self.residuals[:1], self.seed, self.pace)
+        scan = PairScan(self.terms, tested, self.targets[:1] + self.residuals[:1], self.seed, self.pace, share)
         real, partners = scan.real()
         self.ledger.partners |= {("pair", j): [int(partners[j])] for j in tested.tolist()}
-        self._race("pair", scan, real, scan.work)
+        return scan, real * ~self.ledger.confirmed
 
     def _scan_model(self) -> None:
         guide = (self.residuals or self.targets or [Target(np.zeros((self.data.n_rows, 1)), self.shadows)])[0]
         confirmed = self.ledger.strongest()
         scan = ModelScan(self.data, self.columns, self.terms, confirmed, guide, self.estimator, self.seed, self.pace)
-        self.pace.check()
-        self.ledger.shap = scan(self.shadows.real())[0]
+
+        def real() -> np.ndarray:
+            self.ledger.shap = self._real(scan)
+            return self.ledger.shap
+
         # Trees would use any drifting column as a clock for a drifting target, and a shifted clock is a worse one.
         drifts = self.shadows.timed and memory(self.outcome - self.outcome.mean(axis=0), self.shadows) > _MOST_MEMORY
         if self._is_due("model") and not drifts:
-            self._race("model", scan, self.ledger.shap, _WORK_PER_BATCH)
+            self._race("model", scan, real, _WORK_PER_BATCH)
+        else:
+            self.pace.check()
+            real()
 
-    def _race(self, test: str, scan: Scan, real: np.ndarray, work: int) -> None:
+    def _real(self, scan: Scan) -> np.ndarray:
+        return scan(self.shadows.real())[0]
+
+    def _race(self, test: str, scan: Scan, real: Callable[[], np.ndarray], work: int) -> None:
         """Draw copies until each column that leads is confirmed or beaten (Besag and Clifford's sequential test)."""
-        tested = self.ledger.undecided
-        tally = Tally(real[tested])
-        batch = int(np.clip(_WORK_PER_BATCH // max(1, work), 1, 16))
-        for _ in self._copies(test, scan, tested, tally, self._fewest_copies(test), batch):
+        tested, batch = self.ledger.undecided, int(np.clip(_WORK_PER_BATCH // max(1, work), 1, 16))
+        for tally in self._tallies(test, scan, real, self._fewest_copies(test), batch):
             leading = (tally.beaten_by == 0) & (tally.real > _LEADS[test] * np.median(tally.maxima))
-            if not leading.any() or self.ledger.would_confirm(test, tested, tally.p_values())[leading].all():
+            if self.ledger.confirmed[tested[leading]].all():
                 break
 
-    def _copies(
-        self, test: str, scan: Scan, tested: np.ndarray, tally: Tally, planned: int, batch: int
-    ) -> Iterator[None]:
-        def scanned(start: int) -> np.ndarray:
-            copies = self.shadows.draw(min(batch, planned - start), list(SHARES).index(test), start)
-            return scan(copies)[:, tested]
+    def _tallies(
+        self, test: str, scan: Scan, real: Callable[[], np.ndarray], planned: int, batch: int
+    ) -> Iterator[Tally]:
+        """Test the undecided columns, entering the result in the ledger after each batch of copies."""
 
-        for found in self.pace.map(scanned, range(0, planned, batch)):
-            tally.add(found)
+        def shadow(start: int) -> np.ndarray:
+            return scan(self.shadows.draw(min(batch, planned - start), list(SHARES).index(test), start))
+
+        tested = self.ledger.undecided
+        results = self.pace.map(call, [real, *(partial(shadow, start) for start in range(0, planned, batch))])
+        tally = Tally(next(results)[tested])
+        for found in results:
+            tally.add(found[:, tested])
             self.ledger.enter(test, tested, tally)
-            yield
+            yield tally
 
     def _fewest_copies(self, test: str) -> int:
         """Enough to confirm a column when no other is confirmed."""

@@ -1,7 +1,7 @@
 """Columns that need no test of their own: constants, row ids and duplicates."""
 
 import re
-from hashlib import blake2b
+from hashlib import sha256
 
 import numpy as np
 
@@ -33,11 +33,18 @@ def unusable_columns(table: Table) -> dict[int, str]:
 
 def first_copies(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     """For each column, the position of the first one that equals it."""
+    first = _first_with_same_bytes(values[:_FIRST_ROWS], np.arange(values.shape[1]), categorical)
+    alike = np.flatnonzero(np.bincount(first)[first] > 1)
+    first[alike] = _first_with_same_bytes(values, alike, categorical)
+    return first
+
+
+def _first_with_same_bytes(values: np.ndarray, columns: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     first: dict[tuple[bytes, bool], int] = {}
     found = []
-    for block in blocks(values.shape[1], len(values)):
-        for j, column in enumerate(np.ascontiguousarray(values[:, block].T), block.start):
-            found.append(first.setdefault((blake2b(column.data).digest(), categorical[j]), j))
+    for block in blocks(len(columns), len(values)):
+        for j, column in zip(columns[block], np.ascontiguousarray(values[:, columns[block]].T)):
+            found.append(first.setdefault((sha256(column.data).digest(), categorical[j]), j))
     return np.array(found, dtype=int)
 
 
@@ -46,7 +53,8 @@ def _is_constant(values: np.ndarray) -> np.ndarray:
 
 
 def _row_ids(table: Table, candidates: list[int]) -> list[int]:
-    ids, shuffled = [], []
+    ids: list[int] = []
+    shuffled: list[int] = []
     for j in candidates:
         column = table.values[:, j]
         if table.kinds[j] == "date" or not (np.diff(np.sort(column)) >= 1).all():

@@ -18,7 +18,11 @@ from optsel.relevance.terms import Terms, standardised
 _CURVE_HANDICAP = 0.5
 _BINS_HANDICAP = 0.5
 _FEWEST_ROWS_FOR_BINS = 150
+# With this many columns a row, nothing subtler than a curve could stand out.
+_MOST_COLUMNS_PER_ROW_FOR_BINS = 50
 _PILOT_COPIES = 128
+# Keeps a tall table's probes some columns wide: each one reads the whole target.
+_TALLEST_BLOCK = 20_000
 _PILOT_STREAM = 1002
 
 
@@ -58,20 +62,25 @@ class Probe:
 
 def make_probes(terms: Terms, shadows: Shadows, pace: Pace, *, with_neighbours: bool = True) -> list[Probe]:
     n_rows = len(terms.values)
+    bin_numbers = n_rows >= max(_FEWEST_ROWS_FOR_BINS, terms.n_columns / _MOST_COLUMNS_PER_ROW_FOR_BINS)
 
     def probes_of(block: slice) -> list[Probe]:
         columns, scores = np.arange(block.start, block.stop), terms.scores[:, block]
         curves = standardised(scores * scores)
         curves = curves - scores * (np.einsum("ij,ij->j", curves, scores) / n_rows)
         curved = np.einsum("ij,ij->j", curves, curves) > 0.01 * n_rows
-        binned = terms.categorical[block] | (curved & (n_rows >= _FEWEST_ROWS_FOR_BINS))
+        binned = terms.categorical[block] | (curved & bin_numbers)
         return [
             _line_probe(columns, scores),
             _line_probe(columns[curved], standardised(curves[:, curved]), _CURVE_HANDICAP),
             _bins_probe(columns[binned], terms),
         ]
 
-    probes = [probe for found in pace.map(probes_of, blocks(terms.n_columns, n_rows // 4)) for probe in found]
+    probes = [
+        probe
+        for found in pace.map(probes_of, blocks(terms.n_columns, min(n_rows // 4, _TALLEST_BLOCK)))
+        for probe in found
+    ]
     marks = np.arange(terms.n_columns, len(terms.owner))
     # A probe holds each column once, so a column's first, second, ... marks go to separate probes.
     turn = np.arange(len(marks)) - np.searchsorted(terms.owner[marks], terms.owner[marks])

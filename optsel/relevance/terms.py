@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from optsel.relevance.pace import Pace, blocks
 
@@ -69,12 +68,20 @@ def make_terms(values: np.ndarray, categorical: np.ndarray, pace: Pace) -> Terms
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
     """Each column's ranks on the normal scale, with 0 for a missing value."""
-    missing = np.isnan(values)
-    ranks = rankdata(np.nan_to_num(values, nan=np.inf).T, axis=-1).T
-    share = (ranks - 0.5) * (len(_SCORE_TABLE) / np.maximum(1, len(values) - missing.sum(axis=0)))
-    scores = _SCORE_TABLE.take(share.astype(np.intp), mode="clip")
-    scores[missing] = 0
-    return scores
+    n_rows, missing = len(values), np.isnan(values.T)
+    # scipy's rankdata sorts stably, and a NaN leaves NumPy's fast sort: each would be several times slower.
+    columns = np.where(missing, np.inf, np.minimum(values.T, np.finfo(values.dtype).max))
+    order = (np.argsort(columns, axis=1) + n_rows * np.arange(len(columns))[:, None]).ravel()
+    ascending = columns.ravel()[order]
+    new = np.append(True, ascending[1:] != ascending[:-1])
+    new[::n_rows] = True
+    starts = np.flatnonzero(new)
+    ties = np.diff(starts, append=len(order))
+    column = starts // n_rows
+    shares = (starts - column * n_rows + ties / 2) / np.maximum(1, n_rows - missing.sum(axis=1))[column]
+    scores = np.empty(len(order), np.float32)
+    scores[order] = np.repeat(_SCORE_TABLE.take((shares * len(_SCORE_TABLE)).astype(np.intp), mode="clip"), ties)
+    return np.where(missing, 0, scores.reshape(missing.shape)).T
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

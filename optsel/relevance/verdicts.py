@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from optsel.relevance.counting import q_values
 from optsel.relevance.ledger import Ledger
@@ -55,10 +54,10 @@ def make_report(
         values = np.full(len(names), default, dtype=object if isinstance(default, str) else float)
         values[columns] = found[field]
         report[field] = values[originals]
-    for j in np.flatnonzero(originals != np.arange(len(names))):
-        report["why"][j] += f"; a duplicate of {names[originals[j]]}"
-    for position, reason in unusable.items():
-        report["why"][position] = reason
+    for j, original in enumerate(originals.tolist()):
+        report["why"][j] = unusable.get(original, report["why"][j])
+        if original != j:
+            report["why"][j] += f"; a duplicate of {names[original]}"
     return pd.DataFrame(report, index=pd.Index(names, name="column"))
 
 
@@ -88,5 +87,5 @@ def _findings(ledger: Ledger, names: Sequence[str]) -> dict[str, object]:
         "why": [why(j) for j in range(len(names))],
         "test": tests,
         "statistic": statistic,
-        "evidence": tier + rankdata(np.argsort(order)) / (len(names) + 1),
+        "evidence": tier + np.argsort(order) / (len(names) + 1),
     }
