@@ -40,7 +40,7 @@ def detrended(values: np.ndarray, shadows: Shadows) -> np.ndarray:
 
 
 def calming_gain(changes: np.ndarray, shadows: Shadows) -> np.ndarray:
-    """The factor that evens out the spread of `changes` over time. Series that are turbulent together correlate more."""
+    """A factor that evens out the spread of `changes` over time. Series turbulent together correlate more."""
     window = max(_SHORTEST_WINDOW, shadows.n_rows // (shadows.time.max() + 1))
     order, local = np.argsort(shadows.time, kind="stable"), np.empty_like(changes)
     local[order] = uniform_filter1d(changes[order] ** 2, window, axis=0)

@@ -25,7 +25,7 @@ from optsel.relevance.terms import make_terms
 Scan = Callable[[np.ndarray], np.ndarray]
 
 # Each test's share of the false discovery rate. The rest is held back, as later tests depend on earlier findings.
-SHARES = {"alone": 0.25, "residual": 0.25, "context": 0.1, "pair": 0.15, "model": 0.1}
+SHARES = {"alone": 0.2, "residual": 0.4, "context": 0.07, "pair": 0.15, "model": 0.08}
 
 # A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
 _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
@@ -78,7 +78,7 @@ class Procedure:
                 return
             confirmed = ledger.strongest()
             self._explained_by = len(confirmed)
-            left = residuals(self.outcome, self.values, self.terms, confirmed, self.data.weight, self.pace)
+            left = residuals(self.data, self.values, self.terms, confirmed, ledger.teams(confirmed), self.pace)
             self.residuals = make_targets(left, self.data, self.shadows)
             self._scan_singles("residual", self.residuals)
             if self._is_due("context") and self.residuals:

@@ -1,12 +1,16 @@
 """What the confirmed columns leave unexplained. A weak effect stands out once the strong ones are gone."""
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
+from optsel.data.dataset import Dataset
 from optsel.relevance.boosting import binned, boost
 from optsel.relevance.pace import Pace
-from optsel.relevance.terms import Terms
+from optsel.relevance.targets import outcome
+from optsel.relevance.terms import Terms, standardised
 
 _MOST_IN_RIDGE = 200
+_MOST_TEAMS = 20
 _MOST_IN_TREES = 20
 _MOST_ROWS_IN_TREES = 20_000
 _PENALTIES = np.geomspace(1e-4, 10, 11)
@@ -17,24 +21,29 @@ _MOST_STAGES = 3
 
 
 def residuals(
-    outcome: np.ndarray, values: np.ndarray, terms: Terms, confirmed: np.ndarray, weight: np.ndarray | None, pace: Pace
+    data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, teams: list[tuple[int, ...]], pace: Pace
 ) -> np.ndarray:
-    """`outcome` less a ridge fit and then trees, on the confirmed columns alone, strongest first.
+    """The outcome less a ridge fit and then trees, on the confirmed columns (strongest first) and their teams' products.
 
     Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
     """
-    left = _ridge_residuals(terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1), outcome, weight)
+    target, weight = outcome(data), data.weight
+    design = terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1)
+    products = [standardised(terms.values[:, team].prod(axis=1, keepdims=True)) for team in teams[:_MOST_TEAMS]]
+    left = _ridge_residuals(np.hstack([design, *products]), target, weight)
+    if data.classes is not None:
+        left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
     columns = confirmed[:_MOST_IN_TREES]
-    # Where the ridge has bent a step into a slope, trees fit the mistake too.
+    # Three or more classes would need a model each, and labels have little noise left to remove.
     if left.shape[1] == 1:
         left = _tree_residuals(values[:, columns], terms.categorical[columns], left[:, 0], weight, pace)[:, None]
     return left
 
 
-def _ridge_residuals(design: np.ndarray, outcome: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def _ridge_residuals(design: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """With the penalty that generalised cross-validation prefers."""
     n_rows = len(design)
-    centred = (outcome - np.average(outcome, axis=0, weights=weight)).astype(np.float32)
+    centred = (y - np.average(y, axis=0, weights=weight)).astype(np.float32)
     root = np.float32(1) if weight is None else np.sqrt(weight, dtype=np.float32)[:, None]
     if weight is not None:
         design = design - np.average(design, axis=0, weights=weight).astype(np.float32)
@@ -45,6 +54,12 @@ def _ridge_residuals(design: np.ndarray, outcome: np.ndarray, weight: np.ndarray
     explained = (inverse * (2 - sizes * inverse)) @ np.square(projected).sum(axis=1)
     error = (np.square(target, dtype=float).sum() - explained) / np.maximum(1, n_rows - 1 - inverse @ sizes) ** 2
     return (centred - design @ (axes @ (inverse[error.argmin(), :, None] * projected)).astype(np.float32)).astype(float)
+
+
+def _logistic_residuals(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """A straight line overshoots the rows that are already certain, which would add noise."""
+    column = standardised(score[:, None]).astype(float)
+    return y - LogisticRegression().fit(column, y, sample_weight=weight).predict_proba(column)[:, 1]
 
 
 def _tree_residuals(
