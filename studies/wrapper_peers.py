@@ -102,7 +102,9 @@ def genetic6(train):
     from sklearn_genetic import GAFeatureSelectionCV
 
     selector = GAFeatureSelectionCV(final_model(train), max_features=6, verbose=False, **_scored(train))
-    return list(train.X.columns[selector.fit(as_array(train.X), train.y).support_])
+    X = as_array(train.X)
+    filled = np.where(np.isnan(X), np.nanquantile(X, 0.5, axis=0, method="lower"), X)  # It refuses missing values.
+    return list(train.X.columns[selector.fit(filled, train.y).support_])
 
 
 def measure(select, table, seed):

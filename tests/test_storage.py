@@ -1,8 +1,10 @@
 import copy
-import errno
 import os
 import pickle
+import re
 import shutil
+import subprocess
+import sys
 import traceback
 from pathlib import Path
 
@@ -158,18 +160,16 @@ def test_another_kind_of_file_is_left_alone(table, tmp_path):
     assert path.read_text() == "a,b\n1,2"
 
 
-def test_a_full_disk_is_named_and_loses_no_finished_trial(table, tmp_path, monkeypatch):
+def test_a_full_disk_is_named_and_loses_no_finished_trial(table, tmp_path):
     path = tmp_path / "study.log"
-
-    def run_out_of_space(descriptor):
-        if os.fstat(descriptor).st_size > 20_000:
-            os.truncate(path, 20_000)
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    with monkeypatch.context() as patched:
-        patched.setattr(os, "fsync", run_out_of_space)
-        with pytest.raises(StorageError, match=r"No space left.*run again"):
-            search(path).fit(*table)
+    code = f"""
+import resource, conftest, optsel
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+optsel.SubsetSearch(storage={str(path)!r}, n_trials=12, cv=3, relevance=None).fit(*conftest.make_table())
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", code], cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert re.search("StorageError.*File too large.*run again", done.stderr)
+    assert path.stat().st_size == 20_000
     assert 0 < len(Landscape.load(path).subsets()) < 12
     pd.testing.assert_frame_equal(explored(search(path).fit(*table)), explored(search().fit(*table)))
 

@@ -113,9 +113,10 @@ def as_tabular(X: Any) -> Any:
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """The frame's column names as text, or None where columns are only numbered."""
-    if not hasattr(X, "columns") or list(X.columns) == list(range(X.shape[1])):
+    labels = X.columns.tolist() if isinstance(X, pd.DataFrame) else getattr(X, "columns", None)
+    if labels is None or labels == list(range(X.shape[1])):
         return None
-    names = tuple(str(name) for name in X.columns)
+    names = tuple(map(str, labels))
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Column names must be unique, but these repeat: {listed(repeated)}.")
     return names

@@ -4,7 +4,7 @@ A subset is a mask: an integer whose bit i says whether switch i is on.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -43,7 +43,7 @@ class Switches:
         return len(self.labels)
 
     def record(self) -> dict[str, Any]:
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def params(self) -> list[str]:

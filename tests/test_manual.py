@@ -1,0 +1,42 @@
+"""The examples, and the Python in the README and the docs, run as they are written."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from optsel.cli import build_parser
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXPECTED = {
+    "before_automl": r"Kept \d+ of 200 columns.*Test accuracy 0\.[6-9]",
+    "own_objective": r"Best: ridge on .*bmi",
+    "pipeline": r"(AUC 0\.[89]\d with ward_east, ward_north, ward_west, age.*){3}",
+    "polars_frames": r"polars \{'dose': Float64, 'arm': String\}",
+    "resume": r"Another process sees 25 subsets",
+    "save_and_load": r"Predictions: \[0 0 0\].*Explored subsets: 15",
+    "tuning": r"Grid search: \{'select__max_features': 4\}.*Optuna search: .*bmi",
+}
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
+def test_example(script, capfd):
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(EXPECTED[script.stem], capfd.readouterr().out, re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_page(page, tmp_path, monkeypatch):
+    """A page's Python blocks share their names. Its commands parse, and its links lead somewhere."""
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(encoding="utf-8"), {}
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(compile(block, str(page), "exec"), names)
+    for command in re.findall(r"^optsel ((?:run|demo|report|dashboard)\b[^#\n]*)", text, re.MULTILINE):
+        build_parser().parse_args(shlex.split(command))
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
