@@ -13,7 +13,7 @@ from tqdm import tqdm
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.selector import TableSelector, derive_seed, resolve_jobs, resolve_seed
 from optsel.relevance.ledger import Ledger
-from optsel.relevance.pace import OutOfTime, Pace
+from optsel.relevance.pace import Meter, OutOfTime, Pace
 from optsel.relevance.procedure import SHARES, Procedure
 from optsel.relevance.rows import sample_rows, visible_rows
 from optsel.relevance.screening import first_copies, unusable_columns
@@ -117,18 +117,18 @@ class RelevanceFilter(TableSelector):
         originals[list(unusable)] = list(unusable)
         columns = np.setdiff1d(originals, list(unusable))
         ledger = Ledger(len(columns), SHARES, self.fdr)
-        report_progress = progress or (lambda done: None)
+        meter = Meter(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
         with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
             try:
                 if len(columns):
                     pace = Pace(deadline, pool, n_threads)
-                    for done in Procedure(data, columns, ledger, self.estimator, derive_seed(seed, 1), pace).run():
-                        report_progress(done)
+                    Procedure(data, columns, ledger, self.estimator, derive_seed(seed, 1), pace, meter).run()
             except OutOfTime:
                 complete = False
         report = make_report(data.table.names, ledger, columns, originals, unusable)
-        report_progress(1.0)
+        meter.begin(1.0)
+        meter.advance(1)
         return Verdicts(report, {test: tally.quantiles() for test, tally in ledger.tallies.items()}, complete)
 
     def _check_settings(self) -> None:

@@ -33,11 +33,6 @@ class Ledger:
         scans = [test != "model" for test in self.tests]
         return columns[np.argsort(-self.statistics[scans][:, columns].max(axis=0, initial=0), kind="stable")]
 
-    def teams(self, columns: np.ndarray) -> list[tuple[int, ...]]:
-        """The sets of confirmed columns whose product the scans singled out for one of these columns."""
-        found = [(j, *self.partners.get((test, j), [])) for j in columns.tolist() for test in self.tests]
-        return list(dict.fromkeys(tuple(sorted(t)) for t in found if len(t) > 1 and self.confirmed[list(t)].all()))
-
     def would_confirm(self, test: str, columns: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         """Which of these columns would be confirmed, had the test given them these p-values."""
         return self._confirmed_by(self._with(test, columns, p_values))[columns]

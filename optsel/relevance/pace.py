@@ -1,4 +1,4 @@
-"""Running small units of work on threads, in a fixed order, until a deadline."""
+"""Running small units of work on threads, in a fixed order, until a deadline, and saying how far it has got."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -46,6 +46,22 @@ class Pace:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+class Meter:
+    """Turns progress within stages into one fraction that never falls."""
+
+    def __init__(self, report: Callable[[float], object] | None) -> None:
+        self._report = report
+        self._start = self._end = self._done = 0.0
+
+    def begin(self, end: float) -> None:
+        self._start, self._end = self._done, end
+
+    def advance(self, share: float) -> None:
+        self._done = max(self._done, self._end - (1 - share) * (self._end - self._start))
+        if self._report is not None:
+            self._report(self._done)
 
 
 def blocks(n_items: int, cells_each: int) -> list[slice]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import ceil
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from optsel.relevance.counting import Tally
 from optsel.relevance.dependence import memory
 from optsel.relevance.ledger import Ledger
 from optsel.relevance.model_scan import ModelScan
-from optsel.relevance.pace import Pace
+from optsel.relevance.pace import Meter, Pace
 from optsel.relevance.pair_scan import PairScan
 from optsel.relevance.residuals import residuals
 from optsel.relevance.shadows import Shadows
@@ -32,6 +31,7 @@ _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
 # In multiples of the luckiest shadow's z-score: a pair that needs no more rows, and what a sample should leave it.
 _GLARING = 2.0
 _SAFE_LEAD = 1.35
+_AMPLE_COPIES = 400
 _MOST_PASSES = 4
 _MOST_MEMORY = 0.3
 _WORK_PER_BATCH = 2_000_000
@@ -42,10 +42,10 @@ class Procedure:
     """Fills a ledger. It may be stopped at any point: the ledger then holds valid, weaker evidence."""
 
     def __init__(
-        self, data: Dataset, columns: np.ndarray, ledger: Ledger, estimator: Any, seed: int, pace: Pace
+        self, data: Dataset, columns: np.ndarray, ledger: Ledger, estimator: Any, seed: int, pace: Pace, meter: Meter
     ) -> None:
         self.data, self.columns, self.ledger = data, columns, ledger
-        self.estimator, self.seed, self.pace = estimator, seed, pace
+        self.estimator, self.seed, self.pace, self.meter = estimator, seed, pace, meter
         whole = len(columns) == data.table.values.shape[1]
         self.values = data.table.values if whole else data.table.values[:, columns]
         self.terms = make_terms(self.values, data.table.categorical[columns], pace)
@@ -56,19 +56,19 @@ class Procedure:
         self.residuals: list[Target] = []
         self._explained_by = 0
 
-    def run(self) -> Iterator[float]:
-        """Yields the fraction done."""
-        yield 0.15
-        self._scan_singles("alone", self.targets)
-        yield 0.3
-        self._follow_up()
-        yield 0.55
-        self._scan_pairs()
-        yield 0.75
-        self._follow_up()
-        yield 0.85
-        self._scan_model()
-        self._follow_up()
+    def run(self) -> None:
+        stages: list[tuple[float, Callable[[], None]]] = [
+            (0.3, partial(self._scan_singles, "alone", self.targets)),
+            (0.5, self._follow_up),
+            (0.75, self._scan_pairs),
+            (0.8, self._follow_up),
+            (0.95, self._scan_model),
+            (0.99, self._follow_up),
+        ]
+        for end, stage in stages:
+            self.meter.begin(end)
+            stage()
+            self.meter.advance(1)
 
     def _follow_up(self) -> None:
         """Look again beside the confirmed columns, for as long as that finds more."""
@@ -78,7 +78,7 @@ class Procedure:
                 return
             confirmed = ledger.strongest()
             self._explained_by = len(confirmed)
-            left = residuals(self.data, self.values, self.terms, confirmed, ledger.teams(confirmed), self.pace)
+            left = residuals(self.data, self.values, self.terms, confirmed, self.pace)
             self.residuals = make_targets(left, self.data, self.shadows)
             self._scan_singles("residual", self.residuals)
             if self._is_due("context") and self.residuals:
@@ -98,7 +98,7 @@ class Procedure:
         scan = SingleScan(self.probes, targets, len(self.columns), robust, self.pace)
         n_parts = sum(target.values.shape[1] for target in targets)
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
-        planned = ceil(self._fewest_copies(test) * np.clip(_WORK_PER_SCAN / (self.values.size * n_parts * 67), 2, 6))
+        planned = max(2 * self._fewest_copies(test), min(_AMPLE_COPIES, _WORK_PER_SCAN // (self.values.size * n_parts)))
         batch = int(np.clip(_WORK_PER_BATCH // (max(self.values.shape) * n_parts), 8, 64))
         for tally in self._tallies(test, scan, partial(self._real, scan), planned, batch):
             if not ledger.would_confirm(test, tested, tally.p_values(planned)).any():
@@ -166,11 +166,13 @@ class Procedure:
             return scan(self.shadows.draw(min(batch, planned - start), list(SHARES).index(test), start))
 
         tested = self.ledger.undecided
-        results = self.pace.map(call, [real, *(partial(shadow, start) for start in range(0, planned, batch))])
+        jobs: list[Callable[[], np.ndarray]] = [real, *(partial(shadow, start) for start in range(0, planned, batch))]
+        results = self.pace.map(lambda job: job(), jobs)
         tally = Tally(next(results)[tested])
         for found in results:
             tally.add(found[:, tested])
             self.ledger.enter(test, tested, tally)
+            self.meter.advance(tally.n_copies / planned)
             yield tally
 
     def _fewest_copies(self, test: str) -> int:

@@ -10,7 +10,8 @@ from optsel.relevance.targets import outcome
 from optsel.relevance.terms import Terms, standardised
 
 _MOST_IN_RIDGE = 200
-_MOST_TEAMS = 20
+_MOST_PRODUCTS = 20
+_LEAST_PRODUCT_Z = 5
 _MOST_IN_TREES = 20
 _MOST_ROWS_IN_TREES = 20_000
 _PENALTIES = np.geomspace(1e-4, 10, 11)
@@ -20,24 +21,31 @@ _TREES_PER_STAGE = 8
 _MOST_STAGES = 3
 
 
-def residuals(
-    data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, teams: list[tuple[int, ...]], pace: Pace
-) -> np.ndarray:
-    """The outcome less a ridge fit and then trees, on the confirmed columns (strongest first) and their teams' products.
+def residuals(data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, pace: Pace) -> np.ndarray:
+    """The outcome less a ridge fit and then trees, on the confirmed columns alone, strongest first.
 
     Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
     """
-    target, weight = outcome(data), data.weight
+    target, weight, columns = outcome(data), data.weight, confirmed[:_MOST_IN_TREES]
     design = terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1)
-    products = [standardised(terms.values[:, team].prod(axis=1, keepdims=True)) for team in teams[:_MOST_TEAMS]]
-    left = _ridge_residuals(np.hstack([design, *products]), target, weight)
+    left = _ridge_residuals(design, target, weight)
+    if (products := _clear_products(terms.values.take(columns, axis=1), left)).size:
+        left = _ridge_residuals(np.hstack([design, products]), target, weight)
     if data.classes is not None:
         left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
-    columns = confirmed[:_MOST_IN_TREES]
     # Three or more classes would need a model each, and labels have little noise left to remove.
     if left.shape[1] == 1:
         left = _tree_residuals(values[:, columns], terms.categorical[columns], left[:, 0], weight, pace)[:, None]
     return left
+
+
+def _clear_products(scores: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """The products of two columns that plainly explain some of what is left. Small trees fit them badly."""
+    sums = np.array([(scores * part[:, None]).T @ scores for part in standardised(left).T])
+    z = np.triu(np.abs(sums).max(axis=0)).ravel() / np.sqrt(len(scores))
+    best = np.argsort(-z, kind="stable")[:_MOST_PRODUCTS]
+    first, second = np.divmod(best[z[best] > _LEAST_PRODUCT_Z], scores.shape[1])
+    return standardised(scores[:, first] * scores[:, second])
 
 
 def _ridge_residuals(design: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
