@@ -110,7 +110,7 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
 def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
     # One worker to an outer fold gives the same result as one after the other.
     n_jobs = args.jobs or min(resolve_jobs(-1), args.folds)
-    by_row = {"groups": loaded.groups, "time": loaded.time}
+    by_row: dict[str, Any] = {"groups": loaded.groups, "time": loaded.time}
     try:
         return assess(
             search, loaded.X, loaded.y, **by_row, cv=args.folds, n_jobs=n_jobs, random_state=args.seed, verbose=True

@@ -1,6 +1,5 @@
 """Noisy tables of 100 columns in which exactly three minimal subsets explain the target."""
 
-import numpy as np
 import pandas as pd
 
 

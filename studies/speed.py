@@ -84,7 +84,7 @@ def interfaces(args):
     for shape in ((300, 20), (10_000, 100)):
         for kind in ("memory", "journal", "sqlite", *(["postgres"] if args.postgres else [])):
             with fresh_storage(kind, args.postgres) as storage:
-                seconds = Child(lambda: measure(None if kind == "memory" else storage, shape)).result()  # noqa: B023
+                seconds = Child(lambda: measure(None if kind == "memory" else storage, shape)).result()
             rows.append([f"{shape[0]:,} × {shape[1]}", kind, *("" if np.isnan(s) else f"{s:.2f}" for s in seconds)])
     steps = ["Filter", "Search", "Rerun", "Assess", "Landscape", "Report", "Plugin, 20 trials"]
     print_table(["Table", "Storage", *steps], rows)
@@ -116,7 +116,7 @@ def overhead(args):
     with fresh_storage("journal", None) as journal:
         rows = [
             [name, *Child(lambda: measure(where)).result()] for name, where in (("memory", None), ("journal", journal))
-        ]  # noqa: B023
+        ]
     print_table(["Default search on spambase", "Seconds", "Inside LightGBM"], rows)
 
 
@@ -128,7 +128,7 @@ def growth(args):
 
     rows = []
     for shapes in (((100_000, 100), (1_000_000, 100)), ((200, 5_000), (200, 50_000))):
-        results = [Child(lambda: measure(shape)).result() for shape in shapes]  # noqa: B023
+        results = [Child(lambda: measure(shape)).result() for shape in shapes]
         for shape, (seconds, peak, size) in zip(shapes, results):
             rows.append(
                 [
@@ -165,8 +165,8 @@ def trials(args):
     data, rows = generated(60, 30), []
     with fresh_storage("journal", None) as journal:
         for count in (1_000, 10_000):
-            Child(lambda: fill(journal, count)).result()  # noqa: B023
-            figures = Child(lambda: measure(journal, count) + sampler_cost(count)).result()  # noqa: B023
+            Child(lambda: fill(journal, count)).result()
+            figures = Child(lambda: measure(journal, count) + sampler_cost(count)).result()
             rows.append([f"{count:,}", *(f"{figure:.2f}" for figure in figures)])
     print_table(["Stored trials", "Load, s", "Resume, s", "Report, s", "Plugin trial at 60 columns, ms"], rows)
 
@@ -176,7 +176,7 @@ def jobs(args):
         table = tables.load(args.data, "spambase")
         seconds = [
             timed(lambda: SubsetSearch(estimator, n_trials=n_trials, n_jobs=n).fit(table.X, table.y)) for n in (1, 2)
-        ]  # noqa: B023
+        ]
         return [f"{seconds[0]:.1f}", f"{seconds[1]:.1f}", f"{seconds[0] / seconds[1]:.2f}"]
 
     cases = {
@@ -195,7 +195,7 @@ def command(args):
         with tempfile.TemporaryDirectory() as out:
             line = [sys.executable, "-m", "optsel", "run", f"{args.data}/{name}.csv.gz", "--target", about["target"]]
             with stopwatch(lambda: sum(os.times()[2:4])) as cpu:
-                wall = timed(lambda: subprocess.run([*line, *groups, "--out", out], check=True, capture_output=True))  # noqa: B023
+                wall = timed(lambda: subprocess.run([*line, *groups, "--out", out], check=True, capture_output=True))
         peer = rfecv_seconds(args.data, name)
         ratios["wall"].append(wall / peer)
         ratios["cpu"].append(cpu[0] / peer)

@@ -54,7 +54,8 @@ class TableSelector(SelectorMixin, BaseEstimator):
         sentence, table = self._findings()
         rows = table.head(_MOST_SHOWN).to_html(float_format="{:.3g}".format, na_rep="") if len(table) else ""
         more = f"<p>and {len(table) - _MOST_SHOWN:,} more</p>" if len(table) > _MOST_SHOWN else ""
-        return f'<div class="tex2jax_ignore"><p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>{rows}{more}</div>'
+        heading = f"<p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>"
+        return f'<div class="tex2jax_ignore">{heading}{rows}{more}</div>'
 
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         X = as_tabular(X)

@@ -42,7 +42,7 @@ def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
 def reason_for_choice(landscape: Landscape) -> str:
     chosen, best = landscape.chosen(), landscape.chosen("best")
     if landscape.select != "smallest":
-        return f"Trial {chosen['trial']} was chosen because the search was run with {name(f'select={landscape.select!r}')}."
+        return f"Trial {chosen['trial']} was chosen because of {name(f'select={landscape.select!r}')}."
     least = "cheapest" if "cost" in chosen else "smallest"
     metric, tolerance = _metric(landscape.metric), number(landscape.tolerance, 2)
     if chosen["trial"] == best["trial"]:

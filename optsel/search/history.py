@@ -33,7 +33,7 @@ class _Rows:
     """An array that grows by a row at a time."""
 
     def __init__(self, width: int, dtype: type = float) -> None:
-        self._buffer = np.zeros((64, width), dtype)
+        self._buffer: np.ndarray = np.zeros((64, width), dtype)
         self._count = 0
 
     def append(self, row: object) -> None:

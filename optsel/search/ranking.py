@@ -43,7 +43,7 @@ def importance(
         sizes = np.abs(contributions.reshape(len(explained), -1, len(used) + 1)).sum(axis=(0, 1))[:alive]
         shares[order[:alive]] = sizes / (sizes.sum() or 1.0)
         order[:alive] = order[:alive][np.argsort(-sizes, kind="stable")]
-        alive = min(int(alive * _KEPT_EACH_ROUND), max(np.count_nonzero(sizes), alive // 4)) if alive > 3 else 0
+        alive = min(int(alive * _KEPT_EACH_ROUND), max(int(np.count_nonzero(sizes)), alive // 4)) if alive > 3 else 0
         took = time.monotonic() - started
     # Whatever survived longer weighs more.
     ranked = np.maximum.accumulate(shares[order][::-1])[::-1] + 1e-3 / np.arange(1, len(order) + 1)

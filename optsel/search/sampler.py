@@ -137,10 +137,7 @@ class SubsetSampler(BaseSampler):
 
     def _all_used_up(self, history: History, drawn: Mapping[str, Any], *extra: FrozenTrial) -> bool:
         assert history.switches is not None
-        tried = history.rows_of.keys() | {subset_of(trial) for trial in extra} if len(history.rows_of) < 4096 else ()
-        return bool(tried) and all(
-            self._used_up(history, mask, drawn, *extra) for mask in history.switches.every_mask()
-        )
+        return all(self._used_up(history, mask, drawn, *extra) for mask in history.switches.every_mask())
 
     def _progress_of(self, history: History) -> _Progress:
         if history not in self._progress:
@@ -249,7 +246,7 @@ def _switch_weights(prior: Any, switches: Switches) -> np.ndarray:
         if not by_name.keys() & set(switches.columns):
             raise ValueError("The prior names none of the space's columns.")
         prior = [by_name.get(name, 0.0) for name in switches.columns]
-    importance = np.nan_to_num(np.asarray(prior, dtype=float), posinf=np.finfo(np.float32).max, neginf=0)
+    importance = np.nan_to_num(np.asarray(prior, dtype=float), posinf=1e30, neginf=0)
     if importance.shape != (len(switches.columns),):
         raise ValueError(f"The prior has shape {importance.shape}, but the space has {len(switches.columns)} columns.")
     weights = np.array([importance[members].max() for members in switches.members])
