@@ -30,7 +30,7 @@ THINNED = {
     | dict.fromkeys(_LARGE, 2)
     | {"heart": 10, "sonar": 10, "tecator": 10, "colon": 1, "satellite": 1},
     peers.floating6: _SLOW | dict.fromkeys(_LARGE, 0) | {"heart": 1, "sonar": 1, "tecator": 1, "support2": 1},
-    peers.genetic6: _SLOW | dict.fromkeys(_LARGE, 0) | {"heart": 1, "sonar": 1, "tecator": 0},
+    peers.genetic6: _SLOW | dict.fromkeys(_LARGE, 0) | {"heart": 0, "sonar": 1, "tecator": 0},
 }
 
 

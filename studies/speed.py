@@ -187,6 +187,18 @@ def jobs(args):
     print_table(["Search on spambase", "n_jobs=1, s", "n_jobs=2, s", "Speed-up"], rows)
 
 
+def timeouts(args):
+    def measure(shape, timeout):
+        X, y = generated(*shape)
+        return [timed(lambda: SubsetSearch(timeout=timeout, n_trials=10**6).fit(X, y))]
+
+    rows = []
+    for shape, timeout in (((5_000, 200), 2), ((200, 20_000), 3), ((300_000, 100), 5)):
+        (seconds,) = Child(lambda: measure(shape, timeout)).result()
+        rows.append([f"{shape[0]:,} × {shape[1]:,}", timeout, f"{seconds:.2f}"])
+    print_table(["Table", "`timeout`, s", "`fit` took, s"], rows)
+
+
 def command(args):
     """The whole command from a cold start, against RFECV's fit alone on the same rows."""
     rows, ratios = [], {"wall": [], "cpu": []}
@@ -214,7 +226,7 @@ def rfecv_seconds(folder, name):
     return tables.cached(f"wrappers/rfecv-all-rows/{name}", measure)
 
 
-PARTS = {part.__name__: part for part in (interfaces, overhead, growth, trials, jobs, command)}
+PARTS = {part.__name__: part for part in (interfaces, overhead, growth, trials, timeouts, jobs, command)}
 
 
 def main():
