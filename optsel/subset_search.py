@@ -2,6 +2,7 @@
 
 import copy
 import time as clock
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -11,11 +12,13 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
 from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.validation import check_is_fitted
 
 from optsel.analysis.landscape import Landscape
 from optsel.data.names import positions
 from optsel.data.selector import TableSelector, resolve_jobs
+from optsel.search.internals import Pickleable
 from optsel.search.job import Job
 from optsel.search.options import Options
 from optsel.search.pools import open_pool
@@ -139,7 +142,7 @@ class SubsetSearch(TableSelector):
         params = dict(chosen.get("params", {}))
 
         self.best_estimator_ = problem.objective().fit(data, columns, params)
-        self.best_params_ = params
+        self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
         relevance = options.filter(problem.seed, 1)
@@ -148,6 +151,9 @@ class SubsetSearch(TableSelector):
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
         self._study: Study | None = study
+        self._memory = store.storage if self.storage is None else None
+        if failures := landscape.failures():
+            warnings.warn(failures, FitFailedWarning, stacklevel=2)
         return self
 
     def options(self) -> Options:
@@ -158,7 +164,7 @@ class SubsetSearch(TableSelector):
     def study_(self) -> Study:
         check_is_fitted(self, "support_")
         if self._study is None:
-            store = open_store(self.storage, create=False)
+            store = open_store(self._memory or self.storage, create=False)
             with store.guarded():
                 self._study = studies.find_study(store, self.study_name_)
         return self._study
@@ -189,11 +195,21 @@ class SubsetSearch(TableSelector):
                 setattr(twin, config, copy.deepcopy(getattr(self, config)))
         return twin
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        shared = (*_SHARED, "_study", "_memory")
+        twin.__dict__.update(
+            {name: value if name in shared else copy.deepcopy(value, memo) for name, value in vars(self).items()}
+        )
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no password and no connection, so it loads where the storage is out of reach."""
         state = dict(super().__getstate__())
-        if self.storage is not None and "_study" in state:
+        if "_study" in state:
             state["_study"] = None
+        if type(self.sampler).__module__.startswith("optuna"):
+            state["sampler"] = Pickleable(self.sampler)
         if isinstance(self.storage, BaseStorage):
             state["storage"] = open_store(self.storage).portable_address
         if not isinstance(self.client, str | None):

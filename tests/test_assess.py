@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 from conftest import make_table
 from sklearn import metrics
-from sklearn.feature_selection import RFECV, SelectKBest
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_selection import RFE, RFECV, SelectKBest
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
 
@@ -111,3 +111,24 @@ def test_parallel_folds_give_the_same_result(table):
 def test_fixed_inner_folds_are_refused_with_advice(table):
     with pytest.raises(ValueError, match="number of folds or a splitter"):
         assess(SubsetSearch(cv=[(range(100), range(100, 200))]), *table)
+
+
+@pytest.mark.parametrize("by_row", [{"time": np.arange(240) // 10}, {"groups": np.arange(240) // 40}])
+def test_few_periods_or_groups_give_fewer_inner_folds(table, by_row):
+    assert assess(SubsetSearch(n_trials=4), *table, **by_row).score > 0.8
+
+
+def test_weights_reach_another_librarys_selector_or_are_refused(table):
+    X, _ = table
+    few = np.arange(240) < 80
+    y = np.where(few, X["n0"], X["n1"])
+    assert assess(RFE(Ridge(), n_features_to_select=1), X, y, sample_weight=few + 0.01, cv=2).frequencies["n0"] == 1
+    with pytest.raises(ValueError, match=r"SelectKBest\.fit takes none"):
+        assess(SelectKBest(k=1), X, y, sample_weight=few + 0.01)
+
+
+def test_a_side_experiment_is_not_taken_for_the_searchs_assessment(table, tmp_path):
+    search = quick(storage=tmp_path / "s.log", n_trials=3).fit(*table)
+    own = assess(search, *table, cv=2)
+    assess(search, *table, cv=2, scoring="accuracy")
+    assert Assessment.of_search(tmp_path / "s.log", search.study_name_).study_name == own.study_name

@@ -75,7 +75,7 @@ def test_names_need_not_be_text(table):
     ("y", "task"),
     [
         (["a", "b"] * 20, "binary"),
-        ([0.5, 1.5] * 20, "binary"),
+        ([1.0, 2.0] * 20, "binary"),
         ([True, False] * 20, "binary"),
         ([1, 2, 3, 4] * 10, "multiclass"),
         (pd.Categorical(list("abcd") * 10), "multiclass"),
@@ -186,3 +186,15 @@ def test_the_filter_does_not_see_a_fixed_test_set():
     search = quick(cv=PredefinedSplit(np.where(is_test, 0, -1))).fit(X, y)
     assert search.relevance_.report_.loc["tells_test", "status"] != "confirmed"
     assert search.landscape_.subsets().filter(like="fold_").shape[1] == 1
+
+
+@pytest.mark.parametrize("by_row", [{"groups": np.arange(240) // 40}, {"time": np.arange(240)}])
+def test_rows_of_no_weight_leave_no_fold_empty(table, by_row):
+    search = quick(cv=4).fit(*table, sample_weight=np.arange(240) >= 80, **by_row)
+    assert search.landscape_.chosen()["score"] > 0.85
+
+
+def test_one_pair_is_a_fixed_split_and_bins_are_classes(table):
+    X, _ = table
+    search = quick(cv=(np.arange(160), np.arange(160, 240))).fit(X, pd.qcut(X["b"], 3))
+    assert (search.landscape_.settings["folds"], search.get_feature_names_out().tolist()) == ("1 given", ["b"])

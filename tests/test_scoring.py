@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
-from optsel import SubsetSearch
+from optsel import SubsetSearch, assess
 from optsel.data.dataset import prepare
 from optsel.search.objective import Objective, evaluate
 from optsel.search.scoring import Scoring
@@ -94,3 +94,14 @@ def test_weights_are_never_dropped_silently(table):
         SubsetSearch(KNeighborsClassifier()).fit(*table, sample_weight=WEIGHT)
     with pytest.raises(ValueError, match="callable takes no sample_weight"):
         SubsetSearch(scoring=lambda model, X, y: 0).fit(*table, sample_weight=WEIGHT)
+
+
+def test_a_scorer_object_cannot_ignore_the_positive_class(table):
+    with pytest.raises(ValueError, match="give it pos_label"):
+        SubsetSearch(scoring=metrics.make_scorer(metrics.f1_score), positive_class=0).fit(*table)
+
+
+def test_a_metric_that_a_fold_leaves_undefined_is_refused(table):
+    X, y = table
+    with pytest.raises(ValueError, match="roc_auc is undefined on fold 3"):
+        assess(SubsetSearch(cv=2), X, y.mask(y.index >= 180, 0), scoring="roc_auc", time=y.index, cv=3)

@@ -1,4 +1,5 @@
 import itertools
+import pickle
 import time
 
 import numpy as np
@@ -9,12 +10,16 @@ from conftest import make_table
 from lightgbm import LGBMClassifier
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
-from optsel import SubsetSearch
+from optsel import SubsetSearch, assess
 from studies import known_truth
 
 SOLUTIONS = ({"a", "b"}, {"copy", "b"})
@@ -86,7 +91,8 @@ def test_a_trial_holds_its_subset_and_its_real_fold_scores(table):
 
 
 def test_failed_fits_are_marked_and_the_search_goes_on(table):
-    search = SubsetSearch(Fussy(), relevance=None, n_trials=20).fit(*table)
+    with pytest.warns(FitFailedWarning, match=r"No fit worked with .*n0.*n0 is not welcome"):
+        search = SubsetSearch(Fussy(), relevance=None, n_trials=20).fit(*table)
     subsets = search.landscape_.subsets()
     assert ((subsets["state"] == "fail") == subsets["columns"].map(lambda columns: "n0" in columns)).all()
     assert chosen(search) in SOLUTIONS
@@ -253,3 +259,61 @@ def test_parallel_fits_repeat_nothing(table, estimator):
     search = SubsetSearch(estimator, relevance=None, n_trials=25, n_jobs=2).fit(*table)
     assert search.landscape_.subsets()["columns"].nunique() == len(search.study_.trials) == 25
     assert chosen(search) in SOLUTIONS
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+def test_any_choices_and_numpy_numbers_survive_the_storage(table, tmp_path):
+    pipeline = make_pipeline(MinMaxScaler(), KNeighborsClassifier())
+    distributions = {
+        "minmaxscaler__feature_range": CategoricalDistribution([(0, 1), (-1, 1)]),
+        "kneighborsclassifier__n_neighbors": CategoricalDistribution(np.array([4, 8])),
+    }
+    search = SubsetSearch(
+        pipeline, param_distributions=distributions, max_rows=np.int64(99), cv=2, storage=tmp_path / "s.log"
+    )
+    for n_trials in (3, np.int64(9)):
+        search.set_params(n_trials=n_trials).fit(*table)
+    assert (
+        search.best_estimator_[0].feature_range
+        == search.best_params_["minmaxscaler__feature_range"]
+        in ((0, 1), (-1, 1))
+    )
+    assert assess(search, *table, cv=2).score > 0.9
+
+
+@pytest.mark.parametrize("name", ["eta", "learnig_rate", "num_iterations"])
+def test_a_name_that_the_default_model_would_ignore_is_refused(table, name):
+    with pytest.raises(ValueError, match=f"no parameter '{name}'"):
+        SubsetSearch(param_distributions={name: IntDistribution(1, 9)}).fit(*table)
+
+
+def test_a_models_list_of_categorical_columns_follows_each_subset(table):
+    X, y = table
+    X = X.assign(n0=np.arange(240) % 3, b=pd.qcut(X["b"], 6, labels=False))
+    model = HistGradientBoostingClassifier(max_iter=8, learning_rate=0.5, categorical_features=["n0", "b"])
+    with threadpool_limits(1):
+        search = SubsetSearch(model, n_trials=6, cv=2, relevance=None).fit(X, y)
+    assert not search.landscape_.failures()
+    assert search.best_estimator_.is_categorical_.tolist() == [
+        name in ("n0", "b") for name in search.get_feature_names_out()
+    ]
+
+
+def test_an_ensemble_takes_weights(table):
+    ensemble = VotingClassifier([("line", LogisticRegression())], voting="soft")
+    assert chosen(SubsetSearch(ensemble, n_trials=7, cv=2).fit(*table, sample_weight=1 + table[1])) in SOLUTIONS
+
+
+@pytest.mark.parametrize(("scale", "level", "scoring"), [(1, 1.7e9, None), (1e-7, 0, "mean_squared_error")])
+def test_the_targets_units_do_not_matter(table, scale, level, scoring):
+    X, _ = table
+    y = scale * (X["a"] + X["b"]) + level
+    search = SubsetSearch(scoring=scoring, relevance=None, n_trials=12).fit(X, y)
+    assert chosen(search) in SOLUTIONS
+    assert search.best_estimator_.score(search.transform(X), y) > 0.9
+
+
+def test_a_selector_with_a_genetic_sampler_can_be_pickled(table):
+    search = SubsetSearch(sampler=SAMPLERS.NSGAIISampler(population_size=7), n_trials=3).fit(*table)
+    loaded = pickle.loads(pickle.dumps(search))
+    assert (loaded.sampler.population_size, len(loaded.study_.trials)) == (7, 3)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import traceback
+import types
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn.utils import estimator_html_repr
 from sqlalchemy import create_engine, make_url
 
 from optsel import Assessment, Landscape, RelevanceFilter, SubsetSearch
+from optsel.data.fingerprint import fingerprint
 from optsel.store.storage import StorageError, open_store
 
 CALLS = []
@@ -103,6 +105,8 @@ def test_whatever_could_change_a_score_changes_the_study(table):
         name(X=one_cell),
         name(X=X.rename(columns={"a": "A"})),
         name(y=1 - y),
+        name(X=X.round()),
+        name(X=X.round().astype(int)),
         name(by_row={"groups": X.index // 2}),
         name(by_row={"sample_weight": 1 + y}),
         name(cv=3),
@@ -263,6 +267,7 @@ def test_passwords_are_never_shown_or_saved(table, template):
     shown = [
         repr(pipeline),
         estimator_html_repr(pipeline),
+        f"{selector.storage}",
         repr(selector.get_params()),
         *traceback.format_exception(caught.value),
     ]
@@ -281,3 +286,35 @@ def test_a_fitted_selector_travels_without_its_password(table, postgres, wrap):
     with pytest.raises(StorageError, match="Pass the full URL again"):
         _ = loaded.study_
     assert len(loaded.set_params(storage=postgres).study_.trials) == 3
+
+
+def test_a_functions_fingerprint_follows_what_it_reads_and_nothing_else():
+    helpers = types.ModuleType("helpers")
+    helpers.__file__, helpers.price = "helpers.py", 1
+    script = {"__name__": "__main__", "helpers": helpers, "K": 3}
+    exec("def scorer(model, X, y): return model.score(X, y) * (0 < K < len(X)) - helpers.price", script)
+    first = fingerprint(script["scorer"])
+    script["score"] = 0.9
+    assert fingerprint(script["scorer"]) == first
+    script["K"] = 4
+    second = fingerprint(script["scorer"])
+    helpers.price = 2
+    assert len({first, second, fingerprint(script["scorer"])}) == 3
+
+
+def test_a_run_in_which_everything_failed_is_tried_again(table, tmp_path):
+    def scorer(estimator, X, y):
+        return estimator.score(X, y) - float((tmp_path / "price").read_text())
+
+    with pytest.raises(ValueError, match="FileNotFoundError"):
+        search(tmp_path / "s.log", scoring=scorer, n_trials=3).fit(*table)
+    (tmp_path / "price").write_text("0")
+    assert explored(search(tmp_path / "s.log", scoring=scorer, n_trials=3).fit(*table))["state"].ne("fail").sum() == 3
+
+
+def test_optunas_own_journal_object_survives_pickling_and_a_torn_line(table, tmp_path):
+    path = tmp_path / "s.log"
+    selector = search(optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(str(path))), n_trials=2)
+    path.write_text('{"op_code":0,"wor')
+    pickle.loads(pickle.dumps(selector)).fit(*table)
+    assert len(selector.set_params(n_trials=3).fit(*table).study_.trials) == len(Landscape.load(path).subsets()) == 3

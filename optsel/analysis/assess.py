@@ -80,9 +80,10 @@ def assess(
     objective = Objective(
         model, Scoring.of(metric, data, model, folds), seed, bool(getattr(selector, "balance", False))
     )
+    objective = replace(objective, tuning=procedure.tuning)
     objective.check(data)
 
-    name = f"{procedure.stem}/assess-{fingerprint(data, folds, procedure.identity, objective)[:12]}"
+    name = f"{procedure.stem}/assess-{fingerprint(data, folds, procedure.identity, objective, estimator is None)[:12]}"
     store = open_store(own(storage, "storage"))
     runs = _Runs(
         procedure, store, name, resolve_jobs(own(n_jobs, "n_jobs")), own(client, "client"), model is None, verbose
@@ -107,6 +108,7 @@ def assess(
                 "top_score": len(objective.scoring.terms) if objective.scoring.is_bounded else None,
                 "folds": describe_folds(cv, data, len(folds)),
                 "budget": procedure.budget,
+                "own_model": estimator is None and scoring is None,
             },
             "columns": data.table.names,
             "outer": outer,
@@ -152,7 +154,11 @@ class _Runs:
                 stored = Records(open_study(self.store, name)).get("outcome")
                 budget = self.procedure.budget
                 if stored is None or stored["budget"] != budget or (budget or {}).get("timeout"):
-                    stored = self.procedure.select(share, samples[number], self.store, name) | {"budget": budget}
+                    try:
+                        stored = self.procedure.select(share, samples[number], self.store, name) | {"budget": budget}
+                    except ValueError as error:
+                        where = f"{kind} resample {number + 1}, of {len(samples[number]):,} rows"
+                        raise ValueError(f"The selector failed on {where}: {error}") from error
                     stored = stored if finish is None else finish(share, number, stored)
                     Records(open_study(self.store, name)).put("outcome", stored)
                 bar.advance()

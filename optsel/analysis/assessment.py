@@ -63,14 +63,14 @@ class Assessment:
 
     @classmethod
     def of_search(cls, storage: Any, search_name: str) -> "Assessment | None":
-        """The latest assessment of this search with the budget that it last ran on, if there is one."""
+        """The latest assessment of this search on its own model and metric, and the budget that it last ran on."""
         store = open_store(storage, create=False)
         with store.guarded():
             budget = Records(load_study(store, search_name)).get("budget")
             pattern = re.escape(search_name.split("/partial-")[0]) + r"/assess-\w+"
             for name in reversed(all_names(store)):
                 record = Records(load_study(store, name)).get("assessment") if re.fullmatch(pattern, name) else None
-                if record is not None and record["settings"]["budget"] == budget:
+                if record is not None and record["settings"]["budget"] == budget and record["settings"]["own_model"]:
                     return cls(name, record)
         return None
 
@@ -160,7 +160,11 @@ class Assessment:
     def _verdict(self) -> str:
         if self.found_signal or np.isnan(self.score_none) or np.isnan(self.score_interval[0]):
             return ""
-        if np.mean([bool(fold["found_signal"]) for fold in self._outcomes]) > 0.5 and self.score > self.score_none:
+        # With no filter's word to go by, the gain must at least pass its spread between folds.
+        gains = self._scores["selected"] - self._scores["none"]
+        votes = [fold["found_signal"] for fold in self._outcomes]
+        is_hinted = gains.mean() > gains.std(ddof=1) if None in votes else np.mean(votes) > 0.5
+        if is_hinted and gains.mean() > 0:
             return "The gain over a model with no columns is too uncertain to rely on."
         return "Nothing was found: on new rows, the selected columns do no better than a model with no columns."
 

@@ -1,20 +1,23 @@
 """Every subset that a study explored, and what follows from them."""
 
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from optuna import Study
+from optuna.trial import TrialState
 
 from optsel.analysis.roles import column_roles
+from optsel.data.names import listed
 from optsel.search.equivalence import Rule
 from optsel.search.history import History
 from optsel.search.planning import verdicts_from
 from optsel.search.sampler import hyperparameters
 from optsel.search.standings import Standings
 from optsel.search.switches import Switches
-from optsel.store.records import Records
+from optsel.store.records import ERROR, Records
 from optsel.store.storage import open_store
 from optsel.store.studies import find_study
 
@@ -159,6 +162,24 @@ class Landscape:
         """
         masks = (self._history.masks[row] for row in self._standings.alternatives(checked))
         return [frozenset(self._switches.names(mask)) for mask in masks]
+
+    def failures(self) -> str:
+        """What went wrong in failed trials, and which columns go with it; empty if none failed."""
+        rows = list(zip(self._history.masks, self._history.trials))
+        if not (failed := [(mask, trial) for mask, trial in rows if trial.state == TrialState.FAIL]):
+            return ""
+        worked = [mask for mask, trial in rows if trial.state != TrialState.FAIL]
+        always = set(self._switches.names(0))
+        sentences = [f"{len(failed)} of {len(rows)} trials failed, so the choice may be a poor one."]
+        never = reduce(or_, (mask for mask, _ in failed)) & ~reduce(or_, worked, 0)
+        needed = reduce(and_, worked, -1) & ~reduce(and_, (mask for mask, _ in failed)) if worked else 0
+        for mask, words in ((never, "No fit worked with"), (0 if never else needed, "No fit worked without")):
+            if mask:
+                sentences.append(
+                    f"{words} {listed([name for name in self._switches.names(mask) if name not in always])}."
+                )
+        cause = failed[0][1].user_attrs.get(ERROR)
+        return " ".join(sentences + ([f"The first failed with {cause}"] if cause else []))
 
     def features(self) -> pd.DataFrame:
         """By column: its role, its effect on the score, and the columns that can stand in for it."""

@@ -12,10 +12,12 @@ from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.selector import TableSelector
 from optsel.data.splits import is_fixed, make_folds
+from optsel.search.balance import weight_keyword
 from optsel.search.job import Job
 from optsel.search.options import Options
 from optsel.search.pools import Pool
 from optsel.search.problem import Problem
+from optsel.search.tuning import Tuning
 from optsel.store.storage import Store
 from optsel.store.studies import DEFAULT_NAME, study_name
 
@@ -23,6 +25,7 @@ from optsel.store.studies import DEFAULT_NAME, study_name
 class Procedure(Protocol):
     stem: str  # The start of the assessment's study name.
     identity: Any
+    tuning: Tuning
     budget: Any  # What may change between runs without starting anew. The outcomes are then worked out again.
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
@@ -32,7 +35,7 @@ class Procedure(Protocol):
 class SearchProcedure:
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
-        self._options = options
+        self._options, self.tuning = options, options.tuning
         self.identity = Problem(options, data).fingerprint()
         self.stem = study_name(name, self.identity)
         self.budget = options.extent()
@@ -52,6 +55,7 @@ class SearchProcedure:
 
 class SelectorProcedure:
     budget = None
+    tuning = Tuning()
 
     def __init__(self, selector: Any, seed: int) -> None:
         if not hasattr(selector, "get_support"):
@@ -67,7 +71,7 @@ class SelectorProcedure:
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
     data, selector = whole.rows(rows), clone(selector)
-    given = {"groups": data.groups, "time": data.time, "sample_weight": data.weight}
+    given = {"groups": data.groups, "time": data.time}
     is_dependent = data.groups is not None or data.time is not None
     if is_dependent and hasattr(selector, "cv") and not isinstance(selector, TableSelector):
         # The one way that every wrapper accepts groups and time: as ready-made folds.
@@ -75,6 +79,9 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
     passed = {
         name: values for name, values in given.items() if values is not None and has_fit_parameter(selector, name)
     }
+    if data.weight is not None and weight_keyword(selector) is None:
+        raise ValueError(f"sample_weight was given, but {type(selector).__name__}.fit takes none.")
+    passed |= {} if data.weight is None else {"sample_weight": data.weight}
     selector.fit(data.table.source, data.labels, **passed)
     return [data.table.names[position] for position in np.flatnonzero(selector.get_support())]
 

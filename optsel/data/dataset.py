@@ -1,6 +1,7 @@
 """A checked table with its target, groups, time order and weights: what every stage works on."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -139,6 +140,8 @@ def _target(y: pd.Series, task: str, positive: Any) -> tuple[np.ndarray, Task, n
         raise ValueError("y mixes text and numbers as class labels. Use one type.")
     classes = pd.Series(list(labels)).to_numpy()
     order = np.argsort(classes)
+    if not all(isinstance(label, str | np.bool_) or (isinstance(label, Real) and not label % 1) for label in classes):
+        classes = np.array(list(map(str, labels)), dtype=object)  # Classifiers refuse intervals, dates and fractions.
     if positive is not None:
         order = _positive_last(classes, positive)
     return np.argsort(order)[codes], "binary" if len(classes) == 2 else "multiclass", classes[order]
@@ -146,9 +149,7 @@ def _target(y: pd.Series, task: str, positive: Any) -> tuple[np.ndarray, Task, n
 
 def _is_quantity(y: pd.Series) -> bool:
     distinct = np.unique(as_numbers(y, "numeric"))
-    if len(distinct) == 2:
-        return False
-    return len(distinct) > min(MOST_NUMBERED_CLASSES, len(y) // 2) or bool((distinct % 1).any())
+    return len(distinct) > max(2, min(MOST_NUMBERED_CLASSES, len(y) // 2)) or bool((distinct % 1).any())
 
 
 def _positive_last(classes: np.ndarray, positive: Any) -> np.ndarray:

@@ -16,10 +16,14 @@ _NOT_BEHAVIOUR = frozenset({"__module__", "__doc__", "__firstlineno__", "__stati
 def is_library_code(thing: Any) -> bool:
     """Library code is known by its name, and the user's own by what it says, since it gets edited."""
     module = sys.modules.get(thing.__module__ or "")
-    if module is None or thing.__module__ == "__main__" or "<" in thing.__qualname__:
+    return module is not None and "<" not in thing.__qualname__ and _is_library(module)
+
+
+def _is_library(module: types.ModuleType) -> bool:
+    name, path = module.__name__, getattr(module, "__file__", None)
+    if name == "__main__":
         return False
-    path = getattr(module, "__file__", None)
-    return path is None or path.startswith(_LIBRARY_FOLDERS) or "-packages" in path or module.__name__[:7] == "optsel."
+    return path is None or path.startswith(_LIBRARY_FOLDERS) or "-packages" in path or name.split(".")[0] == "optsel"
 
 
 def definition(thing: Any) -> list[Any]:
@@ -30,14 +34,18 @@ def definition(thing: Any) -> list[Any]:
         kinds = types.FunctionType | str | float | int | tuple | list | dict
         return [thing.__bases__, {n: m for n, m in members.items() if isinstance(m, kinds) and n not in changing}]
     code = thing.__code__
-    read = {
-        name: thing.__globals__[name] for part in _nested(code) for name in part.co_names if name in thing.__globals__
-    }
+    steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
+    names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    read = {name: thing.__globals__[name] for name in names if name in thing.__globals__}
     for name, cell in zip(code.co_freevars, thing.__closure__ or ()):
         with contextlib.suppress(ValueError):  # The variable has no value yet.
             read[name] = cell.cell_contents
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    for name, module in list(read.items()):
+        if isinstance(module, types.ModuleType) and not _is_library(module):
+            read |= {f"{name}.{used}": getattr(module, used) for used in attributes if hasattr(module, used)}
     changing = written_by(thing)
-    kept = {name: value for name, value in read.items() if name not in changing}
+    kept = {name: value for name, value in read.items() if name.rpartition(".")[2] not in changing}
     return [code, thing.__defaults__, thing.__kwdefaults__, kept]
 
 
@@ -46,10 +54,10 @@ def written_by(*functions: Any) -> set[str]:
     written = set()
     for code in (part for f in functions if isinstance(f, types.FunctionType) for part in _nested(f.__code__)):
         steps = list(dis.get_instructions(code))
-        for step, following, third in zip(steps, steps[1:], steps[2:]):
+        for step, following, third, fourth in zip(steps, steps[1:], steps[2:], [*steps[3:], steps[0]]):
             stores = step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
             grows = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in _MUTATORS
-            sets_item = third.opname == "STORE_SUBSCR" or (third.opname, third.arg) == ("COPY", 2)
+            sets_item = third.opname == "STORE_SUBSCR" or third.opname == fourth.opname == "COPY"
             if stores or (step.opname in ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR") and (grows or sets_item)):
                 written.add(step.argval)
     return written

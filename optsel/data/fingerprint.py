@@ -63,7 +63,13 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, Dataset):
         table = thing.table
         levels = {position: list(map(str, labels)) for position, labels in table.encoding.levels.items()}
-        columns = [repr(table.names), repr(table.kinds), levels, table.values]
+        # The user's estimator sees the container and dtypes too, and may treat 1 and 1.0 differently.
+        dtypes = getattr(table.source, "dtypes", None)
+        form = (
+            type(table.source).__name__,
+            str(table.source.dtype) if dtypes is None else ",".join(_dtype_names(dtypes)),
+        )
+        columns = [repr(table.names), repr(table.kinds), levels, form, table.values]
         return [*columns, thing.y, thing.task, thing.classes, thing.groups, thing.time, thing.weight]
     if isinstance(thing, types.CodeType):
         return [thing.co_code, thing.co_consts, thing.co_names]
@@ -81,6 +87,10 @@ def _parts(thing: Any) -> list[Any]:
     if callable(thing) and (changing := written_by(type(thing).__call__)) and hasattr(thing, "__dict__"):
         return [type(thing), {name: value for name, value in vars(thing).items() if name not in changing}]
     return [type(thing), _state(thing)]
+
+
+def _dtype_names(dtypes: Any) -> Iterator[str]:
+    return (dtype.str if isinstance(dtype, np.dtype) else str(dtype) for dtype in dtypes)
 
 
 def _state(thing: Any) -> Any:

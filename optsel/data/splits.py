@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -30,20 +31,46 @@ def is_fixed(cv: Any) -> bool:
 
 def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
     """Training and validation rows from a number of folds, a scikit-learn splitter or a list of folds."""
+    if isinstance(cv, str | float) or cv is None:
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}.")
+    if data.weight is not None and not data.weight.all():
+        return _without_weightless_rows(cv, data, seed)
     if isinstance(cv, Integral):
         folds = _own_folds(int(cv), data, seed)
-    elif isinstance(cv, str | float) or cv is None:
-        raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}.")
     elif isinstance(cv, TimeSeriesSplit):
         folds = _forward_folds(cv, data, seed)
     else:
-        pairs = _split(cv, data, seed) if hasattr(cv, "split") else cv
+        pairs = _split(cv, data, seed) if hasattr(cv, "split") else list(cv)
+        if len(pairs) == 2 and all(len(part) and np.isscalar(next(iter(part))) for part in pairs):
+            pairs = [pairs]  # One (train, test) pair on its own.
         folds = [(_row_numbers(train, data), _row_numbers(test, data)) for train, test in pairs]
     if not folds:
         raise ValueError("cv gave no folds. A generator can be used only once: pass a list.")
     for number, fold in enumerate(folds, 1):
         _check(fold, number, data)
     return folds
+
+
+def as_many_as_fit(cv: Any, data: Dataset) -> Any:
+    """A number of folds, lowered to what part of a table can give. The user chose it for the whole."""
+    if not isinstance(cv, Integral):
+        return cv
+    counted = data if data.weight is None else replace(data, weight=None).rows(np.flatnonzero(data.weight))
+    most = [int(cv), counted.n_rows // 2]
+    most += [] if counted.groups is None else [int(counted.groups.max()) + 1]
+    most += [] if counted.time is None else [int(counted.time.max())]
+    return max(2, min(most))
+
+
+def _without_weightless_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
+    """A fold of nothing but such rows could be neither fitted nor scored."""
+    assert data.weight is not None
+    counts, plain = data.weight > 0, replace(data, weight=None)
+    if is_fixed(cv):
+        folds = [(train[counts[train]], test[counts[test]]) for train, test in make_folds(cv, plain, seed)]
+        return make_folds(folds, plain, seed)
+    rows = np.flatnonzero(counts)
+    return [(rows[train], rows[test]) for train, test in make_folds(cv, plain.rows(rows), seed)]
 
 
 def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:

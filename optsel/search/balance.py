@@ -1,5 +1,6 @@
 """Training on balanced classes, with probabilities corrected back to the real prevalence."""
 
+import inspect
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,6 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from optsel.data.table import take
 
@@ -17,7 +17,9 @@ def weight_keyword(estimator: Any) -> str | None:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return None if (inner := weight_keyword(last)) is None else f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    # An ensemble or wrapper passes on whatever keywords it is given.
+    parameters = inspect.signature(estimator.fit).parameters.values()
+    return "sample_weight" if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters) else None
 
 
 def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:

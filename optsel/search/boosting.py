@@ -45,7 +45,7 @@ def train_booster(
     categories = np.flatnonzero(data.table.categorical[columns]).tolist()
     training = lgb.Dataset(
         cells(data, rows, columns),
-        data.y[rows],
+        data.y[rows] - _level(data.y),
         weight=unit_mean(weight),
         categorical_feature=categories,
         params=params,
@@ -58,7 +58,13 @@ def train_booster(
 
 def predict(booster: lgb.Booster, data: Dataset, rows: np.ndarray, columns: Any) -> np.ndarray:
     answers = np.asarray(booster.predict(cells(data, rows, columns), num_threads=1))
-    return np.column_stack([1 - answers, answers]) if data.task == "binary" else answers
+    return np.column_stack([1 - answers, answers]) if data.task == "binary" else answers + _level(data.y)
+
+
+def _level(y: np.ndarray) -> float:
+    """What to take off a target whose spread is tiny beside its size, since LightGBM keeps labels as float32."""
+    sample = y[:: 1 + len(y) // 1000]
+    return float(sample[0]) if y.dtype.kind == "f" and abs(sample[0]) > 1000 * np.ptp(sample) else 0
 
 
 def cells(data: Dataset, rows: np.ndarray, columns: Any) -> np.ndarray:
@@ -111,3 +117,12 @@ class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
 
 class TableRegressor(_ReadsTables, lgb.LGBMRegressor):  # type: ignore[misc]
     """An `LGBMRegressor` that takes any table that optsel does."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+        y = np.asarray(y, dtype=float)
+        self.level_ = _level(y) if self.objective in (None, "regression") else 0
+        return super().fit(X, y - self.level_, sample_weight)
+
+    def predict(self, X: Any, *args: Any, **kwargs: Any) -> Any:
+        is_target = not (kwargs.get("pred_leaf") or kwargs.get("pred_contrib"))
+        return super().predict(X, *args, **kwargs) + self.level_ * is_target

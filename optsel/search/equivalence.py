@@ -13,7 +13,6 @@ CONFIDENCE = 0.5
 # and where a few columns carry everything, it keeps the luck of one equivalent subset from hiding the others.
 NARROW = (0.7, 0.0015, 0.01)
 WIDE = (3.0, 0.01, 0.03)
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,18 +24,19 @@ class Comparison:
     tolerance: float
     narrow: float
     least_cost: float
+    rounding: float
 
     @property
     def as_good(self) -> np.ndarray:
-        return self.gap + CONFIDENCE * self.error <= self.tolerance + _ROUNDING
+        return self.gap + CONFIDENCE * self.error <= self.tolerance + self.rounding
 
     @property
     def worse(self) -> np.ndarray:
-        return self.gap - CONFIDENCE * self.error > self.tolerance + _ROUNDING
+        return self.gap - CONFIDENCE * self.error > self.tolerance + self.rounding
 
     def allowance(self, cost: np.ndarray | float) -> np.ndarray:
         """The gap within which a subset of this cost could still turn out as good."""
-        return np.where(cost < self.least_cost, self.narrow, self.tolerance) + _ROUNDING
+        return np.where(cost < self.least_cost, self.narrow, self.tolerance) + self.rounding
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,12 @@ class Rule:
             narrow, wide = (min(max(errors * noise, low * scale), high * scale) for errors, low, high in (NARROW, WIDE))
         else:
             narrow = wide = self.tolerance
-        needed = gap + CONFIDENCE * error
-        least_cost = costs[eligible & (needed <= narrow + _ROUNDING)].min()
+        needed, rounding = gap + CONFIDENCE * error, 1e-12 * abs(float(values[best]))
+        least_cost = costs[eligible & (needed <= narrow + rounding)].min()
         ceiling = 0.99 * needed[(costs < least_cost) & np.isfinite(needed)].min(initial=np.inf)
-        return Comparison(gap, error, float(max(narrow, min(wide, ceiling))), float(narrow), float(least_cost))
+        return Comparison(
+            gap, error, float(max(narrow, min(wide, ceiling))), float(narrow), float(least_cost), rounding
+        )
 
 
 def _paired_errors(differences: np.ndarray, n_folds: int) -> np.ndarray:

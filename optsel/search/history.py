@@ -58,6 +58,7 @@ class History:
         self.signs = np.array([-1.0 if way == StudyDirection.MINIMIZE else 1.0 for way in study.directions])
         self.switches: Switches | None = None
         self.owners_are_watched = False  # Set where locks tell who is alive, and dead workers' trials are taken over.
+        self._retried_below: int = Records(study).get("failed_run", 0)
         self._forget()
 
     def __getstate__(self) -> dict[str, object]:
@@ -110,6 +111,8 @@ class History:
 
     def _failed_for_good(self, trial: FrozenTrial, mask: int | None) -> bool:
         """A user's objective does not say why it failed, so its subset gets a second try before that is believed."""
+        if trial.number < self._retried_below:
+            return False
         if ERROR in trial.user_attrs:
             return bool(trial.user_attrs[ERROR] != INTERRUPTED)
         return mask is not None and mask in self.interrupted.values()

@@ -1,6 +1,9 @@
 """The places where only a private part of Optuna serves. The sampler and search tests cover each."""
 
 import copy
+import copyreg
+import io
+import pickle
 import threading
 from typing import Any
 
@@ -31,6 +34,23 @@ def copy_of(plugin: Any) -> Any:
     """A deep copy, also of the genetic samplers, which hold a lock."""
     fresh_locks = {id(part): threading.Lock() for part in _parts_of(plugin) if isinstance(part, _LOCK)}
     return copy.deepcopy(plugin, fresh_locks)
+
+
+class Pickleable:
+    """Stands in a pickle for a plugin that may hold a lock, and loads as that plugin."""
+
+    def __init__(self, plugin: Any) -> None:
+        self._plugin = plugin
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        pickler = pickle.Pickler(content := io.BytesIO())
+        pickler.dispatch_table = {**copyreg.dispatch_table, _LOCK: lambda _: (_new_lock, ())}
+        pickler.dump(self._plugin)
+        return pickle.loads, (content.getvalue(),)
+
+
+def _new_lock() -> Any:
+    return threading.Lock()
 
 
 def _parts_of(plugin: Any) -> list[Any]:

@@ -113,7 +113,7 @@ class Job:
         sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)
 
         with store.locks.worker() as worker, progress("Search", n_trials, self._verbose) as bar:
-            ledger = Ledger(store, study, switches, options.distributions, sampler_seed, worker)
+            ledger = Ledger(store, study, switches, options.tuning.distributions, sampler_seed, worker)
             runner, history = Runner(ledger, pool, objective, folds), ledger.history
 
             def ends(share: float) -> float | None:
@@ -125,7 +125,7 @@ class Job:
                 bar.show_trials(history, problem.scoring.name)
 
             runner.run(n_trials, lambda: ends(_TRIALS_END), report)
-            _require_a_result(history.sync(study))
+            _require_a_result(history.sync(study), stored)
             report()
             with store.locks.hold(f"finalists of {study.study_name}", ends(_TRIALS_END)) as is_our_turn:
                 stored, new_folds = Records(study), problem.new_folds()
@@ -139,8 +139,10 @@ class Job:
         return study
 
 
-def _require_a_result(history: History) -> None:
+def _require_a_result(history: History, stored: Records) -> None:
     if not history.complete.any():
+        # The cause may lie outside the data and settings, so the next run tries these again.
+        stored.put("failed_run", history.n_read)
         errors = [trial.user_attrs[ERROR] for trial in history.trials if ERROR in trial.user_attrs]
         cause = f"The first failed with {errors[0]}" if errors else "The pruner stopped every one."
         raise ValueError(f"None of the {len(history.trials)} trials gave a score. {cause}")

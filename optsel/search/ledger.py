@@ -131,6 +131,9 @@ class Ledger:
                 # Whether a column can go is judged at the best trial's hyperparameters.
                 best = self.history.trials[int(np.nanargmax(self.history.values[:, 0]))]
                 params |= hyperparameters(best.params, switches)
+            elif proposal.goal == "repeat":
+                number = max(n for n, cut_off in self.history.interrupted.items() if cut_off == mask)
+                params |= hyperparameters(self._study.get_trials(deepcopy=False)[number].params, switches)
             distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
             attrs |= readable_attrs(switches, mask) | {records.SUBSET: f"{mask:x}"}
             trial = start_trial(self._store, self._study, _template(params, distributions, attrs))

@@ -1,7 +1,8 @@
 """Fitting a model on some columns and rows, and scoring it on others."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import lightgbm as lgb
@@ -10,15 +11,19 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from optsel.data.dataset import Dataset
+from optsel.data.names import positions
 from optsel.data.splits import Fold
 from optsel.data.table import take
 from optsel.search.balance import BalancedClassifier, balancing, corrected, fit_weighted, weight_keyword
 from optsel.search.boosting import TableClassifier, TableRegressor, predict, sized_params, train_booster
 from optsel.search.predictions import ModelPredictions, Predictions
 from optsel.search.scoring import Scoring
+from optsel.search.tuning import Tuning
 
 # Parameters that LightGBM's scikit-learn interface handles itself.
 _WRAPPER_ONLY = frozenset({"class_weight", "importance_type", "objective"})
+# Parameters that list columns of the whole table, and are narrowed to each subset.
+_CATEGORY_LISTS = frozenset({"cat_features", "categorical_features"})
 _FIXED_COLUMNS_HINT = (
     " A pipeline gets only each trial's columns, so it cannot name a fixed list of them: "
     "choose columns by dtype, with sklearn.compose.make_column_selector."
@@ -38,12 +43,11 @@ class Objective:
     scoring: Scoring
     seed: int
     balance: bool = False
+    tuning: Tuning = field(default_factory=Tuning)
     single_thread: bool = False
 
     def check(self, data: Dataset) -> None:
         estimator = self.estimator
-        if estimator is not None and (isinstance(estimator, type) or not hasattr(estimator, "fit")):
-            raise ValueError(f"estimator must be a scikit-learn estimator or pipeline, not {estimator!r}.")
         if estimator is not None and data.weight is not None and weight_keyword(estimator) is None:
             raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit takes none.")
         if self.balance and data.classes is None:
@@ -56,7 +60,7 @@ class Objective:
         y, weight = data.labels, data.weight
         if rows is not None:
             y, weight = y[rows], None if weight is None else weight[rows]
-        model = self._unfitted(data, len(y)).set_params(**params)
+        model = self._unfitted(data, columns, len(y)).set_params(**self.tuning.values(params))
         if self.balance:
             model = BalancedClassifier(model, self.seed)
         if not columns:
@@ -73,15 +77,22 @@ class Objective:
         weight, shares = None if data.weight is None else data.weight[train], None
         if self.balance:
             weight, shares = balancing(data.y[train], weight, data.n_classes)
-        sized = sized_params(len(train), data.n_classes, self.seed) | dict(params)
+        sized = sized_params(len(train), data.n_classes, self.seed) | self.tuning.values(params)
         answers = predict(train_booster(data, train, columns, sized, weight), data, test, columns)
         return Predictions(answers if shares is None else corrected(answers, shares))
 
-    def _unfitted(self, data: Dataset, n_rows: int) -> Any:
+    def _unfitted(self, data: Dataset, columns: list[int], n_rows: int) -> Any:
         reads_tables = TableRegressor if data.classes is None else TableClassifier
         if self.estimator is None:
             return reads_tables(**sized_params(n_rows, data.n_classes, self.seed))
-        model = clone(self.estimator)
+        # CatBoost cannot be cloned once it is told its categorical columns.
+        model = (copy.deepcopy if "cat_features" in self.estimator.get_params() else clone)(self.estimator)
+        for name in _CATEGORY_LISTS & model.get_params().keys():
+            if isinstance(listed := model.get_params()[name], list | tuple) and bool not in set(map(type, listed)):
+                named = positions(
+                    [data.table.names[c] if isinstance(c, int) else c for c in listed], data.table.names, name
+                )
+                model.set_params(**{name: [at for at, column in enumerate(columns) if column in named] or None})
         if type(model) in (lgb.LGBMClassifier, lgb.LGBMRegressor):
             model = reads_tables(**{"verbosity": model.get_params().get("verbose", -1)} | model.get_params())
         for name, value in model.get_params().items():

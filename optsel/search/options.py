@@ -3,17 +3,17 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 from optuna.distributions import BaseDistribution
 from optuna.pruners import BasePruner, NopPruner
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler
 from sklearn.base import clone
 
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
-from optsel.data.names import nearest_hint
 from optsel.relevance.filter import RelevanceFilter
 from optsel.search.equivalence import Rule
 from optsel.search.internals import copy_of
@@ -22,6 +22,7 @@ from optsel.search.sampler import SubsetSampler
 from optsel.search.scoring import task_of
 from optsel.search.space import FeatureSpace
 from optsel.search.switches import Switches
+from optsel.search.tuning import Tuning
 
 # These say how far a search goes and what is read from it, so they may change between runs of one study.
 _NOT_IDENTITY = ("n_trials", "timeout", "select")
@@ -78,16 +79,12 @@ class Options:
         for name, (is_valid, expected) in checks.items():
             if not is_valid:
                 raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
-        self._check_distributions()
-
-    def _check_distributions(self) -> None:
-        known = None if self.estimator is None else list(self.estimator.get_params())
-        for name, distribution in self.distributions.items():
-            if not isinstance(distribution, BaseDistribution):
-                raise ValueError(f"param_distributions[{name!r}] must be one of optuna.distributions.")
-            # Boosters accept more parameters than they list.
-            if known and name not in known and type(self.estimator).__module__.startswith("sklearn"):
-                raise ValueError(f"The estimator has no parameter {name!r}. {nearest_hint(name, known)}")
+        if self.estimator is not None and (isinstance(self.estimator, type) or not hasattr(self.estimator, "fit")):
+            raise ValueError(f"estimator must be a scikit-learn estimator or pipeline, not {self.estimator!r}.")
+        if isinstance(self.sampler, BruteForceSampler | GridSampler):
+            raise ValueError(
+                f"{type(self.sampler).__name__} cannot follow a space's limits. Pass sampler='exhaustive'."
+            )
 
     @classmethod
     def of(cls, params: Mapping[str, Any]) -> "Options":
@@ -96,9 +93,9 @@ class Options:
             chosen["cv"] = list(chosen["cv"])
         return cls(**chosen)
 
-    @property
-    def distributions(self) -> Mapping[str, BaseDistribution]:
-        return self.param_distributions or {}
+    @cached_property
+    def tuning(self) -> Tuning:
+        return Tuning.of(self.param_distributions, self.estimator)
 
     @property
     def is_exhaustive(self) -> bool:
@@ -132,7 +129,7 @@ class Options:
             return count if self.n_trials == "auto" else min(count, int(self.n_trials))
         if self.n_trials != "auto":
             return int(self.n_trials)
-        trials = min(80, 50 + len(switches)) + 15 * len(self.distributions)
+        trials = min(80, 50 + len(switches)) + 15 * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 
     def _own_sampler(self, seed: int) -> Any:

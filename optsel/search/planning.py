@@ -13,12 +13,13 @@ from optsel.relevance.filter import RelevanceFilter
 from optsel.relevance.verdicts import Verdicts
 from optsel.search.equivalence import mean_and_error
 from optsel.search.objective import Objective
-from optsel.search.ranking import importance, similar_columns
+from optsel.search.ranking import importance, screened, similar_columns
 from optsel.search.scoring import Scoring
 from optsel.search.switches import Switches
 
 # Student's t for five folds at one-sided 2.5%.
 _SIGNAL_ERRORS = 2.8
+_MOST_TESTED_COLUMNS = 200
 _ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94}
 
 
@@ -64,14 +65,16 @@ def rank(
 
 
 def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
-    """With no filter to say so: whether a model on all columns, which no selection has flattered, predicts anything."""
+    """With no filter to say so: whether a model that no selection has flattered predicts anything."""
     objective = Objective(None, Scoring.of(None, data, None, folds), seed)
-    everything = list(range(len(data.table.names)))
-    scores = [
-        [objective.scoring(objective.predictions(data, columns, {}, fold), data, fold[1]) for fold in folds]
-        for columns in (everything, [])
-    ]
-    gain, error = mean_and_error(np.subtract(*np.array(scores)), len(folds))
+    gains = []
+    for fold in folds:
+        columns = screened(data, fold[0], _MOST_TESTED_COLUMNS, seed)
+        scores = [
+            objective.scoring(objective.predictions(data, used, {}, fold), data, fold[1]) for used in (columns, [])
+        ]
+        gains.append(scores[0] - scores[1])
+    gain, error = mean_and_error(np.array(gains), len(folds))
     # Folds share their rows, so their spread can understate the noise of so many validation rows.
     least_error = 0.5 / np.sqrt(sum(len(test) for _, test in folds)) * (objective.scoring.name[:3] == "roc")
     return bool(gain > _SIGNAL_ERRORS * max(error, least_error))

@@ -11,7 +11,7 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.selector import derive_seed, resolve_seed
-from optsel.data.splits import Fold, describe_folds, is_fixed, make_folds
+from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
 from optsel.search.boosting import sized_params
 from optsel.search.equivalence import Rule
 from optsel.search.objective import Objective
@@ -33,21 +33,24 @@ class Problem:
         self.switches = options.switches(whole.table.names)
         if options.is_exhaustive and options.relevance in ("auto", None):
             count_subsets(self.switches)
-        self._folds = make_folds(options.cv, self.data, self.seed)
+        self._cv = options.cv if rows is None else as_many_as_fit(options.cv, self.data)
+        self._folds = make_folds(self._cv, self.data, self.seed)
         self.scoring = Scoring.of(options.scoring, self.data, options.estimator, self._folds)
         self.objective().check(self.data)
+        if options.positive_class is not None:
+            self.scoring.check_knows_positive()
         self.rule = Rule(options.tolerance, self.scoring.scale(self.data))
 
         # A splitter that draws on global randomness gives other folds each time: its first ones are stored.
         is_foreign = hasattr(options.cv, "split") and not type(options.cv).__module__.startswith("sklearn")
-        again = make_folds(options.cv, self.data, self.seed) if is_foreign else self._folds
+        again = make_folds(self._cv, self.data, self.seed) if is_foreign else self._folds
         self._repeats = again is self._folds or fingerprint(again) == fingerprint(self._folds)
 
     def fingerprint(self) -> str:
         options = self.options
         splits: Any = self._folds if self._repeats else options.cv
         if self._repeats and options.random_state is None:
-            splits = make_folds(options.cv, self.data, 0)
+            splits = make_folds(self._cv, self.data, 0)
         model = sized_params(self.data.n_rows, self.data.n_classes, 0) if options.estimator is None else None
         seed = None if options.random_state is None else self.seed
         return fingerprint(self.data, splits, model, self._most_rows, options.identity() | {"random_state": seed})
@@ -81,11 +84,12 @@ class Problem:
         if settings["fold_rows"] is not None:
             self._folds = [(_unpacked(train), _unpacked(test)) for train, test in settings["fold_rows"]]
         elif settings["seed"] != self.seed:
-            self._folds = make_folds(self.options.cv, self.data, settings["seed"])
+            self._folds = make_folds(self._cv, self.data, settings["seed"])
         self.seed = settings["seed"]
 
     def objective(self, single_thread: bool = False) -> Objective:
-        return Objective(self.options.estimator, self.scoring, self.seed, self.options.balance, single_thread)
+        options = self.options
+        return Objective(options.estimator, self.scoring, self.seed, options.balance, options.tuning, single_thread)
 
     def folds(self) -> list[Fold]:
         return self._placed(self._folds)
@@ -95,7 +99,7 @@ class Problem:
         if not isinstance(self.options.cv, Integral) or self.data.time is not None:
             return []
         seeds = [derive_seed(self.seed, repeat) for repeat in range(2 if self.data.n_rows < _SMALL else 1)]
-        return self._placed([fold for seed in seeds for fold in make_folds(self.options.cv, self.data, seed)])
+        return self._placed([fold for seed in seeds for fold in make_folds(self._cv, self.data, seed)])
 
     def learning_rows(self) -> np.ndarray | None:
         """The rows of `whole` that the filter and the ranking may see; None for all. A fixed test set stays unseen."""

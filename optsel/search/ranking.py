@@ -50,6 +50,16 @@ def importance(
     return ranked[np.argsort(order)], complete
 
 
+def screened(data: Dataset, rows: np.ndarray, most: int, seed: int) -> list[int]:
+    """All columns or, on a wide table, those most associated with the target on these rows."""
+    columns = np.arange(len(data.table.names))
+    if len(columns) > most:
+        columns = np.sort(
+            np.argsort(-_association(data, sample_rows(data, rows, _CORRELATED_ROWS, seed), columns))[:most]
+        )
+    return list(map(int, columns))
+
+
 def similar_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> dict[int, list[int]]:
     """For each of the leading `columns`, up to three that it is clearly correlated with, closest first."""
     columns = columns[:_MOST_COMPARED_COLUMNS]

@@ -21,6 +21,9 @@ class Runner:
         self._ledger, self._pool, self._objective, self._folds = ledger, pool, objective, folds
         self._fits: dict[Future[Any], tuple[Claim, float]] = {}
         self._open: set[Claim] = set()
+        self._stop_at: float | None = None
+        self._is_out_of_time = False
+        self._widest = 1
         self.seconds_per_fit = 0.0
 
     def run(self, n_trials: int, deadline: Callable[[], float | None], report: Callable[[], None]) -> None:
@@ -39,8 +42,8 @@ class Runner:
         ledger, recover_at = self._ledger, 0.0
         while True:
             report()
-            stop_at = deadline() if ledger.history.complete.any() else None
-            if stop_at is not None and time.monotonic() + self.seconds_per_fit > stop_at:
+            self._stop_at = stop_at = deadline() if ledger.history.complete.any() else None
+            if self._is_out_of_time or (stop_at is not None and time.monotonic() > stop_at):
                 return
             if len(self._fits) < self._pool.slots():
                 # Always before a first trial and before giving up, so that nothing is left behind.
@@ -77,5 +80,11 @@ class Runner:
             return
         switches, started = self._ledger.history.switches, time.monotonic()
         assert switches is not None
-        task = (self._objective, switches.positions(claim.mask), claim.params, self._folds[len(claim.scores)])
-        self._fits[self._pool.submit(evaluate, *task)] = claim, started
+        columns = switches.positions(claim.mask)
+        expected = self.seconds_per_fit * max(1, len(columns) / self._widest)
+        if self._stop_at is not None and started + expected > self._stop_at:
+            self._is_out_of_time = True
+            return
+        self._widest = max(self._widest, len(columns))
+        fit = self._pool.submit(evaluate, self._objective, columns, claim.params, self._folds[len(claim.scores)])
+        self._fits[fit] = claim, started

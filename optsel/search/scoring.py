@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from optsel.data.dataset import Dataset
@@ -14,6 +15,8 @@ from optsel.data.splits import Fold
 from optsel.search.metrics import FAST
 from optsel.search.predictions import ModelPredictions, Predictions
 
+_NEED_VARIED_ROWS = frozenset({"roc_auc", "roc_auc_ovr", "r2"})
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -21,14 +24,31 @@ class Scoring:
 
     @classmethod
     def of(cls, scoring: Any, data: Dataset, estimator: Any, folds: Sequence[Fold]) -> "Scoring":
-        if isinstance(scoring, Scoring):
-            return scoring
         if scoring is None:
             return cls((_default(data, estimator, folds),))
         if isinstance(scoring, str):
             scoring = [name.strip() for name in scoring.split("+")]
         terms = scoring if isinstance(scoring, list | tuple) and scoring else [scoring]
-        return cls(tuple(_term(term, data) for term in terms))
+        found = cls(tuple(_term(term, data) for term in terms))
+        for name in _NEED_VARIED_ROWS.intersection(term for term in found.terms if isinstance(term, str)):
+            if (number := _first_uniform_fold(data, folds)) is not None:
+                raise ValueError(
+                    f"{name} is undefined on fold {number}, whose validation rows all have the same target. "
+                    "Pass other folds, or a metric such as neg_log_loss or neg_mean_squared_error."
+                )
+        return found
+
+    def check_knows_positive(self) -> None:
+        for term in self.terms:
+            metric = None if isinstance(term, str) else getattr(metrics, _label(term).removeprefix("neg_"), None)
+            if (
+                callable(metric)
+                and "pos_label" in inspect.signature(metric).parameters
+                and "pos_label=" not in repr(term)
+            ):
+                raise ValueError(
+                    "positive_class does not reach a scorer object. Name the metric, or give it pos_label."
+                )
 
     @property
     def name(self) -> str:
@@ -72,9 +92,12 @@ class Scoring:
         return sum(1.0 if term.is_bounded else abs(term(chance, data, rows)) for term in alone)
 
 
+def _first_uniform_fold(data: Dataset, folds: Sequence[Fold]) -> int | None:
+    return next((number for number, (_, test) in enumerate(folds, 1) if not np.ptp(data.y[test])), None)
+
+
 def _default(data: Dataset, estimator: Any, folds: Sequence[Fold]) -> str:
-    # R² and ROC AUC are undefined on a fold whose rows all have the same target.
-    varied = all(np.ptp(data.y[test]) > 0 for _, test in folds)
+    varied = _first_uniform_fold(data, folds) is None
     if data.classes is None:
         return "r2" if varied else "neg_mean_squared_error"
     has_probabilities = estimator is None or hasattr(estimator, "predict_proba")

@@ -60,7 +60,9 @@ class FeatureSpace:
             return self.columns_of(trial.params)  # A replay, as in objective(study.best_trial).
         history = self._history(trial.study)
         sampler = trial.study.sampler
-        if isinstance(sampler, SubsetSampler) and not was_enqueued(history.running[trial.number]):
+        with history.lock:
+            is_free = not was_enqueued(history.running[trial.number])
+        if isinstance(sampler, SubsetSampler) and is_free:
             mask = self._claim(trial, sampler, history)
             for i in bits_of(mask) if len(self.switches) > WIDE else range(len(self.switches)):
                 trial.suggest_int(self.switches.params[i], 0, 1)

@@ -26,6 +26,7 @@ _RECENT_ROWS = 200
 _MOST_ALTERNATIVES = 12
 _PREFIX_RATIO = 1.7
 _RANDOM_OPENING = 10  # Trials, where there is no prior.
+_SLOW_SIZE = 200
 _STEPS_AHEAD = 2
 _PATIENCE = 25  # Trials without a new best, after which most go to simplifying.
 
@@ -60,7 +61,9 @@ class Guide:
         lengths, length = [], float(len(kept))
         while self.has_prior and (length := length / max(_PREFIX_RATIO, length / 40)) >= 1:
             lengths.append(round(length))
-        return [fitting, *(self.switches.nearest_allowed(kept[:length], self.ranking) for length in lengths)]
+        prefixes = [fitting, *(self.switches.nearest_allowed(kept[:length], self.ranking) for length in lengths)]
+        # The slow ones go last: a timeout may come first, and by then they can be pruned.
+        return sorted(prefixes, key=lambda mask: max(self.switches.size(self.switches.on(mask)), _SLOW_SIZE))
 
 
 class Strategy:

@@ -48,6 +48,12 @@ def open_journal(path: Path, lock_folder: Path) -> JournalStorage:
     return JournalStorage(_Backend(path, lock_folder))
 
 
+def journal_path(storage: object) -> str | None:
+    """The file behind Optuna's own journal storage, which only private attributes tell."""
+    backend = getattr(storage, "_backend", None) if isinstance(storage, JournalStorage) else None
+    return os.fspath(backend._file_path) if type(backend) is JournalFileBackend else None
+
+
 def _trim_torn_line(file: BinaryIO) -> None:
     """Appending to a half-written line would make the whole journal unreadable."""
     if not file.seek(0, os.SEEK_END):

@@ -7,6 +7,7 @@ import hashlib
 import json
 from typing import Any
 
+import numpy as np
 from optuna import Study
 
 FORMAT_VERSION = 1
@@ -55,7 +56,7 @@ class Records:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
         if _FORMAT not in self._attrs:
             self._set(_FORMAT, FORMAT_VERSION)
-        text = json.dumps(record)  # With its spaces, where the dashboard can wrap it.
+        text = json.dumps(record, default=np.generic.item)  # With spaces, where the dashboard can wrap it.
         if len(text) <= _LONGEST_PLAIN:
             self._set(PREFIX + name, json.loads(text))
             return

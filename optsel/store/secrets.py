@@ -33,6 +33,9 @@ class Address(str):
     def __repr__(self) -> str:
         return repr(redact(self))
 
+    def __str__(self) -> str:
+        return redact(self)
+
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return str, (redact(self),)
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -11,11 +12,12 @@ from typing import Any
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
-from optsel.store.journal import open_journal
+from optsel.store.journal import journal_path, open_journal
 from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
 from optsel.store.secrets import MASK, redact, scrub
 
 JOURNAL_NAME = "study.log"
+_LEFT_BEHIND = "(not saved)"
 _SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -37,10 +39,10 @@ class Store:
 
     @property
     def portable_address(self) -> Any:
-        """What a pickle may keep of the storage: a URL without its password, or a storage that has no connection."""
-        if isinstance(self.storage, RDBStorage):
-            return self.label
-        return self.storage if isinstance(self.storage, InMemoryStorage) else None
+        """What a pickle may keep: a path, a URL without its password, or a storage that has no connection."""
+        if isinstance(self.storage, InMemoryStorage):
+            return self.storage
+        return _LEFT_BEHIND if self.address == type(self.storage).__name__ else self.label
 
     def guarded(self) -> Any:
         return _guarded(self.address)
@@ -52,20 +54,23 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
         return storage
     if storage is None:
         storage = InMemoryStorage()
+    storage = journal_path(storage) or storage  # Opened anew, it gets our locks and repairs.
     if isinstance(storage, RDBStorage):
         return Store(storage, _engine_locks(storage.engine, storage), storage.url)
     if isinstance(storage, BaseStorage):
         return Store(storage, ProcessLocks(storage), type(storage).__name__)
     if not isinstance(storage, str | os.PathLike):
         raise TypeError(f"storage must be a URL, a path or an Optuna storage, not a {type(storage).__name__}.")
-    address = os.fspath(storage)
+    address = "".join(os.fspath(storage))  # Plain text, also from an `Address`.
+    if address == _LEFT_BEHIND:
+        raise StorageError("The storage object was left out when the selector was saved. Set it again.")
     with _guarded(address):
         if "://" in address:
             return _open_database(address, create)
         path = Path(address).expanduser().resolve()
         if path.suffix in _SQLITE_SUFFIXES:
             return _open_database(f"sqlite:///{path}", create)
-        path = path / JOURNAL_NAME if path.is_dir() else path
+        path = path / JOURNAL_NAME if path.is_dir() or address.endswith(("/", os.sep)) else path
         _prepare_file(path, create)
         return Store(open_journal(path, _lock_folder(path)), FileLocks(_lock_folder(path)), str(path))
 
@@ -73,8 +78,7 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
 def _open_database(url: str, create: bool) -> Store:
     from sqlalchemy import create_engine, make_url  # Slow to import, and a journal does not need it.
 
-    if redact(url) == url and MASK in url:
-        raise StorageError(f"The password of {url} was left out when it was saved. Pass the full URL again.")
+    url = re.sub(rf":{re.escape(MASK)}(?=@)|\w+={re.escape(MASK)}", "", url)  # The driver may know the password.
     try:
         parsed = make_url(url)
     except ValueError:  # Its message quotes what stood in the port's place, which may be the password.
@@ -134,6 +138,8 @@ def _guarded(address: str) -> Iterator[None]:
             cause = cause.__cause__
         reason = scrub(" ".join(str(cause).split()), address)
         hint = " For PostgreSQL, install optsel[postgres]." if isinstance(error, ImportError) else ""
+        if MASK in address:
+            hint = " Its password was left out when it was saved. Pass the full URL again, or set PGPASSWORD."
         # Chained exceptions could show the URL.
         raise StorageError(
             f"The storage {redact(address)} failed: {reason.rstrip('.')}.{hint} "

@@ -76,6 +76,8 @@ def continue_trial(store: Store, study: Study, number: int) -> Trial:
 
 def find_studies(store: Store, name: str | None, record: str = "space") -> list[Study]:
     """The studies holding `record` that `name` may mean: a full name, or the name that the user gave."""
+    if name is not None and record == "assessment" and "/assess-" not in name:
+        name = name.split("/partial-")[0]
     stem = ".*" if name is None else re.escape(name)
     if record == "assessment":
         patterns = [rf"{stem}({_FINGERPRINT})?/assess{_FINGERPRINT}"] + ([] if name is None else [stem])
