@@ -29,7 +29,9 @@ class PairScan:
         self.rows = np.sort(shuffled[:n_read]) if n_read < n_rows else slice(None)
         chosen = np.sort(rng.permutation(n_terms)[: min(_MOST_TERMS, int(np.sqrt(work / affordable)) + 1)])
         is_tested = np.isin(terms.owner[chosen], tested)
-        chosen = np.concatenate([chosen[is_tested], chosen[~is_tested]])
+        # A confirmed column's effect waxes and wanes over time, which any drifting partner would pick up.
+        is_partner = ~is_tested & (not targets[0].shadows.timed)
+        chosen = np.concatenate([chosen[is_tested], chosen[is_partner]])
         self.targets, self.n_columns, self.pace = targets, terms.n_columns, pace
         self.owner, self.n_tested = terms.owner[chosen], int(is_tested.sum())
         self.values = terms.values[self.rows].take(chosen, axis=1)
