@@ -21,7 +21,8 @@ from studies import filter_cases, filter_peers, known_truth, tables
 
 MAKERS = known_truth.CASES | filter_cases.CASES
 SLOW_CASES = ("tall", "xor_wide", "parity", "madelon")
-ABLATED_CASES = ("linear", "masked", "xor_noise", "dominated", "three_way", "genes", "parity")
+# With the number of tables of each.
+ABLATED_CASES = {"linear": 5, "masked": 5, "xor_noise": 5, "dominated": 5, "three_way": 3, "genes": 3, "parity": 1}
 
 
 def make(name, seed, folder):
@@ -94,11 +95,11 @@ def ablation(args):
         kept = [test for test in procedure.SHARES if test != part]
         return mock.patch.dict(procedure.SHARES, {test: procedure.SHARES[test] for test in kept}, clear=True)
 
-    for name in ABLATED_CASES:
+    for name, n_seeds in ABLATED_CASES.items():
         row = {"Case": name}
         for part in ("nothing", *procedure.SHARES, "neighbours"):
             with without(part):
-                runs = repeat(name, args.seeds // 2, args)
+                runs = repeat(name, n_seeds, args)
             row[f"Without {part}"] = f"{runs['recall'].mean():.2f}, {runs['seconds'].mean():.2f} s"
         yield row
 
