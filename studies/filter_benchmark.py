@@ -22,7 +22,7 @@ from studies import filter_cases, filter_peers, known_truth, tables
 MAKERS = known_truth.CASES | filter_cases.CASES
 SLOW_CASES = ("tall", "xor_wide", "parity", "madelon")
 # With the number of tables of each.
-ABLATED_CASES = {"linear": 5, "masked": 5, "xor_noise": 5, "dominated": 5, "three_way": 3, "genes": 3, "parity": 1}
+ABLATED_CASES = {"linear": 3, "xor_noise": 3, "dominated": 3, "moderator": 3, "genes": 3, "parity": 1}
 
 
 def make(name, seed, folder):
@@ -100,7 +100,9 @@ def ablation(args):
         for part in ("nothing", *procedure.SHARES, "neighbours"):
             with without(part):
                 runs = repeat(name, n_seeds, args)
-            row[f"Without {part}"] = f"{runs['recall'].mean():.2f}, {runs['seconds'].mean():.2f} s"
+            row["All tests" if part == "nothing" else f"Without {part}"] = (
+                f"{runs['recall'].mean():.2f}, {runs['seconds'].mean():.2f} s"
+            )
         yield row
 
 

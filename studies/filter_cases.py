@@ -47,6 +47,13 @@ def parity(rng):
     return _case(s, _columns(lambda: rng.integers(2, size=2000), 7), (sum(s.values()) + (rng.random(2000) < 0.05)) % 2)
 
 
+def moderator(rng):
+    """1000 x 100, a column that only changes how two strong ones interact."""
+    s = _columns(lambda: rng.normal(size=1000), 3, "s")
+    a, b, c = s.values()
+    return _case(s, _columns(lambda: rng.normal(size=1000), 97), a + b + 0.3 * a * b * c + rng.normal(size=1000))
+
+
 def rare_class(rng):
     """3000 x 52, five classes, one of 1%; a column, a category and missingness each mark one."""
     y = rng.choice(5, size=3000, p=[0.5, 0.25, 0.14, 0.1, 0.01])
@@ -199,7 +206,8 @@ def with_permuted_copy(table, rng):
 _PAIRED = (skewed, weighted, walks, seasons, markets, tied_times, slopes, panel, visits, few_groups, diagnoses)
 CASES = {
     **{
-        make.__name__: make for make in (parity, rare_class, label_pair, sorted_table, *_PAIRED, null_rare, null_blocks)
+        make.__name__: make
+        for make in (parity, moderator, rare_class, label_pair, sorted_table, *_PAIRED, null_rare, null_blocks)
     },
     **{f"null_{make.__name__}": partial(make, relevant=False) for make in _PAIRED},
 }

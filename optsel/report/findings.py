@@ -176,7 +176,7 @@ def _other_rule(assessment: Assessment) -> str:
     select = (assessment.settings.get("budget") or {}).get("select", "smallest")
     if select == "smallest":
         return ""
-    return f"These figures are for {name(f'select={select!r}')}, which can pick another subset than the one shown here."
+    return f"These figures are for {name(f'select={select!r}')}, not for the smallest subset."
 
 
 def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:

@@ -54,6 +54,12 @@ def test_neighbours_carry_weak_modules():
     assert len(case.relevant & set(selector.get_feature_names_out())) >= 27
 
 
+def test_a_moderator_is_found_beside_its_two_partners():
+    case = filter_cases.moderator(np.random.default_rng(0))
+    verdict = RelevanceFilter().fit(case.X, case.y).report_.loc["s2"]
+    assert (verdict["status"], verdict["test"]) == ("confirmed", "context")
+
+
 def test_only_the_model_sees_a_pure_three_way_interaction():
     case, selector = fitted("parity", fdr=0.2)
     assert set(selector.report_.loc[list(case.relevant), "why"]) == {"beats its shadows in the model"}
