@@ -13,11 +13,14 @@ from optsel.analysis.assess import assess
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.landscape import Landscape
 from optsel.data.files import Loaded, ReadOptions, read_input
+from optsel.data.names import listed
 from optsel.data.selector import resolve_jobs
 from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
+from optsel.report.cautions import cautions
 from optsel.search.problem import Problem
-from optsel.store.storage import JOURNAL_NAME, Store, open_store
+from optsel.store.storage import JOURNAL_NAME, open_store
+from optsel.store.studies import find_studies, last_active
 from optsel.subset_search import SubsetSearch
 
 _PLANTED_COLUMNS = 20
@@ -48,7 +51,12 @@ def report(args: Namespace) -> None:
     from optsel.report.page import write_report
 
     store = open_store(args.storage, create=False)
-    landscape = Landscape.load(store, args.study)
+    with store.guarded():
+        *others, latest = sorted(find_studies(store, args.study), key=last_active)
+        landscape = Landscape(latest)
+    if others:
+        names = ", ".join(study.study_name for study in others)
+        terminal.say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
     folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
     print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder))
 
@@ -67,9 +75,14 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     search = _search(args, name)
     terminal.say(loaded.notes, sys.stderr)
     options = search.options()
-    terminal.say(
-        terminal.inferred(Problem(options, options.prepare(loaded.X, loaded.y, **by_row)).settings()), sys.stderr
-    )
+    settings = Problem(options, options.prepare(loaded.X, loaded.y, **by_row)).settings()
+    warnings = cautions(loaded.X, settings, chose_metric=args.scoring is not None)
+    terminal.say([*terminal.inferred(settings), *(f"Caution: {warning}" for warning in warnings)], sys.stderr)
+    notes = [
+        *warnings,
+        *loaded.notes,
+        *([f"Left out on request: {listed(args.drop)}."] if vars(args).get("drop") else []),
+    ]
 
     Path(args.out).mkdir(parents=True, exist_ok=True)
     store = open_store(args.storage or Path(args.out) / JOURNAL_NAME)
@@ -78,10 +91,10 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
     assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
     terminal.say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
-    page = write_report(landscape, assessment, args.out, notes=loaded.notes)
+    page = write_report(landscape, assessment, args.out, notes=notes)
     terminal.say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
     if args.json:
-        print(terminal.as_json(landscape, assessment, _whereabouts(store, page, loaded)))
+        print(terminal.as_json(landscape, assessment, {"storage": store.label, "report": str(page), "notes": notes}))
 
 
 def _search(args: Namespace, name: str | None) -> SubsetSearch:
@@ -118,7 +131,3 @@ def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment
     except ValueError as error:  # Enough rows or groups for one level of folds can be too few for two.
         terminal.say([f"The selection could not be assessed inside outer folds: {error}"], sys.stderr)
         return None
-
-
-def _whereabouts(store: Store, page: Path, loaded: Loaded) -> dict[str, Any]:
-    return {"storage": store.label, "report": str(page), "notes": loaded.notes}

@@ -132,3 +132,15 @@ def test_a_side_experiment_is_not_taken_for_the_searchs_assessment(table, tmp_pa
     own = assess(search, *table, cv=2)
     assess(search, *table, cv=2, scoring="accuracy")
     assert Assessment.of_search(tmp_path / "s.log", search.study_name_).study_name == own.study_name
+
+
+@pytest.mark.parametrize("name", ["groups", "time"])
+def test_a_search_fitted_with_groups_or_time_is_not_assessed_without(table, name):
+    with pytest.raises(ValueError, match=f"fitted with {name}="):
+        assess(quick(n_trials=1).fit(*table, **{name: np.arange(240) // 4}), *table)
+
+
+def test_the_interval_of_a_loss_ends_at_zero():
+    X, _ = make_table(60)
+    spiked = X["a"] + 30 * (X.index == 0)
+    assert assess(quick(n_trials=2), X, spiked, scoring="mean_squared_error", cv=3).score_interval[1] == 0

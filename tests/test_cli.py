@@ -107,3 +107,14 @@ def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(tmp_path):
     assert "run the same command again" in errors
     assert "Traceback" not in errors
     assert len(Landscape.load(tmp_path / "optsel-out").subsets()) >= 3
+
+
+def test_a_forgotten_subject_column_is_pointed_out_and_report_takes_the_latest_study(run, tmp_path, capsys):
+    (tmp_path / "data.csv").write_text((tmp_path / "data.csv").read_text().replace("patient", "patient_id"))
+    quick = ["--drop", "day", "--trials", "2", "--no-assess", "--json"]
+    assert "'patient_id' has 60 values in 237 rows" in run(*quick).err
+    grouped = run(*quick, "--groups", "patient_id")
+    assert "237 rows in 60 groups" in grouped.err
+    assert "Caution" not in grouped.err
+    assert main(["report", "optsel-out"]) == 0
+    assert f"latest study, {json.loads(grouped.out)['study_name']}" in capsys.readouterr().err

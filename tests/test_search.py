@@ -317,3 +317,12 @@ def test_a_selector_with_a_genetic_sampler_can_be_pickled(table):
     search = SubsetSearch(sampler=SAMPLERS.NSGAIISampler(population_size=7), n_trials=3).fit(*table)
     loaded = pickle.loads(pickle.dumps(search))
     assert (loaded.sampler.population_size, len(loaded.study_.trials)) == (7, 3)
+
+
+def test_leaks_show_also_when_the_outcome_is_rare():
+    X, _ = make_table(400)
+    y = X["a"].rank() > 382
+    cause = pd.Series(np.resize(list("uvwxyz"), 400)).where(y)
+    search = SubsetSearch(n_trials=6).fit(X[["b", "n0"]].assign(flag=y, cause=cause), y)
+    assert search.landscape_.leaks.keys() == {"flag", "cause"}
+    assert search.landscape_.chosen()["score"] == 1

@@ -70,6 +70,7 @@ def assess(
     if hasattr(selector, "options"):
         options = selector.options()
         data = options.prepare(X, y, **by_row, outer_cv=cv)
+        _require_same_structure(selector, data)
         procedure = SearchProcedure(options, own(study_name, "study_name"), data)
     else:
         task = getattr(selector, "task", task_of(metric))
@@ -105,7 +106,7 @@ def assess(
                 "task": data.task,
                 "classes": None if data.classes is None else list(map(str, data.classes)),
                 "metric": objective.scoring.name,
-                "top_score": len(objective.scoring.terms) if objective.scoring.is_bounded else None,
+                "top_score": objective.scoring.top,
                 "folds": describe_folds(cv, data, len(folds)),
                 "budget": procedure.budget,
                 "own_model": estimator is None and scoring is None,
@@ -174,6 +175,18 @@ class _Runs:
                 finally:
                     stop.set()  # After Ctrl-C or an error, the other resamples end at their next fit.
             return [future.result() for future in futures]
+
+
+def _require_same_structure(search: Any, data: Dataset) -> None:
+    fitted = search.landscape_.settings if hasattr(search, "landscape_") else {}
+    for name, had, has in (
+        ("groups", fitted.get("n_groups"), data.groups),
+        ("time", fitted.get("has_time"), data.time),
+    ):
+        if had and has is None:
+            raise ValueError(
+                f"The search was fitted with {name}=. Pass it to assess too, or the score would be too high."
+            )
 
 
 def _under_permutation(runs: _Runs, data: Dataset, cv: Any, seed: int) -> list[dict[str, Any]]:

@@ -84,7 +84,7 @@ class Assessment:
         n_train, n_test = (np.array([fold[key] for fold in self._outcomes]) for key in ("n_train", "n_test"))
         error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + n_test.mean() / n_train.mean())
         reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.settings["top_score"]
-        if top is not None and self.settings["task"] != "regression":
+        if top and self.settings["task"] != "regression":
             reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
         high = scores.mean() + reach
         return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
@@ -149,7 +149,9 @@ class Assessment:
         ]
         sentences = [self._verdict(), score + (f", against {' and '.join(others)}." if others else ".")]
         if not np.isnan(self.score_optimistic):
-            sentences.append(f"The search's own figure, {self.score_optimistic:.3g}, is optimistic: do not quote it.")
+            sentences.append(
+                f"In those folds the search itself claimed {self.score_optimistic:.3g}: do not quote that."
+            )
         if not np.isnan(self.stability):
             sentences.append(
                 f"Stability is {self.stability:.2f} (1 is the same columns every time, 0 is chance) over "

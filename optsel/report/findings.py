@@ -188,7 +188,7 @@ def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Find
     if not steady:
         kept = "none of the chosen columns"
     else:
-        kept = "every chosen column" if len(steady) == len(shares) else f"only {names(steady, 6)}"
+        kept = "every chosen column" if len(steady) == len(shares) else names(steady, 6)
     detail = f"In {len(assessment.selections)} repeats on samples of the rows, {kept} came back in more than half."
     if word != "stable":
         detail += " Other data may give other columns."

@@ -20,6 +20,8 @@ _NAMES = {
 _SCALES = {
     "ROC AUC": "On this scale, 1 is perfect and 0.5 is a coin toss.",
     "R²": "On this scale, 1 is perfect and 0 is no better than guessing the average.",
+    "neg_log_loss": "On this scale, 0 is perfect and lower is worse.",
+    "neg_mean_squared_error": "On this scale, 0 is perfect and lower is worse.",
 }
 
 

@@ -22,18 +22,14 @@ def say(lines: Iterable[str], stream: TextIO) -> None:
 
 
 def inferred(settings: Mapping[str, Any]) -> list[str]:
-    classes = settings["classes"]
-    task = settings["task"] + (
-        f" (positive class {classes[1]})"
-        if settings["task"] == "binary"
-        else f" ({len(classes)} classes)"
-        if classes
-        else ""
-    )
+    counts = [f"{rows:,} {label}" for label, rows in zip(settings["classes"] or (), settings["class_rows"] or ())]
+    positive = f"; positive class {settings['classes'][1]}" if settings["task"] == "binary" else ""
+    task = settings["task"] + (f" ({listed(counts, 6)}{positive})" if counts else "")
+    groups = "" if settings["n_groups"] is None else f" in {settings['n_groups']:,} groups"
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in settings["kinds"].items())
     sampled = f"; each fit samples {settings['rows_per_fit']:,} rows" if settings["rows_per_fit"] else ""
     return [
-        f"Data: {settings['n_rows']:,} rows, {settings['n_columns']:,} columns ({kinds})",
+        f"Data: {settings['n_rows']:,} rows{groups}, {settings['n_columns']:,} columns ({kinds})",
         f"Task: {task}. Metric: {settings['metric']}. Folds: {settings['folds']}{sampled}.",
     ]
 
@@ -44,7 +40,8 @@ def selection(landscape: Landscape) -> list[str]:
     lines = [
         "",
         f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.settings['fdr']:.3g}"
-        + (f", and {len(tentative):,} tentative" if tentative else ""),
+        + (f", and {len(tentative):,} tentative" if tentative else "")
+        + (f": {listed(relevant)}" if relevant else ""),
         f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
         f"Search score: {landscape.metric} {chosen['score']:.4g} (optimistic), tolerance {landscape.tolerance:.2g}, "
         f"{len(landscape.subsets()):,} trials",
@@ -52,8 +49,14 @@ def selection(landscape: Landscape) -> list[str]:
     first, *others = landscape.alternatives()
     for other in others[:_MOST_ALTERNATIVES]:
         lines.append(f"As good: {listed(sorted(other - first))} in place of {listed(sorted(first - other))}")
+    close = landscape.subsets().query("state == 'complete' and verdict == 'undecided'")
+    close = close[(close["size"] < chosen["size"]) & (close["gap"] <= landscape.tolerance)]
+    for row in close.sort_values(["size", "gap"]).head(1).itertuples():
+        lines.append(
+            f"Smaller, but too noisy to call as good: {listed(row.columns)} ({row.gap:.2g} ± {row.gap_se:.2g} behind)"
+        )
     if not landscape.found_signal:
-        lines.append("No signal was found: no column was confirmed, so the selected ones may be chance.")
+        lines.append("No signal was found by the filter, so the selected columns may be chance.")
     for name, score in landscape.leaks.items():
         lines.append(
             f"Possible leak: {name} alone predicts the target almost perfectly ({score}). "

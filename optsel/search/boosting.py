@@ -12,17 +12,21 @@ from optsel.data.table import Encoding, as_tabular, column_names
 _FEW_ROWS = 500
 
 
-def sized_params(n_rows: int, n_classes: int, seed: int) -> dict[str, Any]:
+def sized_params(y: np.ndarray, n_classes: int, seed: int) -> dict[str, Any]:
     """Few, quick trees: they rank subsets as a long fit does, at a fraction of its cost."""
+    n_rows = len(y)
+    # A leaf must be able to hold a rare class alone, or even a copy of the target could not be split on.
+    counts = np.bincount(y) if n_classes else np.array([n_rows])
+    least = min(n_rows // 12, counts[counts > 0].min() // 2)
     params: dict[str, Any] = {
         "n_estimators": 30 if n_classes <= 2 else 20,
         "learning_rate": 0.25,
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 4.5, 6, 63)),
-        "min_child_samples": int(np.clip(n_rows // 12, 1, 20)),
+        "min_child_samples": int(np.clip(least, 1, 20)),
         "reg_lambda": 1.0,
         "max_bin": 63,
         "min_data_in_bin": 1,
-        "min_data_per_group": int(np.clip(n_rows // 12, 1, 50)),
+        "min_data_per_group": int(np.clip(least, 1, 50)),
         "random_state": seed % 2**31,
         "n_jobs": 1,
         "deterministic": True,

@@ -60,7 +60,7 @@ class Objective:
         y, weight = data.labels, data.weight
         if rows is not None:
             y, weight = y[rows], None if weight is None else weight[rows]
-        model = self._unfitted(data, columns, len(y)).set_params(**self.tuning.values(params))
+        model = self._unfitted(data, columns, rows).set_params(**self.tuning.values(params))
         if self.balance:
             model = BalancedClassifier(model, self.seed)
         if not columns:
@@ -77,14 +77,14 @@ class Objective:
         weight, shares = None if data.weight is None else data.weight[train], None
         if self.balance:
             weight, shares = balancing(data.y[train], weight, data.n_classes)
-        sized = sized_params(len(train), data.n_classes, self.seed) | self.tuning.values(params)
+        sized = sized_params(data.y[train], data.n_classes, self.seed) | self.tuning.values(params)
         answers = predict(train_booster(data, train, columns, sized, weight), data, test, columns)
         return Predictions(answers if shares is None else corrected(answers, shares))
 
-    def _unfitted(self, data: Dataset, columns: list[int], n_rows: int) -> Any:
+    def _unfitted(self, data: Dataset, columns: list[int], rows: np.ndarray | None) -> Any:
         reads_tables = TableRegressor if data.classes is None else TableClassifier
         if self.estimator is None:
-            return reads_tables(**sized_params(n_rows, data.n_classes, self.seed))
+            return reads_tables(**sized_params(data.y if rows is None else data.y[rows], data.n_classes, self.seed))
         # CatBoost cannot be cloned once it is told its categorical columns.
         model = (copy.deepcopy if "cat_features" in self.estimator.get_params() else clone)(self.estimator)
         for name in _CATEGORY_LISTS & model.get_params().keys():

@@ -87,18 +87,32 @@ def leaks(data: Dataset, prior: dict[str, Any], folds: list[Fold], seed: int) ->
     leaders = sorted(prior["weights"], key=prior["weights"].get, reverse=True)[:2] if metric in _ALMOST_PERFECT else []
     suspects = list(leaders)
     for name in suspects:
-        column, scores = [data.table.names.index(name)], []
-        for fold in folds:
-            scores.append(objective.scoring(objective.predictions(data, column, {}, fold), data, fold[1]))
-            if not np.mean(scores) > _ALMOST_PERFECT[metric] - 0.04:
-                break
-        if np.mean(scores) >= _ALMOST_PERFECT[metric]:
-            found[name] = f"{metric} {np.mean(scores):.3f}"
+        position = data.table.names.index(name)
+        score = max(_alone(data, objective, position, folds), _by_its_gaps(data, position))
+        if score >= _ALMOST_PERFECT[metric]:
+            found[name] = f"{metric} {score:.3f}"
             # A leak's copies rank low, because it takes all the credit.
             suspects += [
                 other for other in prior["similar"].get(name, ()) if other not in suspects and len(suspects) < 10
             ]
     return found
+
+
+def _alone(data: Dataset, objective: Objective, position: int, folds: list[Fold]) -> float:
+    scores = []
+    for fold in folds:
+        scores.append(objective.scoring(objective.predictions(data, [position], {}, fold), data, fold[1]))
+        if not np.mean(scores) > _ALMOST_PERFECT[objective.scoring.name] - 0.04:
+            break
+    return float(np.mean(scores))
+
+
+def _by_its_gaps(data: Dataset, position: int) -> float:
+    """The ROC AUC of being filled in at all, which trees miss where the entries are few and varied."""
+    if data.task != "binary":
+        return 0.0
+    is_missing = np.isnan(data.table.values[:, position])
+    return float(0.5 + abs(is_missing[data.y == 1].mean() - is_missing[data.y == 0].mean()) / 2)
 
 
 def _deadline(seconds: float | None) -> float | None:

@@ -51,7 +51,7 @@ class Problem:
         splits: Any = self._folds if self._repeats else options.cv
         if self._repeats and options.random_state is None:
             splits = make_folds(self._cv, self.data, 0)
-        model = sized_params(self.data.n_rows, self.data.n_classes, 0) if options.estimator is None else None
+        model = sized_params(self.data.y, self.data.n_classes, 0) if options.estimator is None else None
         seed = None if options.random_state is None else self.seed
         return fingerprint(self.data, splits, model, self._most_rows, options.identity() | {"random_state": seed})
 
@@ -62,7 +62,10 @@ class Problem:
             "target": data.target_name,
             "task": data.task,
             "classes": None if data.classes is None else list(map(str, data.classes)),
+            "class_rows": None if data.classes is None else np.bincount(data.y, minlength=data.n_classes).tolist(),
             "n_rows": data.n_rows,
+            "n_groups": None if data.groups is None else int(data.groups.max()) + 1,
+            "has_time": data.time is not None,
             "n_columns": len(data.table.names),
             "kinds": dict(Counter(data.table.kinds)),
             "metric": self.scoring.name,

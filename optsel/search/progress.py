@@ -1,5 +1,6 @@
 """The progress bar of a search."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,5 +37,6 @@ def progress(label: str, total: int, verbose: bool) -> Iterator[Bar]:
     if not verbose:
         yield Bar(None)
         return
-    with tqdm(desc=label, total=total, bar_format=_FORMAT, mininterval=0.2) as bar:
+    with tqdm(desc=label, total=total, bar_format=_FORMAT, mininterval=0.2 if sys.stderr.isatty() else 30) as bar:
         yield Bar(bar)
+        bar.total = bar.n or total  # A search also ends when every subset has been tried.

@@ -27,7 +27,7 @@ def importance(
     fitted = sample_rows(data, rows, _FITTED_ROWS, seed)
     explained = np.random.default_rng(seed).permutation(fitted)[:_EXPLAINED_ROWS]
     weight = None if data.weight is None else data.weight[fitted]
-    params = sized_params(len(fitted), data.n_classes, seed)
+    params = sized_params(data.y[fitted], data.n_classes, seed)
     positions = np.array(columns, dtype=int)
     # Columns that no tree uses keep this order.
     order = np.argsort(-_association(data, sample_rows(data, fitted, _CORRELATED_ROWS, seed), positions), kind="stable")

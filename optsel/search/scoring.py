@@ -63,6 +63,13 @@ class Scoring:
         """Whether each term tops out at 1."""
         return not self.needs_model and not any(term.startswith("neg_") or "ratio" in term for term in self.terms)
 
+    @property
+    def top(self) -> int | None:
+        """The best possible score, where that is known."""
+        if self.needs_model or any("ratio" in term for term in self.terms):
+            return None
+        return sum(not term.startswith("neg_") for term in self.terms)
+
     def __call__(self, predictions: Predictions, data: Dataset, rows: np.ndarray) -> float:
         y = data.y[rows]
         weight = None if data.weight is None else data.weight[rows]

@@ -8,6 +8,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import optuna
@@ -100,9 +101,22 @@ def find_studies(store: Store, name: str | None, record: str = "space") -> list[
 def find_study(store: Store, name: str | None, record: str = "space") -> Study:
     matches = find_studies(store, name, record)
     if len(matches) > 1:
-        listing = "".join(f"\n  {study.study_name}" for study in matches)
+        listing = "".join(f"\n  {study.study_name}{_details(study)}" for study in matches)
         raise ValueError(f"{len(matches)} studies in {store.label} match; name one of them:{listing}")
     return matches[0]
+
+
+def last_active(study: Study) -> datetime:
+    return max(
+        (trial.datetime_start or datetime.min for trial in study.get_trials(deepcopy=False)), default=datetime.min
+    )
+
+
+def _details(study: Study) -> str:
+    if (settings := Records(study).get("settings")) is None:
+        return ""
+    shape = f"{settings['n_rows']:,} rows, {settings['n_columns']:,} columns"
+    return f"  ({shape}, {settings['metric']}, last trial {last_active(study):%Y-%m-%d %H:%M})"
 
 
 def _final_ones(studies: list[Study]) -> list[Study]:

@@ -43,10 +43,14 @@ def likely_missing_code(values: Any) -> str | None:
 
 
 def _numbers_the_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
-    if _ID_NAME.fullmatch(name):
+    if is_id_name(name):
         return len(pd.unique(values)) == len(values)
     starts_as_count = len(values) > 3 and values[0] - rows[0] in (0, 1)
     if not starts_as_count and len(values) < _ROWS_TO_RULE_OUT_CHANCE:
         return False
     steps = np.abs(np.diff(values))
     return bool(((steps == 1) | (steps == np.diff(rows))).all() and len(pd.unique(values)) == len(values))
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(name) is not None
