@@ -129,7 +129,7 @@ class RidgeFolds:
         return 1 - (total - (weights * (2 * test_moment[columns] - test_gram[block] @ weights)).sum()) / spread
 
 
-def best_after_each_fit(ridge, sampler, pruner, n_fits):
+def best_after_each_fit(ridge, sampler, pruner, n_fits=10**9, n_trials=None):
     space, curve = FeatureSpace(range(ridge.n_columns)), [-np.inf]
 
     def objective(trial):
@@ -145,7 +145,7 @@ def best_after_each_fit(ridge, sampler, pruner, n_fits):
         return value
 
     study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    study.optimize(objective, callbacks=[lambda study, _: len(curve) > n_fits and study.stop()])
+    study.optimize(objective, n_trials, callbacks=[lambda study, _: len(curve) > n_fits and study.stop()])
     return curve[1 : n_fits + 1]
 
 
@@ -196,6 +196,22 @@ def pruning(everything):
     print_table(["Table", "Share of fits", "Search score, pruned less unpruned", "Test score, likewise"], cells)
 
 
+def plugin_pruning(everything):
+    ridges, rows = [RidgeFolds(table) for table in everything.values() if 30 <= table.X.shape[1] <= 100], []
+    for n_trials in (100, 200):
+        runs = [
+            [
+                best_after_each_fit(ridge, SubsetSampler(seed), pruner, n_trials=n_trials)
+                for pruner in (FoldPruner(), optuna.pruners.NopPruner())
+            ]
+            for ridge in ridges
+            for seed in range(10)
+        ]
+        share, gap = np.mean([[len(pruned) / len(whole), pruned[-1] - whole[-1]] for pruned, whole in runs], axis=0)
+        rows.append([n_trials, f"{share:.2f}", f"{gap:+.4f}"])
+    print_table(["Trials", "Share of fits", "Best value, pruned less unpruned"], rows)
+
+
 def heart(everything):
     """Every search scores the same folds with the same model seed, so only the sampler's seed varies."""
     table = everything["heart"]
@@ -226,7 +242,7 @@ def cost(_):
     print_table(["1,000 trials at 60 columns", "Seconds"], rows)
 
 
-PARTS = {part.__name__: part for part in (samplers, cost, heart, pruning, defaults, six)}
+PARTS = {part.__name__: part for part in (samplers, cost, heart, pruning, plugin_pruning, defaults, six)}
 
 
 def main():

@@ -29,6 +29,12 @@ def subset_of(trial: FrozenTrial) -> int | None:
     return None if text is None else int(text, 16)
 
 
+def added_at(cost: np.ndarray | float, costs: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """What the objective adds to the mean of its reported scores at `cost`, such as a price for each column."""
+    centred = costs - costs.mean()
+    return np.asarray(added.mean() + (centred @ added) / max(centred @ centred, 1e-12) * (cost - costs.mean()))
+
+
 class _Rows:
     """An array that grows by a row at a time."""
 
@@ -202,10 +208,8 @@ class History:
             return estimates
         fold_effects, _ = mean_and_error((scores[done] - means[:, None]).T, len(self.steps))
         adjusted, _ = mean_and_error(scores - fold_effects, len(self.steps))
-        # An objective may subtract a size penalty from the scores that it reports.
-        extra, at = (estimates[done] - means)[reported], costs[done][reported]
-        slope = ((at - at.mean()) @ extra) / max(((at - at.mean()) ** 2).sum(), 1e-12)
-        return np.where(done, estimates, adjusted + extra.mean() + slope * (costs - at.mean()))
+        added = added_at(costs, costs[done][reported], (estimates[done] - means)[reported])
+        return np.where(done, estimates, adjusted + added)
 
     def abandoned(self) -> dict[int, int | None]:
         """The subsets of trials that were cut off, by trial number: failed once, or left by a dead process."""

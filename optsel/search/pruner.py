@@ -6,7 +6,7 @@ from optuna.pruners import BasePruner
 from optuna.trial import FrozenTrial
 
 from optsel.search.equivalence import Rule
-from optsel.search.history import History, history_of, subset_of
+from optsel.search.history import History, added_at, history_of, subset_of
 
 _NOISE_ROWS = 12
 
@@ -18,10 +18,10 @@ class FoldPruner(BasePruner):
 
     Args:
         confidence: By how many standard errors of its remaining folds a trial must be behind.
-        tolerance: How much worse than the best still counts as good, in the objective's units.
+        tolerance: Let trials finish that are this close to the best, or "auto". They may be alternatives.
     """
 
-    def __init__(self, confidence: float = 0.5, tolerance: float | str = "auto") -> None:
+    def __init__(self, confidence: float = 0.5, tolerance: float | str = 0.0) -> None:
         if confidence < 0:
             raise ValueError(f"confidence must be at least 0, not {confidence!r}.")
         self.confidence = confidence
@@ -53,7 +53,8 @@ class FoldPruner(BasePruner):
 
         # The folds' ease and noise are read off the most similar finished trials, which one rival's luck cannot skew.
         distances = history.distances(mask)[rivals]
-        similar = history.scores[rivals[np.argsort(distances, kind="stable")[:_NOISE_ROWS]]]
+        nearest = rivals[np.argsort(distances, kind="stable")[:_NOISE_ROWS]]
+        similar = history.scores[nearest]
         centred = similar - similar.mean(axis=1, keepdims=True)
         ease = centred.mean(axis=0)
         noise = np.sqrt(((centred - ease) ** 2).sum() / ((len(similar) - 1) * (len(scores) - 1)))
@@ -61,6 +62,8 @@ class FoldPruner(BasePruner):
         # A subset made of other columns than the best one has luck of its own.
         novelty = (mask & ~history.masks[best]).bit_count() / max(mask.bit_count(), 1)
         hope = (scores - ease)[seen].mean() + self.confidence * (1 + 3 * novelty) * doubt
+        known = np.union1d(nearest, rivals[:_NOISE_ROWS])  # The first trials vary in size.
+        hope += added_at(cost, history.costs[known], values[known] - history.scores[known].mean(axis=1))
 
         allowance = history.compare(self.rule, values, history.best(values)).allowance(cost)
-        return bool(hope < history.scores[peer].mean() and hope < history.scores[best].mean() - allowance)
+        return bool(hope < values[peer] - 1e-12 * abs(values[peer]) and hope < values[best] - allowance)
