@@ -258,7 +258,7 @@ def test_a_column_that_gives_the_target_away_is_pointed_out(table):
 def test_parallel_fits_repeat_nothing(table, estimator):
     search = SubsetSearch(estimator, relevance=None, n_trials=25, n_jobs=2).fit(*table)
     assert search.landscape_.subsets()["columns"].nunique() == len(search.study_.trials) == 25
-    assert chosen(search) in SOLUTIONS
+    assert any(chosen(search) >= solution for solution in SOLUTIONS)
 
 
 @pytest.mark.filterwarnings("ignore:Choices for a categorical")

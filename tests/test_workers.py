@@ -4,13 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from optsel import SubsetSearch, assess
 from optsel.cli import main
+from optsel.data.dataset import prepare
+from optsel.search.pools import open_pool
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -86,3 +90,17 @@ def test_the_command_takes_a_scheduler_address(table, client, tmp_path, capsys):
     ]
     assert main(["run", str(tmp_path / "t.csv"), *options]) == 0
     assert "Selected 2" in capsys.readouterr().out
+
+
+def test_n_jobs_fits_here_at_once_and_in_another_process_when_it_is_ready(table):
+    def process_of(data):
+        time.sleep(0.05)
+        return os.getpid(), data.n_rows
+
+    with open_pool(prepare(*table), 2, None, releases_gil=False) as pool:
+        seen, patience = {pool.run(process_of)}, time.monotonic() + 120
+        assert seen == {(os.getpid(), 240)}
+        while len(seen) < 2 and time.monotonic() < patience:
+            seen.add(pool.run(process_of))
+    ((other, n_rows),) = seen - {(os.getpid(), 240)}
+    assert (n_rows, psutil.pid_exists(other)) == (240, False)

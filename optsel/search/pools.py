@@ -17,9 +17,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from optsel.data.dataset import Dataset
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_worker_data: list[Dataset] = []
+from optsel.search.processes import process_workers
 
 
 @dataclass(frozen=True)
@@ -75,24 +73,13 @@ def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> It
             yield pool
     elif n_jobs == 1:
         yield Pool(data)
-    elif releases_gil:
+    else:
         threads = ThreadPoolExecutor(n_jobs)
         try:
-            with _shared_by_threads():
-                yield Pool(data, lambda: n_jobs, threads)
+            with _shared_by_threads(), nullcontext() if releases_gil else process_workers(data, n_jobs) as deliver:
+                yield Pool(data, lambda: n_jobs, threads, deliver)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-    else:
-        from loky import ProcessPoolExecutor
-
-        # Idle workers leave by themselves, so none outlives a parent that was killed.
-        limits = dict.fromkeys(_THREAD_VARIABLES, "1")
-        processes = ProcessPoolExecutor(n_jobs, timeout=60, initializer=_keep, initargs=(data,), env=limits)
-        try:
-            with _shared_by_threads():
-                yield Pool(data, lambda: n_jobs, processes, _in_process)
-        finally:
-            processes.shutdown(wait=True, kill_workers=True)
 
 
 @contextmanager
@@ -100,17 +87,6 @@ def _shared_by_threads() -> Iterator[None]:
     """Keeps BLAS from taking the workers' cores, and undoes what threads racing on the warning filters leave."""
     with threadpool_limits(1, "blas"), warnings.catch_warnings():
         yield
-
-
-def _keep(data: Dataset) -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    _worker_data[:] = [data]
-
-
-def _in_process(task: Callable[..., Any], *args: Any) -> Any:
-    return task(_worker_data[0], *args)
 
 
 @contextmanager
