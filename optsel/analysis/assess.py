@@ -148,7 +148,7 @@ class _Runs:
             progress(f"Assess ({kind})", len(samples), self.verbose) as bar,
         ):
             ways = min(len(samples), pool.slots())
-            share = replace(pool.share(ways), stop=stop)
+            share = replace(pool.share((self.n_jobs if self.client is None else pool.slots()) // ways), stop=stop)
 
             def outcome(number: int) -> dict[str, Any]:
                 name = f"{self.name}/{kind}-{number + 1}"

@@ -17,7 +17,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from optsel.data.dataset import Dataset
-from optsel.search.processes import process_workers
+from optsel.search.processes import TASKS_PER_PROCESS, process_workers
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,9 @@ class Pool:
         if self.stop is not None and self.stop.is_set():
             raise CancelledError
 
-    def share(self, ways: int) -> "Pool":
-        """The part of the pool that each of several searches, each in its own thread, may keep busy."""
-        if self.is_local and self.slots() < 2 * ways:
-            return Pool(self.data)
-        return replace(self, slots=lambda: max(1, self.slots() // ways))
+    def share(self, workers: int) -> "Pool":
+        """The part of the pool that one of several searches, each in its own thread, may keep busy."""
+        return Pool(self.data) if self.is_local and workers <= 1 else replace(self, slots=lambda: max(1, workers))
 
 
 def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> list["Future[Any]"]:
@@ -74,10 +72,11 @@ def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> It
     elif n_jobs == 1:
         yield Pool(data)
     else:
-        threads = ThreadPoolExecutor(n_jobs)
+        slots = n_jobs if releases_gil else 1 + (n_jobs - 1) * TASKS_PER_PROCESS
+        threads = ThreadPoolExecutor(slots)
         try:
             with _shared_by_threads(), nullcontext() if releases_gil else process_workers(data, n_jobs) as deliver:
-                yield Pool(data, lambda: n_jobs, threads, deliver)
+                yield Pool(data, lambda: slots, threads, deliver)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 

@@ -20,6 +20,8 @@ from threadpoolctl import ThreadpoolController
 from optsel.data.dataset import Dataset
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# With the next task already on its way, a process does not idle while the busy caller collects a result.
+TASKS_PER_PROCESS = 3
 _kept: list[Dataset] = []
 
 
@@ -39,7 +41,8 @@ def process_workers(data: Dataset, n_workers: int) -> Iterator[Callable[..., Any
 
     def join(process: Any, started: Any) -> None:
         # One that could not start joins too, so that its first task raises the cause.
-        idle.put(partial(there, process, started))
+        for _ in range(TASKS_PER_PROCESS):
+            idle.put(partial(there, process, started))
 
     def run(task: Callable[..., Any], *args: Any) -> Any:
         worker = idle.get()
