@@ -22,7 +22,9 @@ def say(lines: Iterable[str], stream: TextIO) -> None:
 
 
 def inferred(settings: Mapping[str, Any]) -> list[str]:
-    counts = [f"{rows:,} {label}" for label, rows in zip(settings["classes"] or (), settings["class_rows"] or ())]
+    counts = [
+        f"{rows:,} rows of {label}" for label, rows in zip(settings["classes"] or (), settings["class_rows"] or ())
+    ]
     positive = f"; positive class {settings['classes'][1]}" if settings["task"] == "binary" else ""
     task = settings["task"] + (f" ({listed(counts, 6)}{positive})" if counts else "")
     groups = "" if settings["n_groups"] is None else f" in {settings['n_groups']:,} groups"
