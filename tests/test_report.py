@@ -257,5 +257,5 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path):
         page.wait_for_selector(".hovertext")
         hover = "".join(page.text_content(".hovertext").split())
         assert all("".join(column.split()) in hover for column in (HTML, MARKDOWN))
-        assert page.locator("img, i, u, s, svg a, a:not([href^='report-'])").count() == 0
+        assert page.locator("img, i, u, s, svg a, a:not([href^='report-'], .modebar-btn)").count() == 0
         assert (seen.errors, seen.outside_requests) == ([], [])
