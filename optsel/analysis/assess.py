@@ -78,10 +78,8 @@ def assess(
         procedure = SelectorProcedure(selector, seed)
         procedure.stem = study_name or procedure.stem
     folds = make_folds(cv, data, derive_seed(seed, 0))
-    objective = Objective(
-        model, Scoring.of(metric, data, model, folds), seed, bool(getattr(selector, "balance", False))
-    )
-    objective = replace(objective, tuning=procedure.tuning)
+    balance = bool(getattr(selector, "balance", False))
+    objective = Objective(model, Scoring.of(metric, data, model, folds), seed, balance, procedure.tuning)
     objective.check(data)
 
     name = f"{procedure.stem}/assess-{fingerprint(data, folds, procedure.identity, objective, estimator is None)[:12]}"

@@ -12,7 +12,7 @@ from optsel.analysis.held_out import from_confusion
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
 from optsel.store.records import Records
 from optsel.store.storage import open_store
-from optsel.store.studies import all_names, find_study, load_study
+from optsel.store.studies import all_names, final_name, find_study, load_study
 
 _MODELS = ("selected", "all", "none")
 LEVEL = 0.95
@@ -67,7 +67,7 @@ class Assessment:
         store = open_store(storage, create=False)
         with store.guarded():
             budget = Records(load_study(store, search_name)).get("budget")
-            pattern = re.escape(search_name.split("/partial-")[0]) + r"/assess-\w+"
+            pattern = re.escape(final_name(search_name)) + r"/assess-\w+"
             for name in reversed(all_names(store)):
                 record = Records(load_study(store, name)).get("assessment") if re.fullmatch(pattern, name) else None
                 if record is not None and record["settings"]["budget"] == budget and record["settings"]["own_model"]:

@@ -169,15 +169,12 @@ class Landscape:
         if not (failed := [(mask, trial) for mask, trial in rows if trial.state == TrialState.FAIL]):
             return ""
         worked = [mask for mask, trial in rows if trial.state != TrialState.FAIL]
-        always = set(self._switches.names(0))
         sentences = [f"{len(failed)} of {len(rows)} trials failed, so the choice may be a poor one."]
         never = reduce(or_, (mask for mask, _ in failed)) & ~reduce(or_, worked, 0)
         needed = reduce(and_, worked, -1) & ~reduce(and_, (mask for mask, _ in failed)) if worked else 0
         for mask, words in ((never, "No fit worked with"), (0 if never else needed, "No fit worked without")):
             if mask:
-                sentences.append(
-                    f"{words} {listed([name for name in self._switches.names(mask) if name not in always])}."
-                )
+                sentences.append(f"{words} {listed(self._switches.switched_names(mask))}.")
         cause = failed[0][1].user_attrs.get(ERROR)
         return " ".join(sentences + ([f"The first failed with {cause}"] if cause else []))
 

@@ -12,7 +12,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.selector import TableSelector
 from optsel.data.splits import is_fixed, make_folds
-from optsel.search.balance import weight_keyword
+from optsel.search.balance import require_weights
 from optsel.search.job import Job
 from optsel.search.options import Options
 from optsel.search.pools import Pool
@@ -79,9 +79,9 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
     passed = {
         name: values for name, values in given.items() if values is not None and has_fit_parameter(selector, name)
     }
-    if data.weight is not None and weight_keyword(selector) is None:
-        raise ValueError(f"sample_weight was given, but {type(selector).__name__}.fit takes none.")
-    passed |= {} if data.weight is None else {"sample_weight": data.weight}
+    if data.weight is not None:
+        require_weights(selector)
+        passed["sample_weight"] = data.weight
     selector.fit(data.table.source, data.labels, **passed)
     return [data.table.names[position] for position in np.flatnonzero(selector.get_support())]
 

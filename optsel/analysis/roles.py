@@ -67,8 +67,7 @@ class _Evidence:
         without = without or [row for row in self._good if not self._on[row, i]]
         changes = {self._history.masks[row] & ~held: (self._history.masks[row] ^ held).bit_count() for row in without}
         nearest = [added for added, distance in changes.items() if distance == min(changes.values())]
-        always = {switches.columns[column] for column in switches.always}
-        return tuple(dict.fromkeys(name for added in nearest for name in switches.names(added) if name not in always))
+        return tuple(dict.fromkeys(name for added in nearest for name in switches.switched_names(added)))
 
     def _need(self, i: int, holder: int) -> str:
         """Indispensable takes a clear loss even with other columns let in; one failed drop is not enough."""

@@ -37,8 +37,7 @@ class TableSelector(SelectorMixin, BaseEstimator):
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
         """A sentence and a table on what was found."""
-        report = self.report_[self.support_].sort_values("evidence", ascending=False)
-        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report[["q_value", "shap", "why"]]
+        raise NotImplementedError
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         """In a notebook, a fitted selector shows what it found."""

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
@@ -130,6 +131,10 @@ class RelevanceFilter(TableSelector):
         meter.begin(1.0)
         meter.advance(1)
         return Verdicts(report, {test: tally.quantiles() for test, tally in ledger.tallies.items()}, complete)
+
+    def _findings(self) -> tuple[str, pd.DataFrame]:
+        report = self.report_[self.support_].sort_values("evidence", ascending=False)
+        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report[["q_value", "shap", "why"]]
 
     def _check_settings(self) -> None:
         if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:

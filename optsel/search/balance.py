@@ -22,6 +22,11 @@ def weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters) else None
 
 
+def require_weights(estimator: Any) -> None:
+    if weight_keyword(estimator) is None:
+        raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit takes none.")
+
+
 def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
     if weight is None:
         estimator.fit(X, y)

@@ -1,7 +1,7 @@
 """Scoring the contenders again on new splits, since the best of many noisy scores is a lucky one."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -27,13 +27,12 @@ def rescore(
     folds: Sequence[Fold],
     deadline: float | None,
     seconds_per_fit: float,
-    report: Callable[[], None],
-) -> dict[int, list[float]]:
-    """New scores by trial number. Each is stored as it comes, and a rerun picks the same finalists in turn."""
+) -> list[int]:
+    """The finalists' trial numbers. Each one's scores are stored as they come, and a rerun picks the same in turn."""
     assert history.switches is not None
     rescored: dict[int, list[float]] = {}
     attempted = np.zeros(len(history.trials), bool)
-    while (row := _next_finalist(Standings(history, rule, rescored), attempted)) is not None:
+    while (row := _next_finalist(standings := Standings(history, rule, rescored), attempted)) is not None:
         attempted[row] = True
         trial = history.trials[row]
         if (scores := stored.get(f"rescored:{trial.number}")) is None:
@@ -44,10 +43,8 @@ def rescore(
             scores = [np.nan if isinstance(score := fit.result(), Failure) else score for fit in fits]
             stored.put(f"rescored:{trial.number}", scores)
         rescored[trial.number] = scores
-        report()
-    standings = Standings(history, rule, rescored)
     # Cut short, the finalists may be only the large leaders, and would rule out every small subset.
-    return rescored if row is None or not _smaller(standings, attempted) or len(rescored) > _LEADERS + 1 else {}
+    return list(rescored) if row is None or not _smaller(standings, attempted) or len(rescored) > _LEADERS + 1 else []
 
 
 def _next_finalist(standings: Standings, attempted: np.ndarray) -> int | None:

@@ -1,12 +1,14 @@
 """One search from start to finish. Every step is stored, so a rerun or a second worker picks up where it stands."""
 
 import time
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from optuna import Study
 
 from optsel.data.fingerprint import fingerprint
+from optsel.data.splits import Fold
 from optsel.search import planning
 from optsel.search.candidates import by_relevance, shortlisted
 from optsel.search.finalists import rescore
@@ -34,6 +36,11 @@ class Job:
         with self._store.guarded():
             return self._search(self._plan())
 
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        """First read once the plan has taken over an earlier run's seed and folds."""
+        return self._problem.folds()
+
     def _deadline(self, share: float) -> float | None:
         return None if self._options.timeout is None else self._started + share * self._options.timeout
 
@@ -45,12 +52,14 @@ class Job:
         with self._store.locks.hold(f"plan of {self._name}", self._deadline(_FILTER_ENDS / 2)) as is_our_turn:
             study = existing_study(self._store, self._name)
             stored = None if study is None else Records(study)
-            plan = {key: stored.get(key) for key in ("settings", "relevance") if stored and key in stored}
-            if "settings" in plan:
-                self._problem.resume(plan["settings"])
+            settings = None if stored is None else stored.get("settings")
+            if settings is not None:
+                self._problem.resume(settings)
             if study is not None and stored is not None and "space" in stored:
                 return study
-            plan.setdefault("settings", self._problem.settings())
+            plan = {"settings": settings or self._problem.settings()}
+            if stored is not None and "relevance" in stored:
+                plan["relevance"] = stored.get("relevance")
             if "relevance" not in plan and (verdicts := self._judge()) is not None:
                 plan["relevance"] = verdicts
             is_final = is_our_turn and plan.get("relevance", {}).get("complete", True)
@@ -87,7 +96,7 @@ class Job:
         """The remaining records of the plan. The space comes last: its presence says that the plan is whole."""
         problem, options, switches = self._problem, self._options, self._problem.switches
         if relevance is None:
-            found_signal = self._pool.run(planning.beats_chance, problem.folds(), problem.seed)
+            found_signal = self._pool.run(planning.beats_chance, self._folds, problem.seed)
         else:
             report = planning.verdicts_from(relevance).report
             found_signal = bool((report["status"] == "confirmed").any())
@@ -96,7 +105,7 @@ class Job:
         task = (problem.learning_rows(), switches, problem.seed, self._seconds_until(_RANKING_ENDS))
         prior = self._pool.run(planning.rank, *task)
         suspects = prior if prior["complete"] else {"weights": {}, "similar": {}}
-        leaks = self._pool.run(planning.leaks, suspects, problem.folds(), problem.seed)
+        leaks = self._pool.run(planning.leaks, suspects, self._folds, problem.seed)
         if not options.is_exhaustive:
             switches = shortlisted(switches, np.array([prior["weights"].get(name, 0) for name in switches.columns]))
         return {"found_signal": found_signal, "leaks": leaks, "prior": prior, "space": switches.record()}
@@ -109,7 +118,7 @@ class Job:
         stored.put("budget", options.extent())
         sampler = options.make_sampler(problem.seed, problem.rule, switches, stored.get("prior"))
         study = load_study(store, planned.study_name, sampler=sampler, pruner=options.make_pruner(problem.rule))
-        objective, folds = problem.objective(single_thread=not pool.is_local), problem.folds()
+        objective, folds = problem.objective(single_thread=not pool.is_local), self._folds
         sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)
 
         with store.locks.worker() as worker, progress("Search", n_trials, self._verbose) as bar:
@@ -130,12 +139,9 @@ class Job:
             with store.locks.hold(f"finalists of {study.study_name}", ends(_TRIALS_END)) as is_our_turn:
                 stored, new_folds = Records(study), problem.new_folds()
                 if is_our_turn and new_folds and history.complete.sum() > 1:
-                    task = (pool, objective, new_folds, ends(_ALL_ENDS), runner.seconds_per_fit, report)
-                    finalists = {
-                        "of_trials": len(history.trials),
-                        "trials": list(rescore(history, problem.rule, stored, *task)),
-                    }
-                    stored.put("finalists", finalists)
+                    deadline, pace = ends(_ALL_ENDS), runner.seconds_per_fit
+                    finalists = rescore(history, problem.rule, stored, pool, objective, new_folds, deadline, pace)
+                    stored.put("finalists", {"of_trials": len(history.trials), "trials": finalists})
         return study
 
 

@@ -14,7 +14,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.names import positions
 from optsel.data.splits import Fold
 from optsel.data.table import take
-from optsel.search.balance import BalancedClassifier, balancing, corrected, fit_weighted, weight_keyword
+from optsel.search.balance import BalancedClassifier, balancing, corrected, fit_weighted, require_weights
 from optsel.search.boosting import TableClassifier, TableRegressor, predict, sized_params, train_booster
 from optsel.search.predictions import ModelPredictions, Predictions
 from optsel.search.scoring import Scoring
@@ -48,8 +48,8 @@ class Objective:
 
     def check(self, data: Dataset) -> None:
         estimator = self.estimator
-        if estimator is not None and data.weight is not None and weight_keyword(estimator) is None:
-            raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit takes none.")
+        if estimator is not None and data.weight is not None:
+            require_weights(estimator)
         if self.balance and data.classes is None:
             raise ValueError("balance=True needs classes, but y is a regression target.")
         if self.balance and estimator is not None and not hasattr(estimator, "predict_proba"):

@@ -61,7 +61,7 @@ class Scoring:
     @property
     def is_bounded(self) -> bool:
         """Whether each term tops out at 1."""
-        return not self.needs_model and not any(term.startswith("neg_") or "ratio" in term for term in self.terms)
+        return self.top == len(self.terms)
 
     @property
     def top(self) -> int | None:

@@ -77,6 +77,10 @@ class Switches:
     def names(self, mask: int) -> list[str]:
         return [self.columns[position] for position in self.positions(mask)]
 
+    def switched_names(self, mask: int) -> list[str]:
+        """`names` without those that are always in."""
+        return [self.columns[position] for position in sorted(c for i in bits_of(mask) for c in self.members[i])]
+
     def size(self, on: np.ndarray) -> Any:
         return on @ self.sizes + len(self.always)
 

@@ -32,6 +32,11 @@ def study_name(name: str | None, fingerprint: str) -> str:
     return (name or DEFAULT_NAME).removesuffix(suffix) + suffix
 
 
+def final_name(name: str) -> str:
+    """The search that a partial study stands in for; any other name as it is."""
+    return name.split("/partial-")[0]
+
+
 def all_names(store: Store) -> list[str]:
     return [study.study_name for study in store.storage.get_all_studies()]
 
@@ -78,7 +83,7 @@ def continue_trial(store: Store, study: Study, number: int) -> Trial:
 def find_studies(store: Store, name: str | None, record: str = "space") -> list[Study]:
     """The studies holding `record` that `name` may mean: a full name, or the name that the user gave."""
     if name is not None and record == "assessment" and "/assess-" not in name:
-        name = name.split("/partial-")[0]
+        name = final_name(name)
     stem = ".*" if name is None else re.escape(name)
     if record == "assessment":
         patterns = [rf"{stem}({_FINGERPRINT})?/assess{_FINGERPRINT}"] + ([] if name is None else [stem])
@@ -122,7 +127,7 @@ def _details(study: Study) -> str:
 def _final_ones(studies: list[Study]) -> list[Study]:
     """Leaves out a search on a filter cut short, once the full one exists."""
     names = {study.study_name for study in studies}
-    return [s for s in studies if "/partial-" not in s.study_name or s.study_name.split("/partial-")[0] not in names]
+    return [s for s in studies if "/partial-" not in s.study_name or final_name(s.study_name) not in names]
 
 
 @contextmanager
