@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from optsel.analysis.assess import assess
     from optsel.analysis.assessment import Assessment
-    from optsel.analysis.landscape import Landscape
+    from optsel.landscape.landscape import Landscape
+    from optsel.migration import migrate
+    from optsel.plugin.pruner import FoldPruner
+    from optsel.plugin.sampler.subset_sampler import SubsetSampler
+    from optsel.plugin.space import FeatureSpace
     from optsel.relevance.filter import RelevanceFilter
-    from optsel.search.pruner import FoldPruner
-    from optsel.search.sampler import SubsetSampler
-    from optsel.search.space import FeatureSpace
-    from optsel.subset_search import SubsetSearch
+    from optsel.search.selector import SubsetSearch
 
 __all__ = [
     "Assessment",
@@ -22,18 +23,20 @@ __all__ = [
     "SubsetSampler",
     "SubsetSearch",
     "assess",
+    "migrate",
 ]
 
 # Imported on first use, so that `optsel --help` does not wait for the numerical libraries.
 _MODULES = {
     "Assessment": "analysis.assessment",
-    "FeatureSpace": "search.space",
-    "FoldPruner": "search.pruner",
-    "Landscape": "analysis.landscape",
+    "FeatureSpace": "plugin.space",
+    "FoldPruner": "plugin.pruner",
+    "Landscape": "landscape.landscape",
     "RelevanceFilter": "relevance.filter",
-    "SubsetSampler": "search.sampler",
-    "SubsetSearch": "subset_search",
+    "SubsetSampler": "plugin.sampler.subset_sampler",
+    "SubsetSearch": "search.selector",
     "assess": "analysis.assess",
+    "migrate": "migration",
 }
 
 

@@ -17,7 +17,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from optsel import SubsetSearch
-from studies.harness import print_table, stopwatch
+from studies.harness import print_table
+from tests.support.processes import stopwatch
 
 FOLDS = 5
 
@@ -44,7 +45,7 @@ def main():
     layout = {"n_workers": 4, "threads_per_worker": args.workers // 4, "host": "127.0.0.1", "dashboard_address": None}
     rows = []
     with LocalCluster(**layout) as cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
-        client.run(lambda: __import__("optsel.subset_search") and None)
+        client.run(lambda: __import__("optsel.search.selector") and None)
         for label, pruner in (("none", NopPruner()), ("FoldPruner", None)):
             log, per_fold = Path(folder) / label, args.trial_seconds / FOLDS
             search = SubsetSearch(

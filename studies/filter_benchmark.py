@@ -16,8 +16,9 @@ import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
 from optsel import RelevanceFilter
-from optsel.relevance import procedure
-from studies import filter_cases, filter_peers, known_truth, tables
+from optsel.relevance import sequence
+from studies import filter_peers, tables
+from tests.support import filter_cases, known_truth
 
 MAKERS = known_truth.CASES | filter_cases.CASES
 SLOW_CASES = ("tall", "xor_wide", "parity", "madelon")
@@ -91,13 +92,13 @@ def real(args):
 def ablation(args):
     def without(part):
         if part == "neighbours":
-            return mock.patch.object(procedure, "make_probes", partial(procedure.make_probes, with_neighbours=False))
-        kept = [test for test in procedure.SHARES if test != part]
-        return mock.patch.dict(procedure.SHARES, {test: procedure.SHARES[test] for test in kept}, clear=True)
+            return mock.patch.object(sequence, "make_probes", partial(sequence.make_probes, with_neighbours=False))
+        kept = [test for test in sequence.SHARES if test != part]
+        return mock.patch.dict(sequence.SHARES, {test: sequence.SHARES[test] for test in kept}, clear=True)
 
     for name, n_seeds in ABLATED_CASES.items():
         row = {"Case": name}
-        for part in ("nothing", *procedure.SHARES, "neighbours"):
+        for part in ("nothing", *sequence.SHARES, "neighbours"):
             with without(part):
                 runs = repeat(name, n_seeds, args)
             row["All tests" if part == "nothing" else f"Without {part}"] = (

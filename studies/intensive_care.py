@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from optsel import SubsetSearch, assess
 from studies import tables
-from studies.harness import print_table, stopwatch
+from studies.harness import print_table
+from tests.support.processes import stopwatch
 
 # Chosen beforehand, as what a clinician has at the bedside at baseline.
 COLUMNS = [

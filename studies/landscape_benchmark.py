@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from optsel import SubsetSearch, assess
 from optsel.analysis.stability import nogueira, nogueira_interval
-from studies import known_truth, mechanisms
 from studies.harness import print_table
+from tests.support import known_truth, mechanisms
 
 
 def _xor32(rng):

@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from optsel import SubsetSearch
-from studies import known_truth
 from studies.harness import print_table
+from tests.support import known_truth
 
 CASE = known_truth.make("xor32", 0)
 

@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_limits
 from optsel import FeatureSpace, FoldPruner, SubsetSampler, SubsetSearch
 from studies import tables
 from studies import wrapper_peers as peers
-from studies.harness import geometric_mean, machine, print_table, stopwatch
+from studies.harness import geometric_mean, machine, print_table
+from tests.support.processes import stopwatch
 
 PRICE = 0.002
 # How many splits a peer runs where that is fewer than all. Each comparison is on the splits that the peer ran.

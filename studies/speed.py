@@ -26,8 +26,9 @@ from threadpoolctl import threadpool_limits
 from optsel import FeatureSpace, FoldPruner, Landscape, RelevanceFilter, SubsetSampler, SubsetSearch, assess
 from optsel.report.page import write_report
 from studies import tables, wrapper_peers
-from studies.crashes import fresh_storage
-from studies.harness import Child, geometric_mean, machine, print_table, stopwatch
+from studies.harness import geometric_mean, machine, print_table
+from tests.support.crashes import fresh_storage
+from tests.support.processes import Child, stopwatch
 
 
 def generated(n_rows, n_columns):

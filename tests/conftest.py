@@ -1,23 +1,17 @@
 import os
 import uuid
 
-import numpy as np
 import optuna
-import pandas as pd
 import pytest
 from hypothesis import settings
 from optuna.storages.journal import JournalFileBackend
 
+from tests.support.processes import scratch_database
+from tests.support.tables import make_table
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-
-
-def make_table(n_rows=240, n_noise=5, seed=0):
-    """y depends on a and b alone, and `copy` repeats a."""
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(size=(n_rows, 2 + n_noise)), columns=["a", "b", *(f"n{i}" for i in range(n_noise))])
-    return X.assign(copy=2 * X["a"]), (X["a"] + X["b"] + 0.2 * rng.normal(size=n_rows) > 0).astype(int)
 
 
 @pytest.fixture
@@ -30,8 +24,6 @@ def postgres():
     """The URL of an empty database on the server that .ci/run starts."""
     if not (server := os.environ.get("OPTSEL_TEST_POSTGRES")):
         pytest.skip("set OPTSEL_TEST_POSTGRES to the URL of a PostgreSQL server")
-    from studies.harness import scratch_database
-
     with scratch_database(server, f"optsel_{uuid.uuid4().hex}") as url:
         yield url
 

@@ -1,1 +1,1 @@
-"""What a stored study says: alternatives, stability and an honest score."""
+"""Repeating a selection in resamples: an honest score, and stability."""

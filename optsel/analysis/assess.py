@@ -15,18 +15,23 @@ from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProce
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.fingerprint import fingerprint
 from optsel.data.names import positions
-from optsel.data.selector import derive_seed, resolve_jobs, resolve_seed
+from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import describe_folds, make_folds
-from optsel.search.objective import Objective
-from optsel.search.pools import Pool, open_pool
-from optsel.search.progress import progress
+from optsel.models import learner_for
+from optsel.models.objective import Objective
+from optsel.models.scoring import Scoring
+from optsel.parallel.pools import Pool, open_pool, resolve_jobs
+from optsel.parallel.progress import progress_bar
 from optsel.search.ranking import correlations
-from optsel.search.scoring import Scoring, task_of
-from optsel.store.records import Records
+from optsel.search.selector import SubsetSearch
+from optsel.store.records import ASSESSMENT, OUTCOME, Records
+from optsel.store.schema import AssessmentSettings, Outcome, Resamples
 from optsel.store.storage import Store, open_store
-from optsel.store.studies import open_study
+from optsel.store.studies import assessment_name, open_study
 
-_SIMILAR = 0.9
+_Finish = Callable[[Pool, int, Outcome], Outcome]
+
+_SIMILAR = 0.9  # The usual threshold of Zucknick's measure.
 _MOST_COMPARED = 5000
 
 
@@ -67,60 +72,58 @@ def assess(
     seed, model, metric = resolve_seed(random_state), own(estimator, "estimator"), own(scoring, "scoring")
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight}
     procedure: Procedure
-    if hasattr(selector, "options"):
+    if isinstance(selector, SubsetSearch):
         options = selector.options()
         data = options.prepare(X, y, **by_row, outer_cv=cv)
         _require_same_structure(selector, data)
         procedure = SearchProcedure(options, own(study_name, "study_name"), data)
     else:
-        task = getattr(selector, "task", task_of(metric))
-        data = prepare(X, y, **by_row, cv=[cv, getattr(selector, "cv", None)], task=task, estimator=model)
-        procedure = SelectorProcedure(selector, seed)
-        procedure.stem = study_name or procedure.stem
+        hints = {"task": getattr(selector, "task", "auto"), "metric": metric, "estimator": model}
+        data = prepare(X, y, **by_row, **hints, cv=[cv, getattr(selector, "cv", None)])
+        procedure = SelectorProcedure(selector, study_name, seed)
     folds = make_folds(cv, data, derive_seed(seed, 0))
-    balance = bool(getattr(selector, "balance", False))
-    objective = Objective(model, Scoring.of(metric, data, model, folds), seed, balance, procedure.tuning)
-    objective.check(data)
+    learner = replace(learner_for(model), seed=seed, balance=bool(getattr(selector, "balance", False)))
+    learner.check(data)
+    objective = Objective(learner, Scoring.of(metric, data, learner, folds), procedure.tuning)
 
-    name = f"{procedure.stem}/assess-{fingerprint(data, folds, procedure.identity, objective, estimator is None)[:12]}"
-    store = open_store(own(storage, "storage"))
-    runs = _Runs(
-        procedure, store, name, resolve_jobs(own(n_jobs, "n_jobs")), own(client, "client"), model is None, verbose
-    )
+    name = assessment_name(procedure.stem, fingerprint(data, folds, procedure.identity, objective, estimator is None))
+    store, workers = open_store(own(storage, "storage")), resolve_jobs(own(n_jobs, "n_jobs"))
+    runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
 
-    def judged(pool: Pool, number: int, selection: dict[str, Any]) -> dict[str, Any]:
+    def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
         train, test = folds[number]
-        columns = positions(selection["columns"], data.table.names, "The selector")
-        params = selection["params"] if estimator is None else {}
-        on_worker = replace(objective, single_thread=not pool.is_local)
-        held_out = pool.run(judge_held_out, on_worker, columns, params, folds[number])
-        claim = {} if selection["metric"] == objective.scoring.name else {"optimistic": np.nan}
-        return selection | held_out | claim | {"n_train": len(train), "n_test": len(test)}
+        columns = positions(outcome.columns, data.table.names, "The selector")
+        params = outcome.params if estimator is None else {}
+        on_worker = replace(objective, learner=replace(learner, single_thread=not pool.is_local))
+        selected, every, none = pool.run(judge_held_out, on_worker, columns, params, folds[number])
+        claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
+        outcome = replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test))
+        return replace(outcome, selected=selected, all=every, none=none)
 
+    trained = [train for train, _ in folds]
+    outer = runs.run("outer", data, trained, judged)
+    half_samples = [half for pair in range(halves) for half in resamples.halves(data, derive_seed(seed, 1, pair))]
+    record = Resamples(
+        settings=AssessmentSettings(
+            task=data.target.task,
+            classes=data.target.class_names,
+            metric=objective.scoring.name,
+            top_score=objective.scoring.top,
+            folds=describe_folds(cv, data, len(folds)),
+            budget=procedure.budget,
+            own_model=estimator is None and scoring is None,
+        ),
+        columns=list(data.table.names),
+        outer=outer,
+        overlap=resamples.overlap(trained),
+        similar=_similar_pairs(data, outer, seed),
+        halves=runs.run("half", data, half_samples),
+        permuted=_under_permutation(runs, data, cv, derive_seed(seed, 2)) if permuted else [],
+    )
     with store.guarded():
-        outer = runs.run("outer", data, [train for train, _ in folds], judged)
-        record = {
-            "settings": {
-                "task": data.task,
-                "classes": None if data.classes is None else list(map(str, data.classes)),
-                "metric": objective.scoring.name,
-                "top_score": objective.scoring.top,
-                "folds": describe_folds(cv, data, len(folds)),
-                "budget": procedure.budget,
-                "own_model": estimator is None and scoring is None,
-            },
-            "columns": data.table.names,
-            "outer": outer,
-            "overlap": resamples.overlap([train for train, _ in folds]),
-            "similar": _similar_pairs(data, outer, seed),
-            "halves": runs.run(
-                "half", data, [h for i in range(halves) for h in resamples.halves(data, derive_seed(seed, 1, i))]
-            ),
-            "permuted": _under_permutation(runs, data, cv, derive_seed(seed, 2)) if permuted else [],
-        }
         stored = Records(open_study(store, name))
-        stored.put("assessment", record)
-        return Assessment(name, stored.get("assessment"))
+        stored.put(ASSESSMENT, record)
+    return Assessment(name, stored[ASSESSMENT])
 
 
 @dataclass(frozen=True)
@@ -135,33 +138,22 @@ class _Runs:
     releases_gil: bool
     verbose: bool
 
-    def run(
-        self, kind: str, data: Dataset, samples: list[np.ndarray], finish: Callable[..., dict[str, Any]] | None = None
-    ) -> list[dict[str, Any]]:
+    def run(self, kind: str, data: Dataset, samples: list[np.ndarray], finish: _Finish | None = None) -> list[Outcome]:
         if not samples:
             return []
         stop = threading.Event()
         with (
             open_pool(data, self.n_jobs, self.client, self.releases_gil) as pool,
-            progress(f"Assess ({kind})", len(samples), self.verbose) as bar,
+            progress_bar(f"Assess ({kind})", len(samples), self.verbose) as bar,
         ):
             ways = min(len(samples), pool.slots())
-            share = replace(pool.share((self.n_jobs if self.client is None else pool.slots()) // ways), stop=stop)
+            workers = self.n_jobs if self.client is None else pool.slots()
+            share = replace(pool.share(workers // ways), stop=stop)
 
-            def outcome(number: int) -> dict[str, Any]:
-                name = f"{self.name}/{kind}-{number + 1}"
-                stored = Records(open_study(self.store, name)).get("outcome")
-                budget = self.procedure.budget
-                if stored is None or stored["budget"] != budget or (budget or {}).get("timeout"):
-                    try:
-                        stored = self.procedure.select(share, samples[number], self.store, name) | {"budget": budget}
-                    except ValueError as error:
-                        where = f"{kind} resample {number + 1}, of {len(samples[number]):,} rows"
-                        raise ValueError(f"The selector failed on {where}: {error}") from error
-                    stored = stored if finish is None else finish(share, number, stored)
-                    Records(open_study(self.store, name)).put("outcome", stored)
+            def outcome(number: int) -> Outcome:
+                found = self._outcome(kind, number, samples[number], share, finish)
                 bar.advance()
-                return dict(stored)
+                return found
 
             if ways == 1:
                 return [outcome(number) for number in range(len(samples))]
@@ -174,26 +166,44 @@ class _Runs:
                     stop.set()  # After Ctrl-C or an error, the other resamples end at their next fit.
             return [future.result() for future in futures]
 
+    def _outcome(self, kind: str, number: int, rows: np.ndarray, pool: Pool, finish: _Finish | None) -> Outcome:
+        name, budget = f"{self.name}/{kind}-{number + 1}", self.procedure.budget
+        with self.store.guarded():
+            stored = Records(open_study(self.store, name))
+        outcome = stored.get(OUTCOME)
+        may_get_further = budget is not None and budget.timeout is not None
+        if outcome is not None and outcome.budget == budget and not may_get_further:
+            return outcome
+        try:
+            outcome = self.procedure.select(pool, rows, self.store, name)
+        except ValueError as error:
+            where = f"{kind} resample {number + 1}, of {len(rows):,} rows"
+            raise ValueError(f"The selector failed on {where}: {error}") from error
+        if finish is not None:
+            outcome = finish(pool, number, outcome)
+        with self.store.guarded():
+            stored.put(OUTCOME, outcome)
+        return outcome
 
-def _require_same_structure(search: Any, data: Dataset) -> None:
-    fitted = search.landscape_.settings if hasattr(search, "landscape_") else {}
-    for name, had, has in (
-        ("groups", fitted.get("n_groups"), data.groups),
-        ("time", fitted.get("has_time"), data.time),
-    ):
+
+def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
+    fitted = search.landscape_.search if hasattr(search, "landscape_") else None
+    if fitted is None:
+        return
+    for name, had, has in (("groups", fitted.n_groups, data.groups), ("time", fitted.has_time, data.time)):
         if had and has is None:
             raise ValueError(
                 f"The search was fitted with {name}=. Pass it to assess too, or the score would be too high."
             )
 
 
-def _under_permutation(runs: _Runs, data: Dataset, cv: Any, seed: int) -> list[dict[str, Any]]:
+def _under_permutation(runs: _Runs, data: Dataset, cv: Any, seed: int) -> list[Outcome]:
     permuted = resamples.with_permuted_target(data, seed)
     return runs.run("permuted", permuted, [train for train, _ in make_folds(cv, permuted, seed)])
 
 
-def _similar_pairs(data: Dataset, outcomes: list[dict[str, Any]], seed: int) -> list[tuple[int, int, float]]:
-    names = {name for outcome in outcomes for name in outcome["columns"]}
+def _similar_pairs(data: Dataset, outcomes: list[Outcome], seed: int) -> list[tuple[int, int, float]]:
+    names = {name for outcome in outcomes for name in outcome.columns}
     columns = sorted(positions(names, data.table.names, "The selector"))[:_MOST_COMPARED]
     if not columns:
         return []

@@ -1,6 +1,5 @@
 """How well a selection holds on new rows, and how much it changes between resamples."""
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from optsel.analysis.held_out import from_confusion
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
-from optsel.store.records import Records
+from optsel.store.records import ASSESSMENT, BUDGET, Records
+from optsel.store.schema import HeldOut, Outcome, Resamples
 from optsel.store.storage import open_store
-from optsel.store.studies import all_names, final_name, find_study, load_study
+from optsel.store.studies import assessments_of, find_assessment, load_study
+from optsel.targets import kind_stored_as
+from optsel.targets.classes import pooled_confusion
 
 _MODELS = ("selected", "all", "none")
 LEVEL = 0.95
@@ -32,59 +33,58 @@ class Assessment:
             None unless asked for.
     """
 
-    def __init__(self, study_name: str, record: dict[str, Any]) -> None:
-        self.study_name = study_name
-        self.settings: dict[str, Any] = record["settings"]
-        self.metric: str = self.settings["metric"]
-        self.overlap: float = record["overlap"]
-        self._columns = pd.Index(record["columns"], name="column")
-        self._outcomes: list[dict[str, Any]] = record["outer"]
-        self._scores = {model: np.array([fold[model]["score"] for fold in self._outcomes]) for model in _MODELS}
+    def __init__(self, study_name: str, record: Resamples) -> None:
+        self.study_name, self.record = study_name, record
+        self.metric, self.overlap = record.settings.metric, record.overlap
+        self._kind = kind_stored_as(record.settings.task)
+        self._columns, self._outcomes = pd.Index(record.columns, name="column"), record.outer
+        self._scores = {model: np.array([fold.score for fold in self._held_out(model)]) for model in _MODELS}
         self.score, self.score_all, self.score_none = (float(self._scores[model].mean()) for model in _MODELS)
-        self.score_optimistic = float(np.mean([fold["optimistic"] for fold in self._outcomes]))
+        self.score_optimistic = float(np.mean([fold.optimistic for fold in self._outcomes]))
         self.score_interval = self._interval(self._scores["selected"])
 
         chosen = self._chosen(self._outcomes)
         self.frequencies = pd.Series(chosen.mean(axis=0), self._columns, name="frequency")
-        similar = {(i, j): closeness for i, j, closeness in record["similar"]}
-        measures = (nogueira(chosen), jaccard(chosen), adjusted_stability(chosen, similar)) if len(chosen) > 1 else None
-        self.stability, self.jaccard, self.adjusted_stability = measures or (np.nan,) * 3
-        pairs = [nogueira(self._chosen(record["halves"][i : i + 2])) for i in range(0, len(record["halves"]), 2)]
+        self.stability, self.jaccard = nogueira(chosen), jaccard(chosen)
+        self.adjusted_stability = adjusted_stability(chosen, {(i, j): close for i, j, close in record.similar})
+        pairs = [nogueira(self._chosen(record.halves[i : i + 2])) for i in range(0, len(record.halves), 2)]
         self.half_stability = float(pd.Series(pairs).mean()) if pairs else None
-        self.permuted_stability = nogueira(self._chosen(record["permuted"])) if len(record["permuted"]) > 1 else None
+        self.permuted_stability = nogueira(self._chosen(record.permuted)) if len(record.permuted) > 1 else None
 
     @classmethod
     def load(cls, storage: Any, study_name: str | None = None) -> "Assessment":
         """`study_name` is the name that you gave, the search's `study_name_`, or the assessment's own."""
         store = open_store(storage, create=False)
         with store.guarded():
-            study = find_study(store, study_name, "assessment")
-            return cls(study.study_name, Records(study).get("assessment"))
+            study = find_assessment(store, study_name)
+            return cls(study.study_name, Records(study)[ASSESSMENT])
 
     @classmethod
     def of_search(cls, storage: Any, search_name: str) -> "Assessment | None":
         """The latest assessment of this search on its own model and metric, and the budget that it last ran on."""
         store = open_store(storage, create=False)
         with store.guarded():
-            budget = Records(load_study(store, search_name)).get("budget")
-            pattern = re.escape(final_name(search_name)) + r"/assess-\w+"
-            for name in reversed(all_names(store)):
-                record = Records(load_study(store, name)).get("assessment") if re.fullmatch(pattern, name) else None
-                if record is not None and record["settings"]["budget"] == budget and record["settings"]["own_model"]:
+            budget = Records(load_study(store, search_name)).get(BUDGET)
+            for name in reversed(assessments_of(store, search_name)):
+                record = Records(load_study(store, name)).get(ASSESSMENT)
+                if record is not None and record.settings.budget == budget and record.settings.own_model:
                     return cls(name, record)
         return None
 
-    def _chosen(self, outcomes: list[dict[str, Any]]) -> np.ndarray:
-        return np.array([self._columns.isin(outcome["columns"]) for outcome in outcomes])
+    def _chosen(self, outcomes: list[Outcome]) -> np.ndarray:
+        return np.array([self._columns.isin(outcome.columns) for outcome in outcomes])
+
+    def _held_out(self, model: str) -> list[HeldOut]:
+        return [getattr(outcome, model) for outcome in self._outcomes]
 
     def _interval(self, scores: np.ndarray, is_difference: bool = False) -> tuple[float, float]:
         """Nadeau and Bengio's correction for folds that share training rows."""
         if len(scores) < 2:
             return np.nan, np.nan
-        n_train, n_test = (np.array([fold[key] for fold in self._outcomes]) for key in ("n_train", "n_test"))
+        n_train, n_test = np.array([(fold.n_train, fold.n_test) for fold in self._outcomes]).T
         error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + n_test.mean() / n_train.mean())
-        reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.settings["top_score"]
-        if top and self.settings["task"] != "regression":
+        reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.record.settings.top_score
+        if top and not self._kind.IS_CONTINUOUS:
             reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
         high = scores.mean() + reach
         return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
@@ -96,12 +96,12 @@ class Assessment:
 
     @property
     def selections(self) -> list[frozenset[str]]:
-        return [frozenset(fold["columns"]) for fold in self._outcomes]
+        return [frozenset(fold.columns) for fold in self._outcomes]
 
     @property
     def folds(self) -> pd.DataFrame:
         """One row for each outer fold."""
-        kept = pd.DataFrame(self._outcomes)[["columns", "optimistic", "n_train", "n_test"]]
+        kept = pd.DataFrame([fold.stored() for fold in self._outcomes])[["columns", "optimistic", "n_train", "n_test"]]
         return kept.assign(
             score=self._scores["selected"], score_all=self._scores["all"], score_none=self._scores["none"]
         )
@@ -109,12 +109,8 @@ class Assessment:
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Held-out metrics that fit the task, for a model on the selected columns, on all and on none."""
-        table = {}
-        for model in _MODELS:
-            per_fold = pd.DataFrame([fold[model] for fold in self._outcomes]).drop(columns="score")
-            counted = from_confusion(self._confusion(model)) if "confusion" in per_fold else {}
-            table[model] = per_fold.drop(columns="confusion", errors="ignore").mean().to_dict() | counted
-        frame = pd.DataFrame(table)
+        sheets = {model: [fold.sheet for fold in self._held_out(model)] for model in _MODELS}
+        frame = pd.DataFrame({model: self._kind.pooled_sheet(sheets[model]) for model in _MODELS})
         if "log_loss" in frame.index:
             frame.loc["log_loss_reduction"] = 1 - frame.loc["log_loss"] / frame.loc["log_loss", "none"]
         return frame
@@ -126,16 +122,11 @@ class Assessment:
     @property
     def confusion(self) -> pd.DataFrame | None:
         """Held-out rows by true and predicted class; None for regression."""
-        if (classes := self.settings["classes"]) is None:
+        counts = pooled_confusion([fold.sheet for fold in self._held_out("selected")])
+        if counts is None:
             return None
-        return pd.DataFrame(
-            self._confusion("selected"), pd.Index(classes, name="true"), pd.Index(classes, name="predicted")
-        )
-
-    def _confusion(self, model: str) -> np.ndarray:
-        return np.asarray(
-            np.sum([fold[model]["confusion"] for fold in self._outcomes if "confusion" in fold[model]], axis=0)
-        )
+        classes = self.record.settings.classes
+        return pd.DataFrame(counts, pd.Index(classes, name="true"), pd.Index(classes, name="predicted"))
 
     def summary(self) -> str:
         """The result in plain sentences."""
@@ -164,8 +155,8 @@ class Assessment:
             return ""
         # With no filter's word to go by, the gain must at least pass its spread between folds.
         gains = self._scores["selected"] - self._scores["none"]
-        votes = [fold["found_signal"] for fold in self._outcomes]
-        is_hinted = gains.mean() > gains.std(ddof=1) if None in votes else np.mean(votes) > 0.5
+        votes = [fold.found_signal for fold in self._outcomes]
+        is_hinted = gains.mean() > gains.std(ddof=1) if None in votes else 2 * votes.count(True) > len(votes)
         if is_hinted and gains.mean() > 0:
             return "The gain over a model with no columns is too uncertain to rely on."
         return "Nothing was found: on new rows, the selected columns do no better than a model with no columns."

@@ -7,17 +7,20 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from optsel.analysis.landscape import Landscape
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.selector import TableSelector
 from optsel.data.splits import is_fixed, make_folds
-from optsel.search.balance import require_weights
-from optsel.search.job import Job
+from optsel.data.transformer import TableSelector
+from optsel.landscape.landscape import Landscape
+from optsel.models.balance import require_weights
+from optsel.models.tuning import Tuning
+from optsel.parallel.pools import Pool
+from optsel.parallel.threads import TimeLimit
+from optsel.search.job import run_search
 from optsel.search.options import Options
-from optsel.search.pools import Pool
+from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
-from optsel.search.tuning import Tuning
+from optsel.store.schema import Budget, Outcome
 from optsel.store.storage import Store
 from optsel.store.studies import DEFAULT_NAME, study_name
 
@@ -26,47 +29,43 @@ class Procedure(Protocol):
     stem: str  # The start of the assessment's study name.
     identity: Any
     tuning: Tuning
-    budget: Any  # What may change between runs without starting anew. The outcomes are then worked out again.
+    budget: Budget | None  # When it changes, the outcomes are worked out again.
 
-    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
-        """The chosen `columns`, their `params`, the `optimistic` score in `metric`, and `found_signal`."""
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
+        """Select on these rows of the pool's table."""
 
 
 class SearchProcedure:
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
         self._options, self.tuning = options, options.tuning
-        self.identity = Problem(options, data).fingerprint()
+        self.identity = Problem.of(options, data).fingerprint()
         self.stem = study_name(name, self.identity)
-        self.budget = options.extent()
+        self.budget: Budget | None = options.budget()
 
-    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
-        problem = Problem(self._options, pool.data, rows)
-        landscape = Landscape(Job(problem, store, name, pool, time.monotonic(), verbose=False).run())
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
+        place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
+        _, study = run_search(Problem.of(self._options, pool.data, rows), name, place)
+        with store.guarded():
+            landscape = Landscape(study)
         chosen = landscape.chosen(self._options.select)
-        return {
-            "columns": list(chosen["columns"]),
-            "params": chosen.get("params", {}),
-            "optimistic": float(chosen["score"]),
-            "metric": landscape.metric,
-            "found_signal": landscape.found_signal,
-        }
+        columns, params = list(chosen["columns"]), chosen.get("params", {})
+        return Outcome(columns, params, float(chosen["score"]), landscape.metric, landscape.found_signal, self.budget)
 
 
 class SelectorProcedure:
-    budget = None
+    budget: Budget | None = None
     tuning = Tuning()
 
-    def __init__(self, selector: Any, seed: int) -> None:
+    def __init__(self, selector: Any, name: str | None, seed: int) -> None:
         if not hasattr(selector, "get_support"):
             raise ValueError(f"assess needs a scikit-learn selector, but {type(selector).__name__} has no get_support.")
         _refuse_fixed(getattr(selector, "cv", None))
         self._selector, self._seed = clone(selector), seed
-        self.identity, self.stem = fingerprint(self._selector), DEFAULT_NAME
+        self.identity, self.stem = fingerprint(self._selector), name or DEFAULT_NAME
 
-    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> dict[str, Any]:
-        columns = pool.run(_fit_selector, self._selector, rows, self._seed)
-        return {"columns": columns, "params": {}, "optimistic": np.nan, "metric": None, "found_signal": None}
+    def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
+        return Outcome(pool.run(_fit_selector, self._selector, rows, self._seed), {})
 
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
@@ -82,7 +81,7 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
     if data.weight is not None:
         require_weights(selector)
         passed["sample_weight"] = data.weight
-    selector.fit(data.table.source, data.labels, **passed)
+    selector.fit(data.table.source, data.target.labels, **passed)
     return [data.table.names[position] for position in np.flatnonzero(selector.get_support())]
 
 

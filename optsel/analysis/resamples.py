@@ -8,10 +8,12 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.splits import make_folds
 
+_MOST_COMPARED = 20  # Every pair is compared, and leave-one-out has as many samples as rows.
+
 
 def overlap(samples: list[np.ndarray]) -> float:
     """The mean share of a resample's rows that another one holds too."""
-    shares = [np.isin(a, b).sum() / np.sqrt(len(a) * len(b)) for a, b in combinations(samples[:20], 2)]
+    shares = [np.isin(a, b).sum() / np.sqrt(len(a) * len(b)) for a, b in combinations(samples[:_MOST_COMPARED], 2)]
     return float(np.mean(shares)) if shares else np.nan
 
 
@@ -36,6 +38,4 @@ def with_permuted_target(data: Dataset, seed: int) -> Dataset:
         donors = np.roll(rows, rng.integers(data.n_rows // 4, 3 * data.n_rows // 4 + 1))
     else:
         rows, donors = within, rng.permutation(data.n_rows)
-    y = np.empty_like(data.y)
-    y[rows] = data.y[donors]
-    return replace(data, y=y)
+    return replace(data, target=data.target.rows(donors[np.argsort(rows)]))

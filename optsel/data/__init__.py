@@ -1,1 +1,1 @@
-"""The one input boundary: tables, targets, splits, fingerprints and files."""
+"""The one input boundary: tables, splits, row samples, identifiers, fingerprints and files."""

@@ -19,6 +19,7 @@ from optsel.data.definitions import definition, is_library_code, written_by
 _IGNORED_PARAMS = frozenset(
     {"n_jobs", "verbose", "verbosity", "nthread", "num_threads", "thread_count", "storage", "study_name", "client"}
 )
+_CELLS_PER_BLOCK = 2**21
 
 
 def fingerprint(*things: Any) -> str:
@@ -41,7 +42,7 @@ def _pieces(thing: Any, parents: tuple[int, ...]) -> Iterator[Any]:
         yield f"{thing.dtype.str}{thing.shape}"
         # Column by column in blocks: the same for either memory layout, and never a copy of the whole.
         columns = thing.T if thing.ndim > 1 else thing.reshape(1, -1)
-        step = max(1, 2**21 // max(1, columns[:1].size))
+        step = max(1, _CELLS_PER_BLOCK // max(1, columns[:1].size))
         for start in range(0, len(columns), step):
             yield np.ascontiguousarray(columns[start : start + step]).reshape(-1).view(np.uint8)
     else:
@@ -70,7 +71,7 @@ def _parts(thing: Any) -> list[Any]:
             str(table.source.dtype) if dtypes is None else ",".join(_dtype_names(dtypes)),
         )
         columns = [repr(table.names), repr(table.kinds), levels, form, table.values]
-        return [*columns, thing.y, thing.task, thing.classes, thing.groups, thing.time, thing.weight]
+        return [*columns, thing.y, thing.target.task, thing.target.classes, thing.groups, thing.time, thing.weight]
     if isinstance(thing, types.CodeType):
         return [thing.co_code, thing.co_consts, thing.co_names]
     if isinstance(thing, types.ModuleType | logging.Logger | io.IOBase):

@@ -76,7 +76,9 @@ def _without_weightless_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
 def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:
     if not isinstance(cv, Integral):
         return f"{n_folds} given" if is_fixed(cv) else f"{n_folds} from {type(cv).__name__}"
-    manner = "forward in time" if data.time is not None else "shuffled" if data.classes is None else "stratified"
+    manner = "shuffled" if data.target.strata is None else "stratified"
+    if data.time is not None:
+        manner = "forward in time"
     return f"{n_folds} {manner}" + ("" if data.groups is None else ", groups kept whole")
 
 
@@ -90,24 +92,14 @@ def _own_folds(n_folds: int, data: Dataset, seed: int) -> list[Fold]:
     n_groups = 0 if data.groups is None else int(data.groups.max()) + 1
     if 0 < n_groups < n_folds:
         raise ValueError(f"{n_groups} groups are too few for {n_folds} folds. Pass a smaller cv, or more groups.")
-    if data.classes is None or n_groups > _MOST_GROUPS_TO_BALANCE:
+    if data.target.strata is None or n_groups > _MOST_GROUPS_TO_BALANCE:
         splitter = GroupKFold if n_groups else KFold
     else:
         splitter = StratifiedGroupKFold if n_groups else StratifiedKFold
-        n_folds = min(n_folds, _second_class_size(data))
+        n_folds = min(n_folds, data.target.most_folds())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # Scores skip a class that a fold lacks.
-        return list(splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.y, data.groups))
-
-
-def _second_class_size(data: Dataset) -> int:
-    """The most folds in which every validation part can hold two classes."""
-    assert data.classes is not None
-    counts = np.bincount(data.y, minlength=data.n_classes)
-    second = np.argsort(counts)[-2]
-    if counts[second] < 2:
-        raise ValueError(f"Class {data.classes[second]} has {counts[second]} row(s), too few to split into folds.")
-    return int(counts[second])
+        return list(splitter(n_folds, shuffle=True, random_state=seed).split(data.y, data.target.strata, data.groups))
 
 
 def _forward_folds(splitter: TimeSeriesSplit, data: Dataset, seed: int) -> list[Fold]:
@@ -141,10 +133,10 @@ def _split(splitter: Any, data: Dataset, seed: int) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # _check refuses if that matters.
         if data.time is None or is_fixed(splitter):
-            return list(splitter.split(data.table.source, data.labels, data.groups))
+            return list(splitter.split(data.table.source, data.target.labels, data.groups))
         order = np.argsort(data.time, kind="stable")
         ordered = data.rows(order)
-        pairs = splitter.split(ordered.table.source, ordered.labels, ordered.groups)
+        pairs = splitter.split(ordered.table.source, ordered.target.labels, ordered.groups)
         return [(order[train], order[test]) for train, test in pairs]
 
 

@@ -18,6 +18,7 @@ from optsel.data.names import listed
 Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
 Positions = Sequence[int] | np.ndarray
 
+_CELLS_PER_BLOCK = 500_000
 _OBJECT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "empty"), "numeric"),
     **dict.fromkeys(("datetime", "datetime64", "date", "timedelta", "timedelta64", "period"), "date"),
@@ -96,6 +97,17 @@ class Table:
 
     def rows(self, index: np.ndarray) -> "Table":
         return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
+
+    def cells(self, rows: np.ndarray, columns: Positions) -> np.ndarray:
+        if self.values.flags.f_contiguous and len(self.values) < 4 * len(rows):
+            return np.ascontiguousarray(self.values[:, columns][rows])  # Whole columns are one block each.
+        return self.values[np.ix_(rows, np.asarray(columns, int))]
+
+
+def blocks(n_items: int, cells_each: int) -> list[slice]:
+    """Slices whose temporary arrays stay small."""
+    size = max(1, _CELLS_PER_BLOCK // max(1, cells_each))
+    return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
 
 
 def is_polars(X: Any) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 _KEPT_FOR_QUANTILES = 100_000
 
 
-class Tally:
+class ShadowCounts:
     """How the real columns of one test stand against its shadow copies so far."""
 
     def __init__(self, real: np.ndarray) -> None:

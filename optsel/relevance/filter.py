@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from optsel.data.dataset import Dataset, prepare
-from optsel.data.selector import TableSelector, derive_seed, resolve_jobs, resolve_seed
-from optsel.relevance.ledger import Ledger
-from optsel.relevance.pace import Meter, OutOfTime, Pace
-from optsel.relevance.procedure import SHARES, Procedure
-from optsel.relevance.rows import sample_rows, visible_rows
-from optsel.relevance.screening import first_copies, unusable_columns
+from optsel.data.degenerate import first_copies, unusable_columns
+from optsel.data.samples import topped_up_sample
+from optsel.data.seeds import derive_seed, resolve_seed
+from optsel.data.splits import make_folds
+from optsel.data.transformer import TableSelector
+from optsel.models import learner_for
+from optsel.parallel.pools import resolve_jobs
+from optsel.parallel.progress import StagedProgress, progress_bar
+from optsel.parallel.threads import OutOfTime, TimedExecutor
+from optsel.relevance.evidence import Evidence
+from optsel.relevance.sequence import SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
 
 _LEAST_FDR = 0.001
@@ -88,10 +94,8 @@ class RelevanceFilter(TableSelector):
         self._check_settings()
         rows = {"groups": groups, "time": time, "sample_weight": sample_weight}
         data = prepare(X, y, **rows, cv=self.cv, task=self.task, estimator=self.estimator)
-        if not self.verbose:
-            return self.adopt(X, self.judge(data))
-        with tqdm(total=100, desc="Relevance", bar_format="{l_bar}{bar}| {elapsed}") as bar:
-            return self.adopt(X, self.judge(data, progress=lambda done: bar.update(round(100 * done) - bar.n)))
+        with progress_bar("Relevance", 100, self.verbose) as bar:
+            return self.adopt(X, self.judge(data, progress=bar.show_share))
 
     def adopt(self, X: Any, verdicts: Verdicts) -> Self:
         """Become fitted from verdicts reached earlier on the columns of X."""
@@ -111,26 +115,28 @@ class RelevanceFilter(TableSelector):
         """
         self._check_settings()
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
-        data = visible_rows(data, self.cv, seed)
+        data = _visible_rows(data, self.cv, seed)
         unusable = unusable_columns(data.table)
-        data, complete = _affordable_rows(data, Pace(deadline).seconds_left, derive_seed(seed, 0))
+        data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)
         columns = np.setdiff1d(originals, list(unusable))
-        ledger = Ledger(len(columns), SHARES, self.fdr)
-        meter = Meter(progress)
+        evidence = Evidence(len(columns), SHARES, self.fdr)
+        stages = StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
         with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
             try:
                 if len(columns):
-                    pace = Pace(deadline, pool, n_threads)
-                    Procedure(data, columns, ledger, self.estimator, derive_seed(seed, 1), pace, meter).run()
+                    executor = TimedExecutor(deadline, pool, n_threads)
+                    ScanSequence(data, columns, evidence, self.estimator, derive_seed(seed, 1), executor, stages).run()
             except OutOfTime:
                 complete = False
-        report = make_report(data.table.names, ledger, columns, originals, unusable)
-        meter.begin(1.0)
-        meter.advance(1)
-        return Verdicts(report, {test: tally.quantiles() for test, tally in ledger.tallies.items()}, complete)
+        report = make_report(data.table.names, evidence, columns, originals, unusable)
+        stages.begin(1.0)
+        stages.advance(1)
+        return Verdicts(
+            report, {test: counts.quantiles() for test, counts in evidence.counts_by_test.items()}, complete
+        )
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
         report = self.report_[self.support_].sort_values("evidence", ascending=False)
@@ -139,17 +145,41 @@ class RelevanceFilter(TableSelector):
     def _check_settings(self) -> None:
         if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:
             raise ValueError(f"fdr must be a number from {_LEAST_FDR} to below 1, not {self.fdr!r}.")
-        if self.estimator is not None and (isinstance(self.estimator, type) or not hasattr(self.estimator, "fit")):
-            raise ValueError(f"estimator must be None or a scikit-learn estimator, not {self.estimator!r}.")
+        learner_for(self.estimator)
+
+
+def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
+    """The rows that have weight and that some fold of `cv` trains on."""
+    visible = np.ones(data.n_rows, bool)
+    ordered = isinstance(cv, TimeSeriesSplit)
+    if cv is not None and not ordered:
+        folds = make_folds(cv, data, seed)
+        visible[:] = False
+        for train, _ in folds:
+            visible[train] = True
+        ordered = len(folds) > 1 and all(train.max() < test.min() for train, test in folds)
+    if ordered and data.time is None:
+        data = replace(data, time=np.arange(data.n_rows))
+    if data.weight is not None:
+        visible &= data.weight > 0
+    if not visible.all():
+        data = data.rows(np.flatnonzero(visible))
+    if data.n_rows < 2 or np.ptp(data.y) == 0:
+        raise ValueError("y has only one class or value among the rows that have weight and that cv trains on.")
+    if data.weight is not None:
+        data = replace(data, weight=data.weight / data.weight.mean() if np.ptp(data.weight) else None)
+    return data
 
 
 def _affordable_rows(data: Dataset, seconds: float, seed: int) -> tuple[Dataset, bool]:
     """A sample of a very tall table, and whether it is as large as it would be without a deadline."""
-    usual, hurried = (
-        min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / len(data.table.names))))
-        for cells in (_MOST_CELLS, min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
-    )
-    return data if hurried == data.n_rows else data.rows(sample_rows(data, hurried, seed)), hurried == usual
+
+    def rows_within(cells: float) -> int:
+        return min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / len(data.table.names))))
+
+    n_rows = rows_within(min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
+    sample = data if n_rows == data.n_rows else data.rows(topped_up_sample(data, n_rows, seed))
+    return sample, n_rows == rows_within(_MOST_CELLS)
 
 
 @cache

@@ -4,38 +4,35 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from optsel.data.dataset import Dataset
-from optsel.relevance.boosting import binned, boost
-from optsel.relevance.pace import Pace
-from optsel.relevance.targets import outcome
+from optsel.models.shadow_trees import ShadowTrees
+from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.terms import Terms, standardised
 
 _MOST_IN_RIDGE = 200
 _MOST_PRODUCTS = 20
 _LEAST_PRODUCT_Z = 5
 _MOST_IN_TREES = 20
-_MOST_ROWS_IN_TREES = 20_000
 _PENALTIES = np.geomspace(1e-4, 10, 11)
-# A split must remove this many residual variances, which noise seldom does: fitting noise would cost power.
-_LEAST_GAIN = 16
-_TREES_PER_STAGE = 8
-_MOST_STAGES = 3
 
 
-def residuals(data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, pace: Pace) -> np.ndarray:
+def residuals(
+    data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, executor: TimedExecutor
+) -> np.ndarray:
     """The outcome less a ridge fit and then trees, on the confirmed columns alone, strongest first.
 
     Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
     """
-    target, weight, columns = outcome(data), data.weight, confirmed[:_MOST_IN_TREES]
+    target, weight, columns = data.target.outcome(), data.weight, confirmed[:_MOST_IN_TREES]
     design = terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1)
     left = _ridge_residuals(design, target, weight)
     if (products := _clear_products(terms.values.take(columns, axis=1), left)).size:
         left = _ridge_residuals(np.hstack([design, products]), target, weight)
-    if data.classes is not None:
+    if not data.target.IS_CONTINUOUS:
         left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
     # Three or more classes would need a model each, and labels have little noise left to remove.
     if left.shape[1] == 1:
-        left = _tree_residuals(values[:, columns], terms.categorical[columns], left[:, 0], weight, pace)[:, None]
+        trees = ShadowTrees(terms.categorical[columns], weight, executor.check)
+        left = trees.residuals(values[:, columns], left[:, 0], executor.n_threads)[:, None]
     return left
 
 
@@ -68,19 +65,3 @@ def _logistic_residuals(y: np.ndarray, score: np.ndarray, weight: np.ndarray | N
     """A straight line overshoots the rows that are already certain, which would add noise."""
     column = standardised(score[:, None]).astype(float)
     return y - LogisticRegression().fit(column, y, sample_weight=weight).predict_proba(column)[:, 1]
-
-
-def _tree_residuals(
-    values: np.ndarray, categorical: np.ndarray, left: np.ndarray, weight: np.ndarray | None, pace: Pace
-) -> np.ndarray:
-    fitted = slice(None, None, -(-len(left) // _MOST_ROWS_IN_TREES))
-    rows = binned(values[fitted], left[fitted], None if weight is None else weight[fitted], categorical, 255)
-    for _ in range(_MOST_STAGES):
-        variance = left.var()
-        rows.set_label(left[fitted])
-        settings = {"num_leaves": 8, "learning_rate": 0.6, "min_gain_to_split": _LEAST_GAIN * variance}
-        booster = boost(rows, _TREES_PER_STAGE, pace, objective="l2", **settings)
-        left = left - booster.predict(values, num_threads=pace.n_threads)
-        if left.var() > 0.7 * variance:
-            break
-    return left

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from optsel.relevance.pace import Pace, blocks
+from optsel.data.table import blocks
+from optsel.parallel.threads import TimedExecutor
 
 N_BINS = 10
 _BINS_PER_DEVIATION = 2
 _MOST_LEVEL_TERMS = 6
 _MOST_LEVELS = 2000
-_SCORE_TABLE = np.clip(ndtri((np.arange(4096) + 0.5) / 4096), -3, 3).astype(np.float32)
+MOST_DEVIATIONS = 3  # So that no single row carries a statistic.
+_SCORE_TABLE = np.clip(ndtri((np.arange(4096) + 0.5) / 4096), -MOST_DEVIATIONS, MOST_DEVIATIONS).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Terms:
         return np.flatnonzero(np.isin(self.owner, columns))
 
 
-def make_terms(values: np.ndarray, categorical: np.ndarray, pace: Pace) -> Terms:
+def make_terms(values: np.ndarray, categorical: np.ndarray, executor: TimedExecutor) -> Terms:
     n_rows, n_columns = values.shape
     scores, bins = np.empty((n_rows, n_columns), np.float32), np.empty((n_rows, n_columns), np.int16)
     n_bins = np.full(n_columns, N_BINS + 1)
@@ -59,7 +61,7 @@ def make_terms(values: np.ndarray, categorical: np.ndarray, pace: Pace) -> Terms
         scores[:, block], bins[:, block] = standardised(own), codes
         return [(block.start + j, mark) for j, mark in marks]
 
-    marks = [mark for found in pace.map(encode, blocks(n_columns, n_rows)) for mark in found]
+    marks = [mark for found in executor.map(encode, blocks(n_columns, n_rows)) for mark in found]
     owner = np.array([*range(n_columns), *(j for j, _ in marks)])
     if marks:
         scores = np.hstack([scores, standardised(np.array([mark for _, mark in marks], np.float32).T)])

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from optsel.relevance.counting import q_values
-from optsel.relevance.ledger import Ledger
+from optsel.relevance.evidence import Evidence
+from optsel.store.schema import Relevance
 
 # A column is tentative if its p-value is at most this, and either its q-value is too ...
 _TENTATIVE_CUT = 0.5
@@ -43,12 +44,20 @@ class Verdicts:
     shadow_quantiles: dict[str, list[float]]
     complete: bool
 
+    @classmethod
+    def of(cls, record: Relevance) -> "Verdicts":
+        report = pd.DataFrame(record.report, index=pd.Index(record.columns, name="column"))
+        return cls(report, record.shadow_quantiles, record.complete)
+
+    def record(self) -> Relevance:
+        return Relevance(self.report.index.tolist(), self.report.to_dict("list"), self.shadow_quantiles, self.complete)
+
 
 def make_report(
-    names: Sequence[str], ledger: Ledger, columns: np.ndarray, originals: np.ndarray, unusable: dict[int, str]
+    names: Sequence[str], evidence: Evidence, columns: np.ndarray, originals: np.ndarray, unusable: dict[int, str]
 ) -> pd.DataFrame:
-    """`columns` places the ledger's columns in the table; `originals` gives the first copy of each of the table's."""
-    found = _findings(ledger, [names[j] for j in columns])
+    """`columns` places the evidence's columns in the table; `originals` gives the first copy of each of the table's."""
+    found = _findings(evidence, [names[j] for j in columns])
     report = {}
     for field, default in _UNTESTED.items():
         values = np.full(len(names), default, dtype=object if isinstance(default, str) else float)
@@ -61,29 +70,29 @@ def make_report(
     return pd.DataFrame(report, index=pd.Index(names, name="column"))
 
 
-def _findings(ledger: Ledger, names: Sequence[str]) -> dict[str, object]:
-    p_values, best = ledger.p_values, ledger.p_by_test.argmin(axis=0)
+def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, object]:
+    p_values, best = evidence.p_values, evidence.p_by_test.argmin(axis=0)
     q, tested = q_values(p_values), np.isfinite(p_values)
     tentative = (p_values <= _TENTATIVE_CUT) & ((q <= _TENTATIVE_CUT) | (p_values * len(names) <= _TENTATIVE_NOISE))
-    tier = np.where(ledger.confirmed, 2, tentative.astype(int))
-    statistic = ledger.statistics[best, np.arange(len(names))]
-    tests = np.where(tested, np.array(ledger.tests)[best], "").tolist()
+    tier = np.where(evidence.confirmed, 2, tentative.astype(int))
+    statistic = evidence.statistics[best, np.arange(len(names))]
+    tests = np.where(tested, np.array(evidence.tests)[best], "").tolist()
 
     def why(j: int) -> str:
         if not tested[j]:
             return "not tested: the time ran out, or the target holds nothing but a trend"
         if not tier[j]:
             return "no better than its shadows"
-        partners = " and ".join(names[partner] for partner in ledger.partners.get((tests[j], j), []))
+        partners = " and ".join(names[partner] for partner in evidence.partners.get((tests[j], j), []))
         verdict = "beats its shadows" if tier[j] == 2 else "ahead of most shadows, but not confirmed,"
         return f"{verdict} {_MANNERS[tests[j]].format(partners)}"
 
     # Confirmed columns' p-values sit at the floor that the number of copies sets, so SHAP orders them.
-    order = np.lexsort((ledger.statistics[0], np.where(tier == 2, ledger.shap, -p_values), tier))
+    order = np.lexsort((evidence.statistics[0], np.where(tier == 2, evidence.shap, -p_values), tier))
     return {
         "status": np.array(["rejected", "tentative", "confirmed"])[tier].tolist(),
         "q_value": q,
-        "shap": ledger.shap,
+        "shap": evidence.shap,
         "why": [why(j) for j in range(len(names))],
         "test": tests,
         "statistic": statistic,

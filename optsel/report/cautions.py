@@ -1,27 +1,26 @@
 """What a user of the command should know about their table before trusting the result."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
-from optsel.data.files.screening import is_id_name
+from optsel.data.files.suspects import is_id_name
+from optsel.store.schema import Settings
 
 _FEW_EVENTS = 30
+_FEWEST_SUBJECTS = 10  # Fewer values are rather sites or arms.
 
 
-def cautions(X: pd.DataFrame, settings: Mapping[str, Any], chose_metric: bool) -> list[str]:
+def cautions(X: pd.DataFrame, settings: Settings, chose_metric: bool) -> list[str]:
     found = []
-    if settings["n_groups"] is None:
+    if settings.n_groups is None:
         for name in filter(is_id_name, X.columns):
-            if 10 <= (distinct := X[name].nunique()) < len(X):
+            if _FEWEST_SUBJECTS <= (distinct := X[name].nunique()) < len(X):
                 found.append(
                     f"{name!r} has {distinct:,} values in {len(X):,} rows. If it names a subject, pass it as "
                     "--groups: otherwise every result is too optimistic."
                 )
-    if settings["classes"] and (fewest := min(settings["class_rows"])) < _FEW_EVENTS:
-        rarest = settings["classes"][settings["class_rows"].index(fewest)]
+    if settings.rows_by_class and (fewest := min(settings.rows_by_class.values())) < _FEW_EVENTS:
+        rarest = min(settings.rows_by_class, key=settings.rows_by_class.__getitem__)
         found.append(f"Class {rarest!r} has only {fewest} row(s), so the selection and its score are uncertain.")
-    if not chose_metric and settings["metric"].startswith("neg_"):
-        found.append(f"In some fold the target does not vary, so {settings['metric']} replaces ROC AUC or R².")
+    if not chose_metric and settings.metric.startswith("neg_"):
+        found.append(f"In some fold the target does not vary, so {settings.metric} replaces ROC AUC or R².")
     return found

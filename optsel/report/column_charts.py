@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.landscape import Landscape
+from optsel.data.names import counted
+from optsel.landscape.landscape import Landscape
 from optsel.report import drawing
 from optsel.report.drawing import BLUE, GREY, ORANGE, PALE, RED, Chart, axis, chart, dots, series
-from optsel.report.stand_ins import shown_subsets
-from optsel.report.text import as_label, counted, number
+from optsel.report.findings import shown_subsets
+from optsel.report.text import as_label, number
 
 _STATUSES = {"confirmed": (BLUE, "circle"), "tentative": (ORANGE, "diamond"), "rejected": (GREY, "x")}
 MOST_NAMES, MOST_ROWS = 60, 30
@@ -58,7 +59,7 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
         xaxis=xaxis | {"anchor": "y2"},
         yaxis=axis(domain=[0.42, 1], tickvals=list(_LEVELS), ticktext=list(_LEVELS.values()), gridcolor="#d5dadf"),
         yaxis2=axis(domain=[0, 0.36], type="log", autorange="reversed", dtick=1, tickprefix="q-value "),
-        shapes=[_across("rect", "y", -1, 1, "99% of shadows") | band, *_cut(landscape.settings.get("fdr"))],
+        shapes=[_across("rect", "y", -1, 1, "99% of shadows") | band, *_cut(landscape.fdr)],
     )
 
 

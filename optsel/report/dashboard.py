@@ -11,7 +11,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from optsel.analysis.assessment import Assessment
 from optsel.report.terminal import say
 from optsel.store.storage import Store, open_store
-from optsel.store.studies import find_studies, find_study, load_study
+from optsel.store.studies import find_search, find_searches, load_study
 
 __all__ = ["publish", "serve"]
 
@@ -60,7 +60,7 @@ def _require_dashboard() -> None:
 
 
 def _main_studies(store: Store, study_name: str | None) -> list[str]:
-    studies = find_studies(store, None) if study_name is None else [find_study(store, study_name)]
+    studies = find_searches(store, None) if study_name is None else [find_search(store, study_name)]
     return [study.study_name for study in studies]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import plotly.graph_objects as go
 
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.landscape import Landscape
+from optsel.landscape.landscape import Landscape
 from optsel.report import column_charts, trial_charts
 from optsel.report.drawing import Chart
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from optsel.analysis.assessment import LEVEL, Assessment
-from optsel.analysis.landscape import Landscape
+from optsel.data.names import counted
+from optsel.landscape.landscape import Landscape
 from optsel.report.metric_names import metric_name, metric_scale
-from optsel.report.stand_ins import shown_subsets
-from optsel.report.text import counted, name, names, number
+from optsel.report.text import name, names, number
 
 _MOST_SWAPS = 2
 # Nogueira, Sechidis and Brown's scale for their measure.
@@ -31,6 +31,15 @@ def findings(landscape: Landscape, assessment: Assessment | None) -> list[Findin
         return [_nothing(landscape, assessment), *leaks, _new_rows(assessment)]
     found = [*leaks, *_doubts(landscape, assessment), _choice(landscape), _new_rows(assessment)]
     return [*found, *_stability(landscape, assessment), _stand_ins(landscape)]
+
+
+def shown_subsets(landscape: Landscape) -> dict[frozenset[str], bool]:
+    """The chosen subset, then its alternatives, each with whether `alternatives()` counts it as checked.
+
+    The unchecked ones come last. They are as good, and `features()` names their columns as stand-ins.
+    """
+    checked = dict.fromkeys(landscape.alternatives(), True)
+    return checked | {subset: False for subset in landscape.alternatives(checked=False) if subset not in checked}
 
 
 def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
@@ -73,7 +82,7 @@ def _metric(metric: str) -> str:
 
 
 def _target(landscape: Landscape) -> str:
-    target = landscape.settings.get("target")
+    target = landscape.search.target if landscape.search else None
     return "the target" if target is None else name(target)
 
 
@@ -126,7 +135,7 @@ def _choice(landscape: Landscape) -> Finding:
 def _relevance(landscape: Landscape) -> str:
     if landscape.relevance is None or not (count := int((landscape.relevance["status"] == "confirmed").sum())):
         return ""
-    fdr = landscape.settings.get("fdr")
+    fdr = landscape.fdr
     errors = "" if fdr is None else f", allowing for {number(100 * fdr)}% false findings"
     carry = "carries" if count == 1 else "carry"
     return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{errors}."
@@ -156,8 +165,8 @@ def _new_rows(assessment: Assessment | None) -> Finding:
 
 
 def _in_cases(assessment: Assessment) -> str:
-    metrics, classes = assessment.metrics, assessment.settings["classes"]
-    if "recall_positive" in metrics:
+    metrics, classes = assessment.metrics, assessment.record.settings.classes
+    if classes and "recall_positive" in metrics:
         return (
             f"The model recognised {_share(metrics['recall_positive'])} of the {name(classes[1])} rows "
             f"and {_share(metrics['recall_negative'])} of the {name(classes[0])} rows."
@@ -173,10 +182,10 @@ def _share(share: float) -> str:
 
 
 def _other_rule(assessment: Assessment) -> str:
-    select = (assessment.settings.get("budget") or {}).get("select", "smallest")
-    if select == "smallest":
+    budget = assessment.record.settings.budget
+    if budget is None or budget.select == "smallest":
         return ""
-    return f"These figures are for {name(f'select={select!r}')}, not for the smallest subset."
+    return f"These figures are for {name(f'select={budget.select!r}')}, not for the smallest subset."
 
 
 def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
@@ -196,7 +205,8 @@ def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Find
 
 
 def _stand_ins(landscape: Landscape) -> Finding:
-    chosen, *others = is_checked = shown_subsets(landscape)
+    is_checked = shown_subsets(landscape)
+    chosen, *others = is_checked
     if not others:
         return Finding("No stand-ins were found.", "No other minimal subset that was tried did clearly as well.")
     nearest = sorted(others, key=lambda other: len(other ^ chosen))[:_MOST_SWAPS]

@@ -14,13 +14,13 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.landscape import Landscape
+from optsel.data.names import counted
+from optsel.landscape.landscape import Landscape
 from optsel.report import column_charts, text, trial_charts
+from optsel.report.csv_tables import TABLES, as_csv, tables
 from optsel.report.drawing import Chart
-from optsel.report.findings import findings, nothing_found, reason_for_choice
+from optsel.report.findings import findings, nothing_found, reason_for_choice, shown_subsets
 from optsel.report.metric_names import metric_name
-from optsel.report.stand_ins import shown_subsets
-from optsel.report.tables import TABLES, as_csv, tables
 
 _MOST_ROWS = 100
 
@@ -65,7 +65,7 @@ def _render(
     return _template().render(
         landscape=landscape,
         assessment=assessment,
-        settings=landscape.settings,
+        settings=landscape.search,
         findings=findings(landscape, assessment),
         tables=found,
         files=[_file_name(table) for table in found],
@@ -122,7 +122,7 @@ def _template() -> Template:
         "name": lambda name: Markup(text.as_html(text.name(name))),
         "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
         "number": text.number,
-        "counted": text.counted,
+        "counted": counted,
         "metric": metric_name,
     }
     resources = files("optsel.report")

@@ -7,14 +7,12 @@ from optuna_dashboard import get_note, save_note, save_plotly_graph_object
 from plotly.graph_objects import Figure
 
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.landscape import Landscape
+from optsel.landscape.landscape import Landscape
 from optsel.report import figures
 from optsel.report.findings import findings, reason_for_choice
 from optsel.report.text import as_markdown
-from optsel.store.records import Records
+from optsel.store.records import PUBLISHED, Records
 
-# Digests of what was last written: they tell our note from a user's, and spare a journal the same lines again.
-_RECORD = "published"
 _NOTE = "note"
 # The dashboard gives each figure half the window's width, and this height.
 _HEIGHT, _MOST_ROWS, _MOST_NAMES = 450, 20, 30
@@ -22,7 +20,8 @@ _HEIGHT, _MOST_ROWS, _MOST_NAMES = 450, 20, 30
 
 def publish_on(study: Study, assessment: Assessment | None) -> None:
     landscape, records = Landscape(study), Records(study)
-    digests = dict(records.get(_RECORD, {}))
+    # Of what was last written: they tell our note from a user's, and spare a journal the same lines again.
+    digests = records.get(PUBLISHED) or {}
     for key, figure in _figures(landscape, assessment).items():
         digest = _digest(figure.update_layout(height=_HEIGHT).to_json())
         # A figure cannot be taken down, so one that no longer applies gives way to a blank.
@@ -34,7 +33,7 @@ def publish_on(study: Study, assessment: Assessment | None) -> None:
         if old != new:
             save_note(study, new)
         digests[_NOTE] = _digest(new)
-    records.put(_RECORD, digests)
+    records.put(PUBLISHED, digests)
 
 
 def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, Figure]:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.landscape import Landscape
 from optsel.data.names import listed
+from optsel.landscape.landscape import Landscape
 from optsel.report.text import visible
+from optsel.store.schema import Settings
 
 NOT_ASSESSED = "Not assessed, so no score on new data is known."
 _MOST_ALTERNATIVES = 3
@@ -21,18 +22,16 @@ def say(lines: Iterable[str], stream: TextIO) -> None:
         print(visible(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
-def inferred(settings: Mapping[str, Any]) -> list[str]:
-    counts = [
-        f"{rows:,} rows of {label}" for label, rows in zip(settings["classes"] or (), settings["class_rows"] or ())
-    ]
-    positive = f"; positive class {settings['classes'][1]}" if settings["task"] == "binary" else ""
-    task = settings["task"] + (f" ({listed(counts, 6)}{positive})" if counts else "")
-    groups = "" if settings["n_groups"] is None else f" in {settings['n_groups']:,} groups"
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in settings["kinds"].items())
-    sampled = f"; each fit samples {settings['rows_per_fit']:,} rows" if settings["rows_per_fit"] else ""
+def inferred(settings: Settings) -> list[str]:
+    counts = [f"{rows:,} rows of {label}" for label, rows in settings.rows_by_class.items()]
+    positive = "" if settings.positive_class is None else f"; positive class {settings.positive_class}"
+    task = settings.task + (f" ({listed(counts, 6)}{positive})" if counts else "")
+    groups = "" if settings.n_groups is None else f" in {settings.n_groups:,} groups"
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in settings.kinds.items())
+    sampled = f"; each fit samples {settings.rows_per_fit:,} rows" if settings.rows_per_fit else ""
     return [
-        f"Data: {settings['n_rows']:,} rows{groups}, {settings['n_columns']:,} columns ({kinds})",
-        f"Task: {task}. Metric: {settings['metric']}. Folds: {settings['folds']}{sampled}.",
+        f"Data: {settings.n_rows:,} rows{groups}, {settings.n_columns:,} columns ({kinds})",
+        f"Task: {task}. Metric: {settings.metric}. Folds: {settings.folds}{sampled}.",
     ]
 
 
@@ -41,7 +40,7 @@ def selection(landscape: Landscape) -> list[str]:
     relevant, tentative = (_with_status(landscape, status) for status in ("confirmed", "tentative"))
     lines = [
         "",
-        f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.settings['fdr']:.3g}"
+        f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.fdr:.3g}"
         + (f", and {len(tentative):,} tentative" if tentative else "")
         + (f": {listed(relevant)}" if relevant else ""),
         f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
@@ -68,7 +67,8 @@ def selection(landscape: Landscape) -> list[str]:
 
 
 def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[str, Any]) -> str:
-    chosen, settings = landscape.chosen(), landscape.settings
+    chosen, settings = landscape.chosen(), landscape.search
+    assert settings is not None
     result = {
         "selected": list(chosen["columns"]),
         "relevant": _with_status(landscape, "confirmed"),
@@ -76,7 +76,10 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
         "alternatives": [sorted(subset) for subset in landscape.alternatives()],
         "found_signal": landscape.found_signal,
         "possible_leaks": list(landscape.leaks),
-        **{key: settings[key] for key in ("n_rows", "n_columns", "task", "metric")},
+        "n_rows": settings.n_rows,
+        "n_columns": settings.n_columns,
+        "task": settings.task,
+        "metric": settings.metric,
         "n_trials": len(landscape.subsets()),
         "tolerance": landscape.tolerance,
         "optimistic_score": float(chosen["score"]),

@@ -29,10 +29,6 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def name(text: object) -> str:
     """Marks a user's text inside a sentence, for `as_html` and `as_markdown`."""
     return f"{_NAME_EDGE}{visible(text, 100)}{_NAME_EDGE}"

@@ -5,12 +5,12 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from optsel.analysis.landscape import Landscape
-from optsel.data.names import listed
+from optsel.data.names import counted, listed
+from optsel.landscape.landscape import Landscape
 from optsel.report import drawing
 from optsel.report.drawing import BLUE, GREY, INK, ORANGE, RED, SKY, Chart, axis, chart, dots, series
 from optsel.report.metric_names import metric_name
-from optsel.report.text import as_label, counted, number, visible
+from optsel.report.text import as_label, number, visible
 
 _VERDICTS = {"worse": (GREY, "x"), "undecided": (ORANGE, "diamond"), "as good": (SKY, "circle")}
 

@@ -1,1 +1,1 @@
-"""Subsets as Optuna trials: the space, the sampler, the pruner and the loop that runs them."""
+"""The selector: its plan, its trials and its finalists."""

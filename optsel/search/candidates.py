@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from optsel.search.switches import Switches
+from optsel.plugin.search_space import SearchSpace
 
 # Past this many candidates, the lower-ranked ones share switches, in blocks that double in size.
 MOST_SINGLE_SWITCHES = 128
 _FIRST_BLOCK = 8
-_TINY_SAMPLE = 200
-_MOST_NOISE = 0.6
+_TINY_SAMPLE = 200  # Rows, below which the filter confirms too little to go by.
+_MOST_NOISE = 0.6  # Among the tentative columns that join.
+_NOISE_PER_LUCKY_COLUMN = 20
 _FEWEST_CANDIDATES = 3
 
 
-def by_relevance(full: Switches, report: pd.DataFrame, n_rows: int) -> Switches:
+def by_relevance(full: SearchSpace, report: pd.DataFrame, n_rows: int) -> SearchSpace:
     """Switches with a confirmed or promising column, and as many of the next best as the limits need."""
     is_kept, evidence = _promising(report, n_rows), report["evidence"].to_numpy(float)
     kept = np.array([is_kept[members].any() for members in full.members], dtype=bool)
@@ -41,30 +42,29 @@ def _promising(report: pd.DataFrame, n_rows: int) -> np.ndarray:
     counts = np.arange(1, len(tentative) + 1)
     expected_noise = q_values[tentative] * (kept.sum() + counts) * (1 - kept.mean())
     # The added one keeps a lone lucky column out, unless there was hardly any noise for it to be the luckiest of.
-    is_mostly_real = (expected_noise + min(1, (~kept).sum() / 20)) / counts <= _MOST_NOISE
+    is_mostly_real = (expected_noise + min(1, (~kept).sum() / _NOISE_PER_LUCKY_COLUMN)) / counts <= _MOST_NOISE
     kept[tentative[: counts[is_mostly_real].max(initial=0)]] = True
     return np.asarray(kept)
 
 
-def shortlisted(switches: Switches, weights: np.ndarray) -> Switches:
+def shortlisted(space: SearchSpace, weights: np.ndarray) -> SearchSpace:
     """`weights` has one entry for each column of the table."""
-    singles = max(MOST_SINGLE_SWITCHES, 2 * switches.min_size)
-    if len(switches) <= singles + 2 * _FIRST_BLOCK:
-        return switches
-    order = np.argsort([-weights[members].max() for members in switches.members], kind="stable").tolist()
+    singles = max(MOST_SINGLE_SWITCHES, 2 * space.min_size)
+    if len(space) <= singles + 2 * _FIRST_BLOCK:
+        return space
+    order = np.argsort([-weights[members].max() for members in space.members], kind="stable").tolist()
     units, start, width = [[i] for i in sorted(order[:singles])], singles, _FIRST_BLOCK
     while start < len(order):
         units.append(order[start : start + width])
         start, width = start + width, 2 * width
-    merged = _merged(switches, units)
-    return merged if merged.is_satisfiable() else switches
+    merged = _merged(space, units)
+    return merged if merged.is_satisfiable() else space
 
 
-def _merged(switches: Switches, units: Sequence[Sequence[int]]) -> Switches:
-    members = [sorted(column for i in unit for column in switches.members[i]) for unit in units]
+def _merged(space: SearchSpace, units: Sequence[Sequence[int]]) -> SearchSpace:
+    members = [sorted(column for i in unit for column in space.members[i]) for unit in units]
     labels = [
-        switches.labels[unit[0]] + ("" if len(unit) == 1 else f" and the next {len(unit) - 1} by rank")
-        for unit in units
+        space.labels[unit[0]] + ("" if len(unit) == 1 else f" and the next {len(unit) - 1} by rank") for unit in units
     ]
-    costs = None if switches.costs is None else [float(switches.prices[list(unit)].sum()) for unit in units]
-    return replace(switches, labels=labels, members=members, costs=costs)
+    costs = None if space.costs is None else [float(space.prices[list(unit)].sum()) for unit in units]
+    return replace(space, labels=labels, members=members, costs=costs)

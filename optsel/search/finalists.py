@@ -4,65 +4,74 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
+from optuna import Study
 
 from optsel.data.splits import Fold
-from optsel.search.equivalence import Rule
-from optsel.search.history import History
-from optsel.search.objective import Failure, Objective, evaluate
-from optsel.search.pools import Pool
-from optsel.search.sampler import hyperparameters
-from optsel.search.standings import Standings
+from optsel.landscape.leaderboard import Leaderboard
+from optsel.models.objective import Failure, Objective, evaluate
+from optsel.plugin.equivalence import Rule
+from optsel.plugin.history import History
+from optsel.search.plan import Workplace
+from optsel.store import records
 from optsel.store.records import Records
+from optsel.store.schema import Finalists
 
 # How many finalists there may be after each stage.
 _LEADERS, _WITH_SMALLER, _WITH_ALTERNATIVES = 2, 6, 10
 
 
 def rescore(
+    study: Study,
     history: History,
     rule: Rule,
-    stored: Records,
-    pool: Pool,
+    place: Workplace,
     objective: Objective,
     folds: Sequence[Fold],
     deadline: float | None,
     seconds_per_fit: float,
-) -> list[int]:
-    """The finalists' trial numbers. Each one's scores are stored as they come, and a rerun picks the same in turn."""
-    assert history.switches is not None
+) -> None:
+    """Each finalist's scores are stored as they come, and a rerun picks the same ones in turn."""
+    space, pool, store = history.space, place.pool, place.store
+    assert space is not None
+    with store.guarded():
+        stored = Records(study)
     rescored: dict[int, list[float]] = {}
     attempted = np.zeros(len(history.trials), bool)
-    while (row := _next_finalist(standings := Standings(history, rule, rescored), attempted)) is not None:
+    while (row := _next_finalist(leaderboard := Leaderboard(history, rule, rescored), attempted)) is not None:
         attempted[row] = True
         trial = history.trials[row]
-        if (scores := stored.get(f"rescored:{trial.number}")) is None:
+        if (scores := stored.get(records.rescored(trial.number))) is None:
             if deadline is not None and time.monotonic() + seconds_per_fit * len(folds) / pool.slots() > deadline:
+                # Cut short, the finalists may be only the large leaders, and would rule out every small subset.
+                if _smaller(leaderboard, attempted) and len(rescored) <= _LEADERS + 1:
+                    rescored = {}
                 break
-            subset = history.switches.positions(history.masks[row]), hyperparameters(trial.params, history.switches)
+            subset = space.positions(history.masks[row]), space.hyperparameters(trial.params)
             fits = [pool.submit(evaluate, objective, *subset, fold) for fold in folds]
             scores = [np.nan if isinstance(score := fit.result(), Failure) else score for fit in fits]
-            stored.put(f"rescored:{trial.number}", scores)
+            with store.guarded():
+                stored.put(records.rescored(trial.number), scores)
         rescored[trial.number] = scores
-    # Cut short, the finalists may be only the large leaders, and would rule out every small subset.
-    return list(rescored) if row is None or not _smaller(standings, attempted) or len(rescored) > _LEADERS + 1 else []
+    with store.guarded():
+        stored.put(records.FINALISTS, Finalists(len(history.trials), list(rescored)))
 
 
-def _next_finalist(standings: Standings, attempted: np.ndarray) -> int | None:
+def _next_finalist(leaderboard: Leaderboard, attempted: np.ndarray) -> int | None:
     """The leaders, then whatever might be a smaller choice, then the likely alternatives."""
-    count, waiting = attempted.sum(), standings.history.complete & ~attempted
+    count, waiting = attempted.sum(), leaderboard.history.complete & ~attempted
     if count < _LEADERS and waiting.any():
-        return standings.top_of(waiting)
-    smaller = _smaller(standings, attempted)
+        return leaderboard.top_of(waiting)
+    smaller = _smaller(leaderboard, attempted)
     if count < _WITH_SMALLER and smaller:
         return smaller[0]
     if count >= _WITH_ALTERNATIVES:
         return None
-    hopeful = standings.minimal_rows(standings.hopeful, 20)
-    alternatives = [row for row in hopeful if not attempted[row] and standings.is_checked(row)]
-    return next(iter([row for row in smaller if standings.as_good[row]] + alternatives), None)
+    hopeful = leaderboard.minimal_rows(leaderboard.hopeful, 2 * _WITH_ALTERNATIVES)
+    alternatives = [row for row in hopeful if not attempted[row] and leaderboard.is_checked(row)]
+    return next(iter([row for row in smaller if leaderboard.as_good[row]] + alternatives), None)
 
 
-def _smaller(standings: Standings, attempted: np.ndarray) -> list[int]:
-    history = standings.history
-    is_smaller = history.costs < history.costs[standings.choice]
-    return standings.smallest_first(standings.hopeful & history.complete & ~attempted & is_smaller)
+def _smaller(leaderboard: Leaderboard, attempted: np.ndarray) -> list[int]:
+    history = leaderboard.history
+    is_smaller = history.costs < history.costs[leaderboard.choice]
+    return leaderboard.smallest_first(leaderboard.hopeful & history.complete & ~attempted & is_smaller)

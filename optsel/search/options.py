@@ -14,18 +14,22 @@ from sklearn.base import clone
 
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
+from optsel.models import learner_for
+from optsel.models.tuning import Tuning
+from optsel.plugin.building import build_space
+from optsel.plugin.equivalence import Rule
+from optsel.plugin.internals import copy_of
+from optsel.plugin.pruner import FoldPruner
+from optsel.plugin.sampler.subset_sampler import SubsetSampler
+from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
-from optsel.search.equivalence import Rule
-from optsel.search.internals import copy_of
-from optsel.search.pruner import FoldPruner
-from optsel.search.sampler import SubsetSampler
-from optsel.search.scoring import task_of
-from optsel.search.space import FeatureSpace
-from optsel.search.switches import Switches
-from optsel.search.tuning import Tuning
+from optsel.store.schema import Budget, Prior
 
-# These say how far a search goes and what is read from it, so they may change between runs of one study.
-_NOT_IDENTITY = ("n_trials", "timeout", "select")
+# The automatic budget: this many trials and one for each switch, up to a most, and more for each hyperparameter.
+_LEAST_TRIALS, _MOST_TRIALS, _TRIALS_PER_PARAMETER = 50, 80, 15
+# Limits that leave room for at most this many switches set the size, so the work is to find good columns.
+# Otherwise it is to shed them. The shares are those of the trials spent on shedding.
+_TIGHT, _SHARE_IF_TIGHT, _SHARE_IF_LOOSE = 12, 0.2, 0.85
 
 
 @dataclass(frozen=True)
@@ -79,8 +83,7 @@ class Options:
         for name, (is_valid, expected) in checks.items():
             if not is_valid:
                 raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
-        if self.estimator is not None and (isinstance(self.estimator, type) or not hasattr(self.estimator, "fit")):
-            raise ValueError(f"estimator must be a scikit-learn estimator or pipeline, not {self.estimator!r}.")
+        learner_for(self.estimator)
         if isinstance(self.sampler, BruteForceSampler | GridSampler):
             raise ValueError(
                 f"{type(self.sampler).__name__} cannot follow a space's limits. Pass sampler='exhaustive'."
@@ -95,7 +98,7 @@ class Options:
 
     @cached_property
     def tuning(self) -> Tuning:
-        return Tuning.of(self.param_distributions, self.estimator)
+        return Tuning.of(self.param_distributions, learner_for(self.estimator).parameter_names())
 
     @property
     def is_exhaustive(self) -> bool:
@@ -103,79 +106,65 @@ class Options:
 
     def prepare(self, X: Any, y: Any, outer_cv: Any = None, **rows: Any) -> Dataset:
         cvs = [self.cv, getattr(self.relevance, "cv", None), outer_cv]
-        task = task_of(self.scoring) if self.task == "auto" else self.task
-        return prepare(X, y, **rows, cv=cvs, task=task, estimator=self.estimator, positive=self.positive_class)
+        hints = {"task": self.task, "metric": self.scoring, "estimator": self.estimator}
+        return prepare(X, y, **rows, **hints, cv=cvs, positive=self.positive_class)
 
-    def extent(self) -> dict[str, Any]:
-        chosen = {name: getattr(self, name) for name in _NOT_IDENTITY}
-        return {name: value.item() if hasattr(value, "item") else value for name, value in chosen.items()}
+    def budget(self) -> Budget:
+        values: tuple[Any, ...] = (self.n_trials, self.timeout, self.select)
+        return Budget(*(value.item() if hasattr(value, "item") else value for value in values))
 
     def identity(self) -> dict[str, Any]:
-        chosen = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _NOT_IDENTITY}
-        return chosen | {"sampler": self._own_sampler(0), "cv": None}
+        """What must stay the same between runs of one study. The folds stand for `cv`."""
+        free = {"cv", *self.budget().stored()}
+        chosen = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in free}
+        if isinstance(self.sampler, SubsetSampler):  # Without a seed of its own, it holds a random one.
+            chosen["sampler"] = self.sampler.guided(0, Prior({}, {}, True), Rule())
+        return chosen
 
-    def switches(self, names: Sequence[str]) -> Switches:
-        limits = ("feature_groups", "always", "min_features", "max_features", "costs", "max_cost")
-        return FeatureSpace(names, **{name: getattr(self, name) for name in limits}).switches
+    def space(self, names: Sequence[str]) -> SearchSpace:
+        limits = (self.always, self.min_features, self.max_features, self.costs, self.max_cost)
+        return build_space(list(names), self.feature_groups, *limits)
 
     def filter(self, seed: int, n_jobs: int) -> RelevanceFilter | None:
         if self.relevance == "auto":
             return RelevanceFilter(random_state=seed, n_jobs=n_jobs)
         return None if self.relevance is None else clone(self.relevance)
 
-    def budget(self, switches: Switches) -> int:
+    def total_trials(self, space: SearchSpace) -> int:
         if self.is_exhaustive:
-            count = count_subsets(switches)
+            count = count_subsets(space)
             return count if self.n_trials == "auto" else min(count, int(self.n_trials))
         if self.n_trials != "auto":
             return int(self.n_trials)
-        trials = min(80, 50 + len(switches)) + 15 * len(self.tuning.distributions)
+        trials = min(_MOST_TRIALS, _LEAST_TRIALS + len(space)) + _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 
-    def _own_sampler(self, seed: int) -> Any:
-        sampler = copy_of(self.sampler)
-        if isinstance(sampler, SubsetSampler) and not sampler.is_seeded:
-            sampler.seed = seed
-        return sampler
-
-    def make_sampler(self, seed: int, rule: Rule, switches: Switches, hints: Mapping[str, Any]) -> BaseSampler:
-        sampler = self._own_sampler(seed)
+    def make_sampler(self, seed: int, rule: Rule, space: SearchSpace, prior: Prior) -> BaseSampler:
+        sampler = self.sampler
         if not isinstance(sampler, BaseSampler):
-            # Under a binding limit the work is to find good columns; without one, to shed them.
-            simplify = 0.2 if _is_tight(switches) else 0.85
-            sampler = SubsetSampler(seed, simplify=simplify, exhaustive=self.is_exhaustive)
-        if isinstance(sampler, SubsetSampler):
-            sampler.prior = (hints["weights"] or None) if sampler.prior is None else sampler.prior
-            sampler.similar = sampler.similar or hints["similar"]
-            sampler.rule = rule
-        return sampler
+            is_tight = space.is_capped and space.nearest_allowed(range(len(space)), ()).bit_count() <= _TIGHT
+            share = _SHARE_IF_TIGHT if is_tight else _SHARE_IF_LOOSE
+            sampler = SubsetSampler(seed, simplify=share, exhaustive=self.is_exhaustive)
+        return sampler.guided(seed, prior, rule) if isinstance(sampler, SubsetSampler) else copy_of(sampler)
 
     def make_pruner(self, rule: Rule) -> BasePruner:
-        if self.pruner is None and self.is_exhaustive:
-            return NopPruner()
-        pruner: BasePruner = copy_of(self.pruner) or FoldPruner()
-        if isinstance(pruner, FoldPruner):
-            pruner.rule = rule
-        return pruner
+        pruner = self.pruner or (NopPruner() if self.is_exhaustive else FoldPruner())
+        return pruner.guided(rule) if isinstance(pruner, FoldPruner) else copy_of(pruner)
 
 
-def count_subsets(switches: Switches) -> int:
+def count_subsets(space: SearchSpace) -> int:
     """Refuses past the limit of an exhaustive search."""
-    if not switches.is_capped and switches.min_size == 1:
-        count = 2 ** min(len(switches), 64) - (not switches.always)
+    if not space.is_capped and space.min_size == 1:
+        n_empty = 0 if space.always else 1
+        count = 2 ** len(space) - n_empty
     else:
-        count = sum(1 for _ in itertools.islice(switches.every_mask(), MAX_EXHAUSTIVE_SUBSETS + 1))
+        count = sum(1 for _ in itertools.islice(space.every_mask(), MAX_EXHAUSTIVE_SUBSETS + 1))
     if count > MAX_EXHAUSTIVE_SUBSETS:
         raise ValueError(
-            f"An exhaustive search over {len(switches):,} columns or groups is past the limit of "
+            f"An exhaustive search over {len(space):,} columns or groups is past the limit of "
             f"{MAX_EXHAUSTIVE_SUBSETS:,} subsets. Pass fewer columns, set max_features, or use the default sampler."
         )
     return int(count)
-
-
-def _is_tight(switches: Switches) -> bool:
-    """Whether the limits leave room for only a few columns, so that they, not the tolerance, set the size."""
-    return switches.is_capped and switches.nearest_allowed(range(len(switches)), ()).bit_count() <= 12
 
 
 def _is_count(value: Any) -> bool:

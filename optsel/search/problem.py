@@ -1,8 +1,7 @@
 """What a search is about, checked before any work: its rows, folds, metric and space, and its fingerprint."""
 
-import base64
-import zlib
 from collections import Counter
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,126 +9,139 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.selector import derive_seed, resolve_seed
+from optsel.data.samples import automatic_rows, stratified_sample
+from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
-from optsel.search.boosting import sized_params
-from optsel.search.equivalence import Rule
-from optsel.search.objective import Objective
+from optsel.models import Learner, learner_for
+from optsel.models.objective import Objective
+from optsel.models.scoring import Scoring
+from optsel.plugin.equivalence import Rule
+from optsel.plugin.search_space import SearchSpace
 from optsel.search.options import Options, count_subsets
-from optsel.search.sampling import automatic_rows, sample_rows
-from optsel.search.scoring import Scoring
+from optsel.store.schema import Settings, pack_rows, unpack_rows
 
 # Below this many rows, the luck of the split is large enough to need two new ones.
 _SMALL = 500
+# Predicting is cheap, and the validation rows decide how noisy a score is.
+_VALIDATED_PER_FITTED = 3
 
 
+@dataclass(frozen=True, eq=False)
 class Problem:
-    """`rows` limits the search to part of `whole`. Folds that leave this class count rows of `whole`."""
+    """`data` is the part of the pool's table that `rows` names, or all of it.
 
-    def __init__(self, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> None:
-        self.options, self.whole, self.rows = options, whole, rows
-        self.data = whole if rows is None else whole.rows(rows)
-        self.seed = resolve_seed(options.random_state)
-        self.switches = options.switches(whole.table.names)
+    `splits` counts rows of `data`, while the folds that methods return count rows of the pool's table.
+    """
+
+    options: Options
+    data: Dataset
+    rows: np.ndarray | None
+    seed: int
+    cv: Any
+    splits: list[Fold]
+    splits_repeat: bool
+    space: SearchSpace
+    scoring: Scoring
+    rule: Rule
+
+    @classmethod
+    def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> "Problem":
+        data = whole if rows is None else whole.rows(rows)
+        seed, space = resolve_seed(options.random_state), options.space(whole.table.names)
         if options.is_exhaustive and options.relevance in ("auto", None):
-            count_subsets(self.switches)
-        self._cv = options.cv if rows is None else as_many_as_fit(options.cv, self.data)
-        self._folds = make_folds(self._cv, self.data, self.seed)
-        self.scoring = Scoring.of(options.scoring, self.data, options.estimator, self._folds)
-        self.objective().check(self.data)
-        if options.positive_class is not None:
-            self.scoring.check_knows_positive()
-        self.rule = Rule(options.tolerance, self.scoring.scale(self.data))
-
+            count_subsets(space)
+        cv = options.cv if rows is None else as_many_as_fit(options.cv, data)
+        splits = make_folds(cv, data, seed)
         # A splitter that draws on global randomness gives other folds each time: its first ones are stored.
-        is_foreign = hasattr(options.cv, "split") and not type(options.cv).__module__.startswith("sklearn")
-        again = make_folds(self._cv, self.data, self.seed) if is_foreign else self._folds
-        self._repeats = again is self._folds or fingerprint(again) == fingerprint(self._folds)
+        is_foreign = hasattr(cv, "split") and not type(cv).__module__.startswith("sklearn")
+        repeat = not is_foreign or fingerprint(make_folds(cv, data, seed)) == fingerprint(splits)
+        scoring = Scoring.of(options.scoring, data, learner_for(options.estimator), splits)
+        if options.positive_class is not None:
+            scoring.check_knows_positive()
+        rule = Rule(options.tolerance, scoring.scale(data))
+        problem = cls(options, data, rows, seed, cv, splits, repeat, space, scoring, rule)
+        problem.learner.check(data)
+        return problem
 
-    def fingerprint(self) -> str:
-        options = self.options
-        splits: Any = self._folds if self._repeats else options.cv
-        if self._repeats and options.random_state is None:
-            splits = make_folds(self._cv, self.data, 0)
-        model = sized_params(self.data.y, self.data.n_classes, 0) if options.estimator is None else None
-        seed = None if options.random_state is None else self.seed
-        return fingerprint(self.data, splits, model, self._most_rows, options.identity() | {"random_state": seed})
+    def resumed(self, settings: Settings) -> "Problem":
+        """With the seed and folds that an earlier run drew."""
+        splits = self.splits
+        if settings.fold_rows is not None:
+            splits = [(unpack_rows(train), unpack_rows(test)) for train, test in settings.fold_rows]
+        elif settings.seed != self.seed:
+            splits = make_folds(self.cv, self.data, settings.seed)
+        return replace(self, seed=settings.seed, splits=splits)
 
-    def settings(self) -> dict[str, Any]:
-        """What is stored about the problem. It holds no row of the table."""
-        data, options = self.data, self.options
-        return {
-            "target": data.target_name,
-            "task": data.task,
-            "classes": None if data.classes is None else list(map(str, data.classes)),
-            "class_rows": None if data.classes is None else np.bincount(data.y, minlength=data.n_classes).tolist(),
-            "n_rows": data.n_rows,
-            "n_groups": None if data.groups is None else int(data.groups.max()) + 1,
-            "has_time": data.time is not None,
-            "n_columns": len(data.table.names),
-            "kinds": dict(Counter(data.table.kinds)),
-            "metric": self.scoring.name,
-            "estimator": "LightGBM" if options.estimator is None else type(options.estimator).__name__,
-            "folds": describe_folds(options.cv, data, len(self._folds)),
-            "fold_rows": None if self._repeats else [[_packed(part) for part in fold] for fold in self._folds],
-            "rows_per_fit": self._most_rows
-            if max(len(t) for t, _ in self._folds) > (self._most_rows or np.inf)
-            else None,
-            "balance": bool(options.balance),
-            "tolerance": options.tolerance if options.tolerance == "auto" else float(options.tolerance),
-            "scale": self.rule.scale,
-            "fdr": None if (relevance := options.filter(0, 1)) is None else relevance.fdr,
-            "seed": self.seed,
-        }
-
-    def resume(self, settings: dict[str, Any]) -> None:
-        """Take over the seed and folds that an earlier run drew."""
-        if settings["fold_rows"] is not None:
-            self._folds = [(_unpacked(train), _unpacked(test)) for train, test in settings["fold_rows"]]
-        elif settings["seed"] != self.seed:
-            self._folds = make_folds(self._cv, self.data, settings["seed"])
-        self.seed = settings["seed"]
+    @property
+    def learner(self) -> Learner:
+        return replace(learner_for(self.options.estimator), seed=self.seed, balance=bool(self.options.balance))
 
     def objective(self, single_thread: bool = False) -> Objective:
-        options = self.options
-        return Objective(options.estimator, self.scoring, self.seed, options.balance, options.tuning, single_thread)
+        return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
+
+    def fingerprint(self) -> str:
+        is_seeded = self.options.random_state is not None
+        splits: Any = self.cv
+        if self.splits_repeat:
+            splits = self.splits if is_seeded else make_folds(self.cv, self.data, 0)
+        options = self.options.identity() | {"random_state": self.seed if is_seeded else None}
+        return fingerprint(self.data, splits, self.learner.identity(self.data), self._most_rows, options)
+
+    def settings(self) -> Settings:
+        data, target, options = self.data, self.data.target, self.options
+        most_rows, relevance = self._most_rows, options.filter(0, 1)
+        is_sampled = most_rows is not None and any(len(train) > most_rows for train, _ in self.splits)
+        return Settings(
+            target=target.name,
+            task=target.task,
+            classes=target.class_names,
+            class_rows=target.class_rows,
+            n_rows=data.n_rows,
+            n_groups=None if data.groups is None else int(data.groups.max()) + 1,
+            has_time=data.time is not None,
+            n_columns=len(data.table.names),
+            kinds=dict(Counter(data.table.kinds)),
+            metric=self.scoring.name,
+            estimator=self.learner.name,
+            folds=describe_folds(options.cv, data, len(self.splits)),
+            fold_rows=None if self.splits_repeat else [list(map(pack_rows, fold)) for fold in self.splits],
+            rows_per_fit=most_rows if is_sampled else None,
+            balance=bool(options.balance),
+            tolerance=options.tolerance if isinstance(options.tolerance, str) else float(options.tolerance),
+            scale=self.rule.scale,
+            fdr=None if relevance is None else relevance.fdr,
+            seed=self.seed,
+        )
 
     def folds(self) -> list[Fold]:
-        return self._placed(self._folds)
+        return self._placed(self.splits)
 
     def new_folds(self) -> list[Fold]:
         """Other splits of the same rows; none where the user or the time order fixed the folds."""
-        if not isinstance(self.options.cv, Integral) or self.data.time is not None:
+        if not isinstance(self.cv, Integral) or self.data.time is not None:
             return []
         seeds = [derive_seed(self.seed, repeat) for repeat in range(2 if self.data.n_rows < _SMALL else 1)]
-        return self._placed([fold for seed in seeds for fold in make_folds(self._cv, self.data, seed)])
+        return self._placed([fold for seed in seeds for fold in make_folds(self.cv, self.data, seed)])
 
     def learning_rows(self) -> np.ndarray | None:
-        """The rows of `whole` that the filter and the ranking may see; None for all. A fixed test set stays unseen."""
-        if not is_fixed(self.options.cv):
+        """The rows that the filter and the ranking may see; None for all. A fixed test set stays unseen."""
+        if not is_fixed(self.cv):
             return self.rows
-        trained = np.unique(np.concatenate([train for train, _ in self._folds]))
+        trained = np.unique(np.concatenate([train for train, _ in self.splits]))
         return trained if self.rows is None else self.rows[trained]
 
     @property
     def _most_rows(self) -> int | None:
         if self.options.max_rows != "auto":
             return self.options.max_rows  # type: ignore[no-any-return]
-        return automatic_rows(self.data.n_rows) if self.options.estimator is None else None
+        return automatic_rows(self.data.n_rows) if self.learner.IS_BUILT_IN else None
 
-    def _placed(self, folds: list[Fold]) -> list[Fold]:
-        def place(part: np.ndarray, most: int | None, seed: int) -> np.ndarray:
-            sample = sample_rows(self.data, part, most, seed)
-            return sample if self.rows is None else self.rows[sample]
-
-        # Predicting is cheap, and the validation rows decide how noisy a score is.
-        most, seeds = self._most_rows, (derive_seed(self.seed, number, 0) for number in range(len(folds)))
-        return [(place(train, most, s), place(test, most and 3 * most, s)) for (train, test), s in zip(folds, seeds)]
-
-
-def _packed(rows: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(np.diff(rows, prepend=0).astype("<i4").tobytes())).decode()
-
-
-def _unpacked(text: str) -> np.ndarray:
-    return np.cumsum(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4"), dtype=np.int64)
+    def _placed(self, splits: list[Fold]) -> list[Fold]:
+        folds, most = [], self._most_rows
+        for number, (train, test) in enumerate(splits):
+            seed = derive_seed(self.seed, number, 0)
+            if most is not None:
+                train = stratified_sample(self.data, train, most, seed)
+                test = stratified_sample(self.data, test, _VALIDATED_PER_FITTED * most, seed)
+            folds.append((train, test) if self.rows is None else (self.rows[train], self.rows[test]))
+        return folds

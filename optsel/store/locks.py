@@ -20,6 +20,9 @@ from optsel.store.workers import is_local, process_has_ended, process_id
 
 Release = Callable[[], None]
 
+# In seconds. Most locks are held for one write, but the plan's for a whole filter.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.03
+
 
 class Locks(ABC):
     @abstractmethod
@@ -32,12 +35,13 @@ class Locks(ABC):
     @contextmanager
     def hold(self, name: str, deadline: float | None = None) -> Iterator[bool]:
         """Wait for the lock. Yields False, without it, once the monotonic `deadline` has passed."""
-        pause = 0.001
+        pause = _SHORTEST_PAUSE
         while (release := self._try(_key(name))) is None:
             if deadline is not None and time.monotonic() > deadline:
                 yield False
                 return
-            time.sleep(pause := min(pause * 1.5, 0.03))
+            pause = min(1.5 * pause, _LONGEST_PAUSE)
+            time.sleep(pause)
         try:
             yield True
         finally:

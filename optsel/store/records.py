@@ -1,26 +1,20 @@
-"""The stored format: JSON records in a study's user attributes, and a few attributes on each trial.
-
-docs/format.md describes each record.
-"""
+"""Reading and writing a study's records, which are JSON in its user attributes."""
 
 import hashlib
 import json
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 from optuna import Study
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial
+
+from optsel.store.schema import Budget, Finalists, Outcome, Prior, Record, Relevance, Resamples, Settings, Space
+
+Value = TypeVar("Value")
 
 FORMAT_VERSION = 1
 PREFIX = "optsel:"
-
-# Attributes of a trial. The first two are for people reading the dashboard.
-SIZE = "size"
-COLUMNS = "columns"
-SUBSET = PREFIX + "subset"
-WORKER = PREFIX + "worker"
-ERROR = PREFIX + "error"
-# The error of a trial that was cut off rather than failed: it is tried again, and spends no budget.
-INTERRUPTED = "interrupted"
 
 _FORMAT = PREFIX + "format"
 # Optuna deep-copies attributes on every read, which is slow for long lists and free for text.
@@ -29,12 +23,59 @@ _LONGEST_PLAIN = 2_000
 _LONGEST_PART = 30_000
 
 
-class Records:
-    """A snapshot of a study's records, through which new ones are written."""
+@dataclass(frozen=True)
+class Key(Generic[Value]):
+    name: str
+    kind: type[Value]
 
-    def __init__(self, study: Study) -> None:
+
+SETTINGS = Key("settings", Settings)
+RELEVANCE = Key("relevance", Relevance)
+FOUND_SIGNAL = Key("found_signal", bool)
+LEAKS = Key("leaks", dict[str, str])
+PRIOR = Key("prior", Prior)
+SPACE = Key("space", Space)
+BUDGET = Key("budget", Budget)
+FAILED_RUN = Key("failed_run", int)
+FINALISTS = Key("finalists", Finalists)
+OUTCOME = Key("outcome", Outcome)
+ASSESSMENT = Key("assessment", Resamples)
+PUBLISHED = Key("published", dict[str, str])
+
+
+def rescored(trial_number: int) -> Key[list[float]]:
+    return Key(f"rescored:{trial_number}", list[float])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A study at one moment, read like one. Being in the stored format, its pickle opens in every later release."""
+
+    study_name: str
+    directions: list[StudyDirection]
+    metric_names: list[str] | None
+    user_attrs: dict[str, Any]
+    trials: list[FrozenTrial]
+
+    @classmethod
+    def of(cls, study: "Study | Snapshot") -> "Snapshot":
+        attrs = {key: value for key, value in study.user_attrs.items() if key.startswith(PREFIX)}
+        trials = list(study.get_trials(deepcopy=False))
+        return cls(study.study_name, study.directions, study.metric_names, attrs, trials)
+
+    def get_trials(self, deepcopy: bool) -> list[FrozenTrial]:
+        return self.trials
+
+    def set_user_attr(self, key: str, value: Any) -> None:
+        self.user_attrs[key] = value
+
+
+class Records:
+    """A study's records as they were when this was made, and those written through it since."""
+
+    def __init__(self, study: Study | Snapshot) -> None:
         self._study = study
-        self._attrs = study.user_attrs
+        self._attrs = dict(study.user_attrs)
         version = self._attrs.get(_FORMAT, FORMAT_VERSION)
         if not isinstance(version, int) or version > FORMAT_VERSION:
             raise ValueError(
@@ -42,35 +83,43 @@ class Records:
                 f"{FORMAT_VERSION}. Upgrade optsel to open it."
             )
 
-    def __contains__(self, name: str) -> bool:
-        return PREFIX + name in self._attrs
+    def __contains__(self, key: Key[Any]) -> bool:
+        return PREFIX + key.name in self._attrs
 
-    def get(self, name: str, default: Any = None) -> Any:
-        record = self._attrs.get(PREFIX + name, default)
-        if isinstance(record, dict) and record.keys() == {"parts", "digest"}:
-            keys = (_part_key(name, record["digest"], part) for part in range(record["parts"]))
-            return json.loads("".join(self._attrs[key][0] for key in keys))
-        return record
+    def __getitem__(self, key: Key[Value]) -> Value:
+        stored = self._attrs[PREFIX + key.name]
+        if isinstance(stored, dict) and stored.keys() == {"parts", "digest"}:
+            parts = (_part_key(key, stored["digest"], part) for part in range(stored["parts"]))
+            stored = json.loads("".join(self._attrs[part][0] for part in parts))
+        return getattr(key.kind, "parse", key.kind)(stored)  # type: ignore[call-arg]
 
-    def put(self, name: str, record: Any) -> None:
+    def get(self, key: Key[Value]) -> Value | None:
+        return self[key] if key in self else None  # noqa: SIM401
+
+    def put(self, key: Key[Value], record: Value) -> None:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
         if _FORMAT not in self._attrs:
             self._set(_FORMAT, FORMAT_VERSION)
-        text = json.dumps(record, default=np.generic.item)  # With spaces, where the dashboard can wrap it.
+        text = as_json(record)
         if len(text) <= _LONGEST_PLAIN:
-            self._set(PREFIX + name, json.loads(text))
+            self._set(PREFIX + key.name, json.loads(text))
             return
         starts, digest = range(0, len(text), _LONGEST_PART), hashlib.sha256(text.encode()).hexdigest()[:8]
         for part, start in enumerate(starts):
             # In a list, which the dashboard shortens; it would send a string whole.
-            self._set(_part_key(name, digest, part), [text[start : start + _LONGEST_PART]])
-        self._set(PREFIX + name, {"parts": len(starts), "digest": digest})
+            self._set(_part_key(key, digest, part), [text[start : start + _LONGEST_PART]])
+        self._set(PREFIX + key.name, {"parts": len(starts), "digest": digest})
 
-    def _set(self, key: str, value: Any) -> None:
-        if key not in self._attrs or self._attrs[key] != value:
-            self._study.set_user_attr(key, value)
-            self._attrs[key] = value
+    def _set(self, name: str, value: Any) -> None:
+        if name not in self._attrs or self._attrs[name] != value:
+            self._study.set_user_attr(name, value)
+            self._attrs[name] = value
 
 
-def _part_key(name: str, digest: str, part: int) -> str:
-    return f"{PREFIX}{name}#{digest}.{part}"
+def as_json(record: Any) -> str:
+    """With spaces, where the dashboard can wrap it."""
+    return json.dumps(record, default=lambda part: part.stored() if isinstance(part, Record) else part.item())
+
+
+def _part_key(key: Key[Any], digest: str, part: int) -> str:
+    return f"{PREFIX}{key.name}#{digest}.{part}"

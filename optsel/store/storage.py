@@ -4,10 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
@@ -15,6 +15,8 @@ from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 from optsel.store.journal import journal_path, open_journal
 from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
 from optsel.store.secrets import MASK, redact, scrub
+
+Held = TypeVar("Held")
 
 JOURNAL_NAME = "study.log"
 _LEFT_BEHIND = "(not saved)"
@@ -45,7 +47,25 @@ class Store:
         return _LEFT_BEHIND if self.address == type(self.storage).__name__ else self.label
 
     def guarded(self) -> Any:
+        """For storage calls only: it would blame the storage for any other `OSError` too."""
         return _guarded(self.address)
+
+    def turn(self, name: str, deadline: float | None = None) -> AbstractContextManager[bool]:
+        """`locks.hold`, round work that is not all the storage's."""
+        return self._guarding_ends(self.locks.hold(name, deadline))
+
+    def worker(self) -> AbstractContextManager[str]:
+        return self._guarding_ends(self.locks.worker())
+
+    @contextmanager
+    def _guarding_ends(self, held: AbstractContextManager[Held]) -> Iterator[Held]:
+        with self.guarded():
+            value = held.__enter__()
+        try:
+            yield value
+        finally:
+            with self.guarded():
+                held.__exit__(None, None, None)
 
 
 def open_store(storage: Any, *, create: bool = True) -> Store:

@@ -15,20 +15,23 @@ import optuna
 from optuna import Study
 from optuna.exceptions import ExperimentalWarning
 from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, Trial
+from optuna.trial import Trial, TrialState, create_trial
 
-from optsel.store.records import Records
+from optsel.store.records import ASSESSMENT, SETTINGS, SPACE, Key, Records
 from optsel.store.storage import Store
 
 DEFAULT_NAME = "optsel"
-_FINGERPRINT = r"-[0-9a-f]{12}"
+_DIGITS = 12
+_FINGERPRINT = rf"-[0-9a-f]{{{_DIGITS}}}"
+# Databases hold 512 characters, and the studies of an assessment add to the name.
+_LONGEST_NAME = 400
 _ANNOUNCERS = ("_in_memory", "journal._storage", "_rdb.storage")
 
 
 def study_name(name: str | None, fingerprint: str) -> str:
-    if name is not None and (not isinstance(name, str) or not 0 < len(name) <= 400 or "\0" in name):
-        raise ValueError(f"study_name must be text of 1 to 400 characters, not {name!r}.")
-    suffix = f"-{fingerprint[:12]}"
+    if name is not None and (not isinstance(name, str) or not 0 < len(name) <= _LONGEST_NAME or "\0" in name):
+        raise ValueError(f"study_name must be text of 1 to {_LONGEST_NAME} characters, not {name!r}.")
+    suffix = f"-{fingerprint[:_DIGITS]}"
     return (name or DEFAULT_NAME).removesuffix(suffix) + suffix
 
 
@@ -69,8 +72,12 @@ def name_metric(study: Study, metric: str) -> None:
         study.set_metric_names([metric])
 
 
-def start_trial(store: Store, study: Study, template: FrozenTrial) -> Trial:
-    """A running trial with all that `template` holds, in one write instead of one for each parameter."""
+def start_trial(
+    store: Store, study: Study, params: dict[str, Any], distributions: dict[str, Any], attrs: dict[str, Any]
+) -> Trial:
+    """A running trial that holds all these, in one write instead of one for each parameter."""
+    template = create_trial(state=TrialState.RUNNING, params=params, distributions=distributions, user_attrs=attrs)
+    template.datetime_start = datetime.now()
     study_id = store.storage.get_study_id_from_name(study.study_name)
     return Trial(study, store.storage.create_new_trial(study_id, template))
 
@@ -80,31 +87,50 @@ def continue_trial(store: Store, study: Study, number: int) -> Trial:
     return Trial(study, store.storage.get_trial_id_from_study_id_trial_number(study_id, number))
 
 
-def find_studies(store: Store, name: str | None, record: str = "space") -> list[Study]:
-    """The studies holding `record` that `name` may mean: a full name, or the name that the user gave."""
-    if name is not None and record == "assessment" and "/assess-" not in name:
-        name = final_name(name)
-    stem = ".*" if name is None else re.escape(name)
-    if record == "assessment":
-        patterns = [rf"{stem}({_FINGERPRINT})?/assess{_FINGERPRINT}"] + ([] if name is None else [stem])
-    else:
-        patterns = (
-            [r"(?!.*/assess-).*"] if name is None else [stem, f"{stem}({_FINGERPRINT})?(/partial)?{_FINGERPRINT}"]
-        )
+def partial_name(search: str, fingerprint: str) -> str:
+    return f"{search}/partial-{fingerprint[:_DIGITS]}"
+
+
+def assessment_name(search: str, fingerprint: str) -> str:
+    return f"{search}/assess-{fingerprint[:_DIGITS]}"
+
+
+def assessments_of(store: Store, search: str) -> list[str]:
+    pattern = re.escape(final_name(search)) + f"/assess{_FINGERPRINT}"
+    return [name for name in all_names(store) if re.fullmatch(pattern, name)]
+
+
+def find_searches(store: Store, name: str | None) -> list[Study]:
+    """Those that `name` may mean: a full name, or the name that the user gave."""
+    if name is None:
+        return _find(store, [r"(?!.*/assess-).*"], SPACE, "search")
+    patterns = [re.escape(name), f"{re.escape(name)}({_FINGERPRINT})?(/partial)?{_FINGERPRINT}"]
+    return _find(store, patterns, SPACE, f"search named {name!r}")
+
+
+def find_search(store: Store, name: str | None) -> Study:
+    return _only(store, find_searches(store, name))
+
+
+def find_assessment(store: Store, name: str | None) -> Study:
+    if name is None:
+        return _only(store, _find(store, [f".*/assess{_FINGERPRINT}"], ASSESSMENT, "finished assessment"))
+    patterns = [f"{re.escape(final_name(name))}({_FINGERPRINT})?/assess{_FINGERPRINT}", re.escape(name)]
+    return _only(store, _find(store, patterns, ASSESSMENT, f"finished assessment named {name!r}"))
+
+
+def _find(store: Store, patterns: list[str], key: Key[Any], wanted: str) -> list[Study]:
+    """The studies that hold this record, under the first pattern that fits any."""
     names = all_names(store)
     for pattern in patterns:
         studies = [load_study(store, found) for found in names if re.fullmatch(pattern, found, re.DOTALL)]
-        if matches := _final_ones([study for study in studies if record in Records(study)]):
+        if matches := _final_ones([study for study in studies if key in Records(study)]):
             return matches
     known = ", ".join(found for found in names if "/assess-" not in found) or "no study"
-    wanted = ("finished assessment" if record == "assessment" else "search") + (
-        "" if name is None else f" named {name!r}"
-    )
     raise ValueError(f"No {wanted} is in {store.label}. It holds: {known}.")
 
 
-def find_study(store: Store, name: str | None, record: str = "space") -> Study:
-    matches = find_studies(store, name, record)
+def _only(store: Store, matches: list[Study]) -> Study:
     if len(matches) > 1:
         listing = "".join(f"\n  {study.study_name}{_details(study)}" for study in matches)
         raise ValueError(f"{len(matches)} studies in {store.label} match; name one of them:{listing}")
@@ -118,10 +144,10 @@ def last_active(study: Study) -> datetime:
 
 
 def _details(study: Study) -> str:
-    if (settings := Records(study).get("settings")) is None:
+    if (settings := Records(study).get(SETTINGS)) is None:
         return ""
-    shape = f"{settings['n_rows']:,} rows, {settings['n_columns']:,} columns"
-    return f"  ({shape}, {settings['metric']}, last trial {last_active(study):%Y-%m-%d %H:%M})"
+    shape = f"{settings.n_rows:,} rows, {settings.n_columns:,} columns"
+    return f"  ({shape}, {settings.metric}, last trial {last_active(study):%Y-%m-%d %H:%M})"
 
 
 def _final_ones(studies: list[Study]) -> list[Study]:

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from optsel import RelevanceFilter
-from optsel.relevance.boosting import mean_contributions
+from optsel.models.trees import booster_importance
 
 MODELS = {
     "lightgbm": lambda: lgb.LGBMClassifier(n_estimators=10, n_jobs=1),
@@ -45,7 +45,7 @@ def test_lightgbm_contributions_equal_shaps(X, params):
     y = np.digitize(X.a + X.b, [-1, 1] if "num_class" in params else [0])
     booster = lgb.train({**params, "verbosity": -1, "num_threads": 1}, lgb.Dataset(values, y), 5)
     theirs = np.abs(shap.TreeExplainer(booster).shap_values(values)).reshape(300, 5, -1).sum(axis=2).mean(axis=0)
-    np.testing.assert_allclose(mean_contributions(booster.predict(values, pred_contrib=True), 5, None), theirs)
+    np.testing.assert_allclose(booster_importance(booster, values, None), theirs)
 
 
 @pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]], ids=["binary", "multiclass"])
@@ -77,5 +77,5 @@ def test_a_pipeline_gets_its_columns_by_name_and_dtype(X):
 
 
 def test_weights_are_never_dropped_silently(X):
-    with pytest.raises(ValueError, match="KNeighborsClassifier does not take"):
+    with pytest.raises(ValueError, match=r"KNeighborsClassifier\.fit takes none"):
         RelevanceFilter(estimator=KNeighborsClassifier()).fit(X, X.a > 0, sample_weight=X.c.abs())

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import TimeSeriesSplit
 
 from optsel import RelevanceFilter
-from studies import filter_cases, known_truth
+from tests.support import filter_cases, known_truth
 
 MAKERS = known_truth.CASES | filter_cases.CASES
 

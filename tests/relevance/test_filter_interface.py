@@ -17,10 +17,10 @@ from sklearn.utils import estimator_checks
 
 from optsel import RelevanceFilter
 from optsel.data.dataset import prepare
+from optsel.parallel import threads
 from optsel.relevance import filter as filter_module
-from optsel.relevance import pace
 from optsel.relevance.verdicts import Verdicts
-from studies import known_truth
+from tests.support import known_truth
 
 pytestmark = pytest.mark.filterwarnings("ignore:No features were selected")
 
@@ -97,7 +97,7 @@ def test_a_passed_deadline_confirms_nothing(table):
 
 def test_a_deadline_keeps_what_was_found_before_it(table, monkeypatch):
     done = [0.0]
-    monkeypatch.setattr(pace, "monotonic", lambda: done[-1])
+    monkeypatch.setattr(threads, "monotonic", lambda: done[-1])
     verdicts = RelevanceFilter().judge(prepare(*table), deadline=0.3, progress=done.append)
     assert not verdicts.complete
     assert verdicts.report.loc["c0", "status"] == "confirmed"

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from optsel.relevance.counting import Tally, q_values
+from optsel.relevance.counting import ShadowCounts, q_values
 from optsel.relevance.dependence import against_changes, steps
-from optsel.relevance.ledger import Ledger
+from optsel.relevance.evidence import Evidence
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import normal_scores
 
@@ -52,19 +52,19 @@ def test_against_changes_is_the_transpose_of_taking_steps():
 
 
 def test_p_values_count_shadows_and_real_columns_and_ties_count_against():
-    tally = Tally(np.array([5.0, 2.0, 0.0]))
-    tally.add(np.array([[2.0, 1.0, 0.0], [3.0, 0.0, 0.0], [1.0, 1.0, 1.0]]))
-    np.testing.assert_allclose(tally.p_values(), [1 / 12, 4 / 12, 1])
+    counts = ShadowCounts(np.array([5.0, 2.0, 0.0]))
+    counts.add(np.array([[2.0, 1.0, 0.0], [3.0, 0.0, 0.0], [1.0, 1.0, 1.0]]))
+    np.testing.assert_allclose(counts.p_values(), [1 / 12, 4 / 12, 1])
 
 
 def test_a_block_of_equal_columns_cannot_be_confirmed_on_a_few_copies():
-    tally, ledger = Tally(np.full(100, 3.0)), Ledger(100, {"alone": 1.0}, fdr=0.05)
-    tally.add(np.zeros((18, 100)))
-    ledger.enter("alone", np.arange(100), tally)
-    assert not ledger.confirmed.any()
-    tally.add(np.zeros((2, 100)))
-    ledger.enter("alone", np.arange(100), tally)
-    assert ledger.confirmed.all()
+    counts, evidence = ShadowCounts(np.full(100, 3.0)), Evidence(100, {"alone": 1.0}, fdr=0.05)
+    counts.add(np.zeros((18, 100)))
+    evidence.enter("alone", np.arange(100), counts)
+    assert not evidence.confirmed.any()
+    counts.add(np.zeros((2, 100)))
+    evidence.enter("alone", np.arange(100), counts)
+    assert evidence.confirmed.all()
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)

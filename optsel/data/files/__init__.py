@@ -4,7 +4,7 @@ A format's reader gives a `Grid` of cells under their names. The rules on rows a
 then the same for every format.
 """
 
-from optsel.data.files.options import ReadOptions
 from optsel.data.files.reader import Loaded, read_input
+from optsel.data.files.reading import ReadOptions
 
 __all__ = ["Loaded", "ReadOptions", "read_input"]

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optsel.data.files.grid import is_text
-from optsel.data.files.spelled import LARGEST_EXACT, Context, SpelledColumn, note_dates, note_decimal_comma
+from optsel.data.files.reading import Context
+from optsel.data.files.spelled import LARGEST_EXACT, SpelledColumn
 
 _FLOAT = pc.CastOptions(pa.float64())
 _TIMESTAMP = pc.CastOptions(pa.timestamp("us"))
@@ -46,10 +47,10 @@ def _plain_values(name: str, column: pa.ChunkedArray, context: Context) -> np.nd
         has_comma = context.decimal == "," and _contains(cells, ",")
         if (numbers := _cast(pc.replace_substring(cells, ",", ".") if has_comma else cells, _FLOAT)) is not None:
             if has_comma:
-                note_decimal_comma(name, context)
+                context.note_decimal_comma(name)
             return None if _may_be_codes(cells, numbers) else numbers
     if (moments := _cast(cells, _TIMESTAMP)) is not None:
-        note_dates(name, context)
+        context.note_dates(name)
     return moments
 
 

@@ -2,28 +2,26 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from optsel.data.files.cells import tidy
-from optsel.data.files.grid import Grid, text_columns
+from optsel.data.files.grid import Grid, text_table, tidy
 from optsel.data.files.header import HEAD_ROWS, split_header
-from optsel.data.files.notes import Notes, counted, quoted
-from optsel.data.files.options import ReadOptions
+from optsel.data.files.reading import Notes, ReadOptions, quoted
 from optsel.data.files.source import open_bytes
 from optsel.data.limits import check_shape
-
-Block = tuple[list[pa.Array], np.ndarray]
+from optsel.data.names import counted
 
 # Tables hold too little prose to tell the other legacy encodings apart, so those must be named.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -31,96 +29,83 @@ _SEPARATORS = [",", ";", "\t", "|", " "]
 _SNIFFED_LINE_LENGTH = 600
 # Hidden from the sniffer, which would take apostrophes for quotes and 1 234,5 for two fields.
 _UNSNIFFED = str.maketrans("", "", "\n\0\xa0\u202f'")
-_HEAD_CHARACTERS = 2**21
-_BLOCK_CHARACTERS = 2**23
-_BLOCK_CELLS = 2**20
-# Each block has a cost per column, so a wide table needs blocks of many rows.
-_LEAST_BLOCK_ROWS = 200
+_HEAD_CHARACTERS, _BLOCK_BYTES = 2**21, 2**24
+_UNIT_SEPARATOR = "\x1f"
 
 
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    escape: str | None
-
-    def records(self, lines: Iterable[str], first_line: int) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line that it starts on. The last is empty unless a quote was left open."""
-        trimmed = (line.strip(" \n") + "\n" for line in lines) if self.separator == " " else lines
-        reader = csv.reader(
-            chain(trimmed, ["\n"]),
-            delimiter=self.separator,
-            escapechar=self.escape,
-            skipinitialspace=True,
-        )
-        line = first_line
-        try:
-            for cells in reader:
-                yield line, cells
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            raise ValueError(f"Line {line} cannot be split ({error}). Look for a quote that is not closed.") from None
-
-
-def read_delimited(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
-    n_lines, sample = _survey(path)
-    encoding = options.encoding or chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2**20)["encoding"]
-    if encoding is None:
-        raise ValueError(f"{path} is not a CSV, TSV, Parquet or xlsx file. If it is text, name its --encoding.")
-    if not options.encoding and not encoding.lower().startswith(("utf", "ascii")):
-        notes.add(f"Read the text as {encoding}; if letters look wrong, pass --encoding.")
-    try:
-        with io.TextIOWrapper(open_bytes(path), encoding=encoding) as file:
-            return _read_text(file, n_lines, target, options, notes)
-    except UnicodeError as error:
-        raise ValueError(f"{path} is not {encoding} text throughout ({error}). Name its --encoding.") from None
-
-
-def _survey(path: Path) -> tuple[int, bytes]:
-    """The number of lines, and a stretch of the file that shows its encoding."""
-    n_lines, sample = 0, b""
-    with open_bytes(path) as file:
-        while block := file.read(2**20):
-            if not sample or (sample.isascii() and not block.isascii()):
-                sample = block
-            n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            check_shape(n_lines - HEAD_ROWS, 1)
-    return n_lines, sample
-
-
-def _read_text(file: IO[str], n_lines: int, target: str, options: ReadOptions, notes: Notes) -> Grid:
-    lines = list(islice(file, (options.header_row or 0) + 10))
-    lines += file.readlines(_HEAD_CHARACTERS)
-    head_lines = lines[: (options.header_row or 0) + HEAD_ROWS]
-    if not any(map(tidy, head_lines)):
+def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
+    text = _read_text(path, options.encoding, notes)
+    n_above = max((options.header_row or 0) - 1, 0)
+    if not any(map(tidy, lines := _first_lines(text, n_above))):
         raise ValueError("The file is empty.")
-    dialect = _dialect(head_lines[max((options.header_row or 0) - 1, 0) :] or head_lines, options.separator)
-    starts, head = zip(*dialect.records(head_lines, 1))
+    separator, escape = _dialect(lines[n_above:] or lines, options.separator)
+    text, delimiter = _without_padding(text, separator)
+    reader = csv.reader(lines := _first_lines(text, n_above), delimiter=delimiter, escapechar=escape)
+    head, ends = zip(*((cells, reader.line_num) for cells in reader))
     check_shape(1, max(map(len, head)))
     header, first_row = split_header(head, target, options.header_row, notes)
-    if first_row == len(head):
-        raise _open_quote(starts[-1])
-    header = _widened(header, head[first_row:])
-    first_line = starts[first_row]
+    header, n_skipped = _widened(header, head[first_row:]), ends[first_row - 1] if first_row else 0
     if sum(map(bool, header)) == 1:
         raise ValueError(
             f"Found only one column, {quoted(max(header))}. If there are more, name their separator with --sep."
         )
-    check_shape(n_lines - first_line + 1, len(header))
-    blocks = list(_blocks(lines[first_line - 1 :], file, first_line, header, dialect, notes))
-    if not blocks:
-        return Grid(header, [], np.arange(0))
-    columns = [pa.chunked_array(chunks) for chunks in zip(*(arrays for arrays, _ in blocks))]
-    return Grid(header, columns, np.concatenate([numbers for _, numbers in blocks]), dialect.separator)
+    check_shape(text.count("\n") - n_skipped, len(header))
+    body = pa.array([text[sum(map(len, lines[:n_skipped])) :] + "\n\n"], pa.large_string()).buffers()[2]
+    del text
+    table, row_lines, misfits = _parse(body, len(header), delimiter, escape, n_skipped + 1)
+    rows = {line: next(csv.reader([row], delimiter=delimiter, escapechar=escape)) for line, row in misfits.items()}
+    if mended := _mend(rows, header, table, row_lines, separator, notes):
+        row_lines = np.append(row_lines, list(mended))
+        table = pa.concat_tables([table, text_table(list(mended.values()), len(header))]).take(np.argsort(row_lines))
+    return Grid(header, table.columns, np.sort(row_lines), separator)
 
 
-def _dialect(lines: list[str], separator: str | None) -> Dialect:
+def _read_text(path: Path, encoding: str | None, notes: Notes) -> str:
+    content, n_lines = bytearray(), 0
+    with open_bytes(path) as file:
+        while block := file.read(_BLOCK_BYTES):
+            content += block
+            n_lines += block.count(b"\n")
+            check_shape(n_lines - HEAD_ROWS, 1)
+    found = encoding or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    if found is None:
+        raise ValueError(f"{path} is not a CSV, TSV, Parquet or xlsx file. If it is text, name its --encoding.")
+    if not encoding and not found.lower().startswith(("utf", "ascii")):
+        notes.add(f"Read the text as {found}; if letters look wrong, pass --encoding.")
+    try:
+        return io.IncrementalNewlineDecoder(None, translate=True).decode(content.decode(found), final=True)
+    except UnicodeError as error:
+        raise ValueError(f"{path} is not {found} text throughout ({error}). Name its --encoding.") from None
+
+
+def _first_lines(text: str, n_above: int) -> list[str]:
+    """Enough to find the header in, but only a few where lines are very long."""
+    lines = islice(re.finditer(r".*\n|.+", text), n_above + HEAD_ROWS)
+    return [line[0] for number, line in enumerate(lines) if number < n_above + 10 or line.end() < _HEAD_CHARACTERS]
+
+
+def _dialect(lines: list[str], separator: str | None) -> tuple[str, str | None]:
     sample = "\n".join(line[:_SNIFFED_LINE_LENGTH].translate(_UNSNIFFED) for line in lines)
     found = clevercsv.Sniffer().sniff(sample, delimiters=[separator] if separator else _SEPARATORS)
-    if found is None:
-        if separator is None:
-            raise ValueError("Cannot tell what separates the columns. Name it with --sep, as in --sep ';'.")
-        return Dialect(separator, None)
-    return Dialect(separator or found.delimiter or ",", "\\" if found.escapechar == "\\" else None)
+    if found is not None:
+        return separator or found.delimiter or ",", "\\" if found.escapechar == "\\" else None
+    if separator is None:
+        raise ValueError("Cannot tell what separates the columns. Name it with --sep, as in --sep ';'.")
+    return separator, None
+
+
+def _without_padding(text: str, separator: str) -> tuple[str, str]:
+    """Arrow splits at one ASCII character, and sees a quote only right after it. Returns the new text and that."""
+    if separator.isascii() and separator != " " and f'{separator} "' not in text:
+        return text, separator
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +$", "", text)
+    field = rf'(?m)(?:^|{re.escape(separator)}) *(?:"[^"]*")*'
+    return re.sub(field, lambda found: _unpadded(found[0], separator), text), _UNIT_SEPARATOR
+
+
+def _unpadded(start: str, separator: str) -> str:
+    return _UNIT_SEPARATOR + start[1:].lstrip(" ") if start[:1] == separator else start.lstrip(" ")
 
 
 def _widened(header: list[str], rows: Iterable[list[str]]) -> list[str]:
@@ -134,77 +119,61 @@ def _widened(header: list[str], rows: Iterable[list[str]]) -> list[str]:
     return ["", *header] if has_row_names else header
 
 
-def _blocks(
-    lines: list[str], file: IO[str], first_line: int, header: list[str], dialect: Dialect, notes: Notes
-) -> Iterator[Block]:
-    """Arrow splits the text for as long as each line is one full row; the slower csv module takes the rest."""
-    while True:
-        lines += file.readlines(_BLOCK_CHARACTERS)
-        lines += islice(file, max(_LEAST_BLOCK_ROWS - len(lines), 0))
-        if not lines or (arrays := _regular_block(lines, len(header), dialect)) is None:
-            break
-        yield arrays, np.arange(first_line, first_line + len(lines))
-        first_line += len(lines)
-        lines = []
-        check_shape(first_line - HEAD_ROWS, len(header))
-    rows = _full_rows(dialect.records(chain(lines, file), first_line), header, dialect, notes)
-    while batch := list(islice(rows, max(_BLOCK_CELLS // len(header), _LEAST_BLOCK_ROWS))):
-        yield text_columns([cells for _, cells in batch], len(header)), np.array([line for line, _ in batch])
+def _parse(
+    body: pa.Buffer, width: int, delimiter: str, escape: str | None, first_line: int
+) -> tuple[pa.Table, np.ndarray, dict[int, str]]:
+    """The rows of this width, the line of each, and the text of all others by line. `body` ends in a blank line."""
+    names, misfits = list(map(str, range(width))), {}
+
+    def set_aside(row: Any) -> str:
+        misfits[row.number - 1] = row.text
+        return "skip"
+
+    rules = {"escape_char": escape or False, "newlines_in_values": True, "ignore_empty_lines": False}
+    table = pyarrow.csv.read_csv(
+        body,
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**31 - 1),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, **rules, invalid_row_handler=set_aside),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    heights, fits = np.ones(len(table) + len(misfits), int), np.ones(len(table) + len(misfits), bool)
+    fits[list(misfits)] = False
+    if len(heights) != np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")):
+        heights[fits] += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
+        heights[~fits] += np.array([row.count("\n") for row in misfits.values()], int)
+    lines = first_line + np.cumsum(heights) - heights
+    if heights[-1] > 1:
+        raise ValueError(f"A quote opens on line {lines[-1]} and is not closed. Close it or remove it.")
+    return table, lines[fits], {int(lines[at]): row for at, row in misfits.items()}
 
 
-def _regular_block(lines: list[str], width: int, dialect: Dialect) -> list[pa.Array] | None:
-    text = "".join(lines)
-    if dialect.separator == " " or dialect.escape or not dialect.separator.isascii():
-        return None
-    if '"' in text and (text.count('"') % 2 or f'{dialect.separator} "' in text):
-        return None
-    content = pa.BufferOutputStream()  # Arrow's own memory: its threads must not hold Python objects at exit.
-    content.write(text.encode())
-    names = list(map(str, range(width)))
-    try:
-        table = pyarrow.csv.read_csv(
-            content.getvalue(),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**31 - 1),
-            pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table.combine_chunks().to_batches()[0].columns if table.num_rows == len(lines) else None
-
-
-def _full_rows(
-    records: Iterator[tuple[int, list[str]]], header: list[str], dialect: Dialect, notes: Notes
-) -> Iterator[tuple[int, list[str]]]:
-    """Rows of the header's width. Text that follows the table is left out; any other misfit is refused."""
-    width = len(header)
+def _mend(
+    rows: dict[int, list[str]], header: list[str], table: pa.Table, lines: np.ndarray, separator: str, notes: Notes
+) -> dict[int, list[str]]:
+    """The rows whose width is off only by blanks. Text below the table is left out; other misfits are refused."""
+    width, mended = len(header), {}
+    remarks: list[int] = []
     n_needed = max((position for position, name in enumerate(header, 1) if name), default=width)
-    remarks: list[tuple[int, list[str]]] = []
-    for line, cells in records:
+    for line, cells in rows.items():
         if not any(map(tidy, cells)):
             continue
-        if len(cells) == 1:
-            if cells[0].startswith("#"):
-                notes.add("Left out the comment lines that start with #.")
-            else:
-                remarks.append((line, cells))
-            continue
-        if remarks or len(cells) < n_needed or any(map(tidy, cells[width:])):
-            line, cells = remarks[0] if remarks else (line, cells)
+        if len(cells) >= n_needed and not any(map(tidy, cells[width:])):
+            mended[line] = (cells + [""] * width)[:width]
+        elif len(cells) == 1 and cells[0].startswith("#"):
+            notes.add("Left out the comment lines that start with #.")
+        elif len(cells) == 1 and (remarks or not _has_text(table.filter(lines > line))):
+            remarks.append(line)
+        else:
             raise ValueError(
                 f"Line {line} has {counted(len(cells), 'field')} but the header has {n_needed}: it starts "
-                f"{quoted(dialect.separator.join(cells))}. Mend that line (text that holds {dialect.separator!r} "
+                f"{quoted(separator.join(cells))}. Mend that line (text that holds {separator!r} "
                 "needs quotes), or pass --sep or --header-row if those were misjudged."
             )
-        yield line, cells[:width] + [""] * (width - len(cells))
-    if cells:
-        raise _open_quote(line)
     if remarks:
-        line, cells = remarks[0]
-        notes.add(
-            f"Left out {counted(len(remarks), 'line')} of text below the table, from line {line}: {quoted(cells[0])}."
-        )
+        first = f"from line {remarks[0]}: {quoted(rows[remarks[0]][0])}"
+        notes.add(f"Left out {counted(len(remarks), 'line')} of text below the table, {first}.")
+    return mended
 
 
-def _open_quote(line: int) -> ValueError:
-    return ValueError(f"A quote opens on line {line} and is not closed. Close it or remove it.")
+def _has_text(table: pa.Table) -> bool:
+    return any(tidy(cell.as_py()) for column in table.columns for cell in column)

@@ -1,10 +1,24 @@
 """A file's cells by column, before their meaning is settled."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+
+_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+# Case matters here: Na is sodium and Nan is a name.
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N"} | _SPREADSHEET_ERRORS
+)
+_MISSING_UNLESS_LABEL = {*"-–—.", "--", "..", "...", "n.a.", "none", "nil", "missing", "unknown"} | {
+    marker.lower() for marker in MISSING
+}
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\ufeff]")
+_ODD_SPACE = re.compile("[\r\n\xa0\u2009\u202f]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +42,25 @@ class Grid:
         return replace(self, lines=self.lines[wanted])
 
 
+def tidy(cell: str) -> str:
+    """Without the differences that a reader cannot see."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", cell)))
+    return cell.strip()
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether the cell means "no value" among numbers or dates. Among labels it may be one, as "None" is."""
+    return cell.lower() in _MISSING_UNLESS_LABEL
+
+
 def is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def text_columns(rows: Sequence[Sequence[str]], width: int) -> list[pa.Array]:
-    return [pa.array(cells, pa.string()) for cells in (zip(*rows) if rows else [()] * width)]
+def text_table(rows: Sequence[Sequence[str]], width: int) -> pa.Table:
+    columns = zip(*rows) if rows else [()] * width
+    return pa.table({str(position): pa.array(cells, pa.string()) for position, cells in enumerate(columns)})
 
 
 def place(line: int, separator: str | None) -> str:

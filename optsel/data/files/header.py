@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from optsel.data.files.cells import tidy
-from optsel.data.files.notes import Notes, counted, quoted
+from optsel.data.files.grid import tidy
 from optsel.data.files.numerals import is_number
+from optsel.data.files.reading import Notes, quoted
+from optsel.data.names import counted
 
 Row = Sequence[str]
 

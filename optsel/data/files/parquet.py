@@ -6,12 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from optsel.data.files.cells import tidy
-from optsel.data.files.grid import Grid
+from optsel.data.files.grid import Grid, tidy
 from optsel.data.limits import check_shape
 
 
-def read_parquet(path: Path) -> Grid:
+def read_grid(path: Path, *_: object) -> Grid:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             check_shape(file.metadata.num_rows, file.metadata.num_columns)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optsel.data.files.cells import tidy
 from optsel.data.files.columns import read_column
-from optsel.data.files.grid import Grid, is_text
+from optsel.data.files.furniture import data_rows
+from optsel.data.files.grid import Grid, is_text, tidy
 from optsel.data.files.header import is_unnamed, unique_names
-from optsel.data.files.notes import Notes, counted
 from optsel.data.files.numerals import decimal_mark, is_number
-from optsel.data.files.options import ReadOptions, as_texts
-from optsel.data.files.rows import data_rows
-from optsel.data.files.screening import likely_missing_code, reason_to_leave_out
-from optsel.data.files.source import DAMAGE, check_readable, format_of
-from optsel.data.files.spelled import Context
-from optsel.data.names import listed, positions
+from optsel.data.files.reading import Context, Notes, ReadOptions, as_texts
+from optsel.data.files.source import check_readable, format_of
+from optsel.data.files.suspects import likely_missing_code, reason_to_leave_out
+from optsel.data.names import counted, listed, positions
 
-_SAMPLED_CELLS = 5000
+_SAMPLED_CELLS, _SAMPLED_COLUMNS = 5000, 500  # To tell the decimal mark from.
 _MOST_FAULTS = 12
 
 
@@ -109,24 +107,11 @@ def read_input(
 def _read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
     """Each format's library is imported only when that format is met."""
     check_readable(path)
-    try:
-        file_format = format_of(path)
-        if options.sheet is not None and file_format != "workbook":
-            raise ValueError(f"--sheet was given, but {path} is not a workbook.")
-        if file_format == "parquet":
-            from optsel.data.files.parquet import read_parquet
-
-            grid = read_parquet(path)
-        elif file_format == "workbook":
-            from optsel.data.files.workbook import read_workbook
-
-            grid = read_workbook(path, target, options, notes)
-        else:
-            from optsel.data.files.delimited import read_delimited
-
-            grid = read_delimited(path, target, options, notes)
-    except DAMAGE as error:
-        raise ValueError(f"{path} is damaged or cut short ({error}). Save or copy it again.") from None
+    file_format = format_of(path)
+    if options.sheet is not None and file_format != "workbook":
+        raise ValueError(f"--sheet was given, but {path} is not a workbook.")
+    module = import_module(f"optsel.data.files.{file_format}")
+    grid: Grid = module.read_grid(path, target, options, notes)
     if file_format != "parquet" and len(grid):
         grid = grid.keep(data_rows(grid, notes))
     if not len(grid):
@@ -139,7 +124,7 @@ def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -
     try:
         roles = {flag: positions([tidy(name)], names, flag)[0] for flag, name in wanted.items() if name is not None}
     except ValueError as error:
-        if not any(is_number(name) or ";" in name or "\t" in name for name in names[:20]):
+        if not any(is_number(name) or ";" in name or "\t" in name for name in names[:_MOST_FAULTS]):
             raise
         advice = "If the names were misread, pass --sep or --header-row (0 if the file has no names)."
         raise ValueError(f"{error} {advice}") from None
@@ -154,7 +139,7 @@ def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -
 
 
 def _sample(grid: Grid) -> Iterator[str]:
-    columns = grid.columns[:: len(grid.columns) // 500 + 1]
+    columns = grid.columns[:: len(grid.columns) // _SAMPLED_COLUMNS + 1]
     n_rows = _SAMPLED_CELLS // len(columns)
     for column in filter(is_text, columns):
         yield from map(tidy, column.slice(0, n_rows).drop_null().to_pylist())

@@ -1,20 +1,14 @@
 """Opening a file. Its first bytes tell its format and compression, since extensions are often wrong."""
 
-import bz2
-import gzip
-import io
-import lzma
 import zipfile
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Literal
 
-import pyarrow as pa
+from xopen import xopen
 
 from optsel.data.names import listed, nearest_hint
-
-# What the decompressors raise on a broken file, besides OSError.
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -33,28 +27,31 @@ def check_readable(path: Path) -> None:
         raise ValueError(f"{path} is a pipe or a device, which cannot be read twice. Save the table to a file first.")
 
 
-def format_of(path: Path) -> Literal["parquet", "workbook", "text"]:
+def format_of(path: Path) -> Literal["parquet", "workbook", "delimited"]:
     start = _first_bytes(path)
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     if start.startswith(_ZIP):
-        with zipfile.ZipFile(path) as archive:
-            return "workbook" if _WORKBOOK_PARTS & set(archive.namelist()) else "text"
-    return "workbook" if start.startswith(_OLD_EXCEL) else "text"
+        with _naming_damage(path), zipfile.ZipFile(path) as archive:
+            return "workbook" if _WORKBOOK_PARTS & set(archive.namelist()) else "delimited"
+    return "workbook" if start.startswith(_OLD_EXCEL) else "delimited"
 
 
-def open_bytes(path: Path) -> Any:
-    """A binary stream of the file's content, decompressed."""
-    start = _first_bytes(path)
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.open(path)
-    if start.startswith(b"BZh") and start.endswith(b"1AY&"):
-        return bz2.open(path)
-    if start.startswith(b"\xfd7zXZ"):
-        return lzma.open(path)
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
-        return io.BufferedReader(pa.input_stream(str(path), compression="zstd"))
-    return _only_member(path) if start.startswith(_ZIP) else path.open("rb")
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, decompressed. Opened by number, it has no extension that xopen would believe."""
+    with path.open("rb") as file, open(file.fileno(), "rb", closefd=False) as nameless, _naming_damage(path):
+        yield xopen(_only_member(path) if _first_bytes(path).startswith(_ZIP) else nameless, "rb", threads=0)
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, MemoryError):
+        raise
+    except Exception as error:  # Each decompressor has an error of its own.
+        raise ValueError(f"{path} is damaged or cut short ({error}). Save or copy it again.") from None
 
 
 def _only_member(path: Path) -> IO[bytes]:

@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,12 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optsel.data.files.cells import MISSING, is_placeholder, tidy
 from optsel.data.files.dates import ORDERS, parse_clock, parse_date, parse_month
-from optsel.data.files.grid import place
-from optsel.data.files.notes import Notes, counted, quoted
+from optsel.data.files.grid import MISSING, is_placeholder, place, tidy
 from optsel.data.files.numerals import MARKS, Numeral, parse_numeral
-from optsel.data.files.options import ReadOptions
+from optsel.data.files.reading import Context, quoted
+from optsel.data.names import counted
 
 Value = TypeVar("Value")
 
@@ -30,30 +28,6 @@ _MOST_KINDS_OF_STRAY_TEXT = 20
 _PROBED_CELLS = 1000
 _PADDED = re.compile(r"0\d+")
 _BOUND = re.compile(r"[<>≤≥]")
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """What the file as a whole says about how to read each column."""
-
-    options: ReadOptions
-    notes: Notes
-    lines: np.ndarray
-    separator: str | None
-    decimal: str | None
-
-    @cached_property
-    def stated_missing(self) -> frozenset[str]:
-        return frozenset(map(tidy, self.options.missing))
-
-    @cached_property
-    def missing_numbers(self) -> list[float]:
-        numerals = (parse_numeral(marker, ".") or parse_numeral(marker, ",") for marker in self.stated_missing)
-        return [numeral.value for numeral in numerals if numeral and not numeral.unit]
-
-    @cached_property
-    def markers(self) -> pa.Array:
-        return pa.array(sorted(MISSING | self.stated_missing))
 
 
 class SpelledColumn:
@@ -128,7 +102,7 @@ class SpelledColumn:
             self._check_agreement(readings["."], readings[","], "--decimal . or --decimal ,")
         if len(numerals) == len(self.values):
             if mark == "," and any("," in cell for cell in numerals):
-                note_decimal_comma(self.name, self.context)
+                self.context.note_decimal_comma(self.name)
             if any((other := "." if mark == "," else ",") in cell for cell in numerals):
                 self._note(f"Took {other!r} to separate thousands in {{columns}} (--decimal changes this).")
         return numerals
@@ -167,10 +141,10 @@ class SpelledColumn:
                 self._check_agreement(readings[0], readings[-1], "--date-order dmy or --date-order mdy")
             else:
                 self._note(f"Read the {'day' if dates is readings[0] else 'month'} first in the dates of {{columns}}.")
-            note_dates(self.name, self.context)
+            self.context.note_dates(self.name)
             return self._expanded(dates, "datetime64[us]")
         if len(months := self._parsed(parse_month)) == len(self.values):
-            note_dates(self.name, self.context)
+            self.context.note_dates(self.name)
             return self._expanded(months, "datetime64[us]")
         if len(clocks := self._parsed(parse_clock)) == len(self.values):
             self._note("Read as times of day or durations, hours first: {columns}.")
@@ -227,11 +201,3 @@ def _folded(label: str) -> str:
     if not label.isascii():
         label = "".join(part for part in unicodedata.normalize("NFKD", label) if not unicodedata.combining(part))
     return label.casefold().replace(" ", "").rstrip(".")
-
-
-def note_decimal_comma(name: str, context: Context) -> None:
-    context.notes.add("Took the comma for the decimal mark in {columns}.", name)
-
-
-def note_dates(name: str, context: Context) -> None:
-    context.notes.add("Read as dates: {columns}.", name)

@@ -5,18 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from optsel.data.files.grid import Grid, text_columns
+from optsel.data.files.grid import Grid, text_table
 from optsel.data.files.header import HEAD_ROWS, holds_name, split_header
-from optsel.data.files.notes import Notes
-from optsel.data.files.options import ReadOptions
+from optsel.data.files.reading import Notes, ReadOptions
 from optsel.data.limits import check_shape
 from optsel.data.names import listed, nearest_hint
 
 
-def read_workbook(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
+def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = (
@@ -31,8 +29,7 @@ def read_workbook(path: Path, target: str, options: ReadOptions, notes: Notes) -
     check_shape(sheet.height - 1, sheet.width)
     rows = _text_rows(sheet, options.decimal or ".")
     header, first_row = split_header(rows[: (options.header_row or 0) + HEAD_ROWS], target, options.header_row, notes)
-    columns = [pa.chunked_array([cells]) for cells in text_columns(rows[first_row:], len(header))]
-    return Grid(header, columns, np.arange(first_row, len(rows)) + 1)
+    return Grid(header, text_table(rows[first_row:], len(header)).columns, np.arange(first_row, len(rows)) + 1)
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:

@@ -1,0 +1,26 @@
+"""The `optsel` command and its exit codes. It imports nothing heavy, so that --help answers at once."""
+
+import sys
+from collections.abc import Sequence
+
+from optsel.cli.arguments import build_parser
+from optsel.store.secrets import redact
+
+_INTERRUPTED = 130  # As a shell reports Ctrl-C.
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        from optsel.cli import commands
+
+        getattr(commands, args.command)(args)
+    except KeyboardInterrupt:
+        if args.command in ("run", "demo"):
+            kept = redact(args.storage or args.out)
+            print(f"\nStopped. Finished work is kept in {kept}: run the same command again to go on.", file=sys.stderr)
+        return _INTERRUPTED
+    except (ValueError, OSError, RuntimeError, ImportError) as error:
+        print(f"optsel: error: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,98 @@
+"""The `optsel` command's arguments."""
+
+import argparse
+from typing import Any, NoReturn
+
+from optsel.store.secrets import redact
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redact(message))  # It quotes arguments, and one may be a URL.
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"optsel {version('optsel')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="optsel", description="Find which columns matter, which few a model needs, and how sure that is."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    demo = commands.add_parser("demo", help="select on a bundled table with planted noise")
+    _add_search_options(demo, out="optsel-demo")
+
+    run = commands.add_parser("run", help="select columns of a CSV, TSV, Parquet or xlsx file")
+    run.add_argument("data", metavar="DATA", help="the table; CSV and TSV may be compressed")
+    run.add_argument("--target", required=True, metavar="COL", help="the column to predict")
+    run.add_argument(
+        "--groups", metavar="COL", help="rows that share this column's value, such as a patient, stay together"
+    )
+    run.add_argument("--time", metavar="COL", help="rows follow this column in time, and are validated on later ones")
+    _add_list(run, "--drop", "COL", "columns to leave out")
+    _add_search_options(run, out="optsel-out")
+    _add_file_options(run)
+
+    report = commands.add_parser("report", help="write the HTML report of a stored study")
+    dashboard = commands.add_parser("dashboard", help="open a stored study in optuna-dashboard")
+    for command in (report, dashboard):
+        command.add_argument("storage", metavar="DIR|URL", help="the --out folder of a run, a storage file or a URL")
+        command.add_argument("--study", metavar="NAME", help="which study, if there are several")
+    report.add_argument("--out", metavar="DIR", help="where to write (default: DIR, or optsel-out)")
+    dashboard.add_argument("--host", default="127.0.0.1", help="it has no login, so the default is %(default)s")
+    dashboard.add_argument("--port", type=int, default=8080, help="default: %(default)s")
+    return parser
+
+
+def _add_list(group: Any, flag: str, metavar: str, text: str) -> None:
+    group.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
+
+
+def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
+    search = command.add_argument_group("search")
+    search.add_argument("--trials", type=int, metavar="N", help="the study's total; raise it to search on")
+    search.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="for the selection, and again for each outer fold"
+    )
+    search.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    search.add_argument("--scoring", metavar="METRIC", help="a scikit-learn metric, or a sum such as accuracy+roc_auc")
+    search.add_argument("--folds", type=int, default=5, metavar="N", help="inner and outer (default: %(default)s)")
+    search.add_argument(
+        "--fdr", type=float, default=0.05, help="the filter's false discovery rate (default: %(default)s)"
+    )
+    search.add_argument("--tolerance", type=float, metavar="SCORE", help="how much worse still counts as good")
+    search.add_argument("--min-features", type=int, default=1, metavar="N", help="the fewest columns to select")
+    search.add_argument("--max-features", type=int, metavar="N", help="the most columns to select")
+    _add_list(search, "--always", "COL", "columns to keep in every subset")
+    search.add_argument("--task", choices=["classification", "regression"], help="where the target could be either")
+    search.add_argument("--positive", metavar="CLASS", help="the positive class")
+    search.add_argument("--balance", action="store_true", help="train on balanced classes")
+    search.add_argument("--exhaustive", action="store_true", help="try every subset")
+    search.add_argument("--no-assess", action="store_true", help="skip the held-out score and stability")
+
+    work = command.add_argument_group("output and workers")
+    work.add_argument("--out", default=out, metavar="DIR", help="for the study and the report (default: %(default)s)")
+    work.add_argument("--storage", metavar="URL", help="keep the study here instead of under --out")
+    work.add_argument("--study", metavar="NAME", help="the study's name (default: the file's)")
+    work.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    work.add_argument("--jobs", type=int, metavar="N", help="fits at once (default: one to search, more to assess)")
+    work.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask scheduler's workers")
+
+
+def _add_file_options(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("reading the file", "Inferred unless given.")
+    group.add_argument("--sep", metavar="CHAR", help="the separator; 'tab' and 'space' work too")
+    group.add_argument("--decimal", metavar="CHAR", help="the decimal mark")
+    group.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
+    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+    group.add_argument("--header-row", type=int, metavar="N", help="the row of column names, from 1; 0 for none")
+    group.add_argument("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
+    _add_list(group, "--missing", "TEXT", "more marks for a missing value, such as -999")
+    _add_list(group, "--categorical", "COL", "columns whose values are labels")

@@ -1,0 +1,133 @@
+"""What each subcommand does."""
+
+import sys
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optsel.analysis.assess import assess
+from optsel.analysis.assessment import Assessment
+from optsel.data.files import Loaded, ReadOptions, read_input
+from optsel.data.names import listed
+from optsel.landscape.landscape import Landscape
+from optsel.parallel.pools import resolve_jobs
+from optsel.relevance.filter import RelevanceFilter
+from optsel.report import terminal
+from optsel.report.cautions import cautions
+from optsel.search.problem import Problem
+from optsel.search.selector import SubsetSearch
+from optsel.store.storage import JOURNAL_NAME, open_store
+from optsel.store.studies import find_searches, last_active
+
+_PLANTED_COLUMNS = 20
+
+
+def run(args: Namespace) -> None:
+    options = ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
+    loaded = read_input(
+        args.data, target=args.target, groups=args.groups, time=args.time, drop=args.drop, options=options
+    )
+    _select(args, loaded, args.study or Path(args.data).name.partition(".")[0] or None)
+
+
+def demo(args: Namespace) -> None:
+    from sklearn.datasets import load_breast_cancer
+
+    bundled = load_breast_cancer(as_frame=True)
+    rng = np.random.default_rng(0)
+    noise = {f"noise {i + 1}": rng.permutation(bundled.data.iloc[:, i]) for i in range(_PLANTED_COLUMNS)}
+    y = pd.Series(bundled.target_names[bundled.target], name="diagnosis")
+    note = f"Wisconsin breast cancer data, bundled with scikit-learn, plus {_PLANTED_COLUMNS} planted noise columns."
+    _select(
+        args, Loaded(X=bundled.data.assign(**noise), y=y, groups=None, time=None, notes=[note]), args.study or "demo"
+    )
+
+
+def report(args: Namespace) -> None:
+    from optsel.report.page import write_report
+
+    store = open_store(args.storage, create=False)
+    with store.guarded():
+        *others, latest = sorted(find_searches(store, args.study), key=last_active)
+        landscape = Landscape(latest)
+    if others:
+        names = ", ".join(study.study_name for study in others)
+        terminal.say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
+    folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
+    print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder))
+
+
+def dashboard(args: Namespace) -> None:
+    from optsel.report.dashboard import serve
+
+    serve(args.storage, args.study, host=args.host, port=args.port)
+
+
+def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
+    from optsel.report.page import write_report
+
+    results = sys.stderr if args.json else sys.stdout
+    by_row = {"groups": loaded.groups, "time": loaded.time}
+    search = _search(args, name)
+    terminal.say(loaded.notes, sys.stderr)
+    options = search.options()
+    settings = Problem.of(options, options.prepare(loaded.X, loaded.y, **by_row)).settings()
+    warnings = cautions(loaded.X, settings, chose_metric=args.scoring is not None)
+    terminal.say([*terminal.inferred(settings), *(f"Caution: {warning}" for warning in warnings)], sys.stderr)
+    notes = [
+        *warnings,
+        *loaded.notes,
+        *([f"Left out on request: {listed(args.drop)}."] if vars(args).get("drop") else []),
+    ]
+
+    Path(args.out).mkdir(parents=True, exist_ok=True)
+    store = open_store(args.storage or Path(args.out) / JOURNAL_NAME)
+    landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
+    terminal.say(terminal.selection(landscape), results)
+
+    assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
+    terminal.say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
+    page = write_report(landscape, assessment, args.out, notes=notes)
+    terminal.say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
+    if args.json:
+        print(terminal.as_json(landscape, assessment, {"storage": store.label, "report": str(page), "notes": notes}))
+
+
+def _search(args: Namespace, name: str | None) -> SubsetSearch:
+    return SubsetSearch(
+        scoring=args.scoring,
+        cv=args.folds,
+        relevance="auto" if args.fdr == RelevanceFilter().fdr else RelevanceFilter(args.fdr, random_state=args.seed),
+        tolerance="auto" if args.tolerance is None else args.tolerance,
+        n_trials="auto" if args.trials is None else args.trials,
+        timeout=args.timeout,
+        min_features=args.min_features,
+        max_features=args.max_features,
+        always=args.always,
+        sampler="exhaustive" if args.exhaustive else None,
+        study_name=name,
+        n_jobs=args.jobs,
+        random_state=args.seed,
+        task=args.task or "auto",
+        positive_class=args.positive,
+        balance=args.balance,
+        client=args.scheduler,
+        verbose=True,
+    )
+
+
+def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
+    # One worker to an outer fold gives the same result as one after the other.
+    n_jobs = args.jobs or min(resolve_jobs(-1), args.folds)
+    by_row: dict[str, Any] = {"groups": loaded.groups, "time": loaded.time}
+    try:
+        return assess(
+            search, loaded.X, loaded.y, **by_row, cv=args.folds, n_jobs=n_jobs, random_state=args.seed, verbose=True
+        )
+    except ValueError as error:  # Enough rows or groups for one level of folds can be too few for two.
+        terminal.say([f"The selection could not be assessed inside outer folds: {error}"], sys.stderr)
+        return None

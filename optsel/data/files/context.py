@@ -1,0 +1,102 @@
+"""What the user stated about a file, what the file as a whole shows, and the notes on what was inferred."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from optsel.data.files.grid import MISSING, tidy
+from optsel.data.files.numerals import parse_numeral
+from optsel.data.names import listed
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`header_row` and a numbered `sheet` count from 1; `header_row=0` says that the columns have no names."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header_row: int | None = None
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f"--sep must be one character, 'tab' or 'space', not {self.sep!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"--date-order must be 'dmy' or 'mdy', not {self.date_order!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise ValueError(f"--header-row must be a row number from 1, or 0 for no header, not {self.header_row}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"--encoding {self.encoding!r} is unknown. Examples: utf-8, cp1252, shift_jis.") from None
+        object.__setattr__(self, "missing", as_texts(self.missing))
+        object.__setattr__(self, "categorical", as_texts(self.categorical))
+
+    @property
+    def separator(self) -> str | None:
+        """`sep` as a character: a tab is hard to type in a shell."""
+        return self.sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(self.sep, self.sep)
+
+
+def as_texts(values: Sequence[str] | None) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(map(str, values or ()))
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._columns_by_sentence: dict[str, dict[str, None]] = {}
+
+    def add(self, sentence: str, column: str | None = None) -> None:
+        """Columns that share a sentence are listed together, in place of its `{columns}`."""
+        columns = self._columns_by_sentence.setdefault(sentence, {})
+        if column is not None:
+            columns[repr(column)] = None
+
+    def sentences(self) -> list[str]:
+        return [
+            sentence.replace("{columns}", listed(list(columns), most=6)) if columns else sentence
+            for sentence, columns in self._columns_by_sentence.items()
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What the file as a whole says about how to read each column."""
+
+    options: ReadOptions
+    notes: Notes
+    lines: np.ndarray
+    separator: str | None
+    decimal: str | None
+
+    @cached_property
+    def stated_missing(self) -> frozenset[str]:
+        return frozenset(map(tidy, self.options.missing))
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        numerals = (parse_numeral(marker, ".") or parse_numeral(marker, ",") for marker in self.stated_missing)
+        return [numeral.value for numeral in numerals if numeral and not numeral.unit]
+
+    @cached_property
+    def markers(self) -> pa.Array:
+        return pa.array(sorted(MISSING | self.stated_missing))
+
+    def note_decimal_comma(self, name: str) -> None:
+        self.notes.add("Took the comma for the decimal mark in {columns}.", name)
+
+    def note_dates(self, name: str) -> None:
+        self.notes.add("Read as dates: {columns}.", name)
+
+
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:39] + "…")

@@ -1,0 +1,75 @@
+"""What both selectors share as scikit-learn transformers."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from optsel.data.table import as_tabular, column_names, take
+
+_MOST_SHOWN = 20
+
+
+class TableSelector(SelectorMixin, BaseEstimator):
+    """A subclass's `fit` calls `_check_columns(X, reset=True)` and sets the boolean mask `support_`."""
+
+    # Leaving these out would silently give a wrong answer, so they are requested by default.
+    __metadata_request__fit = {"groups": True, "time": True, "sample_weight": True}
+
+    support_: np.ndarray
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns of X, in its own container and dtypes."""
+        check_is_fitted(self, "support_")
+        X = as_tabular(X)
+        self._check_columns(X, reset=False)
+        selected = take(X, columns=np.flatnonzero(self.support_))
+        if column_names(X) and not hasattr(self, "feature_names_in_"):
+            selected.columns = self.get_feature_names_out().tolist()  # Fitted without names: these were never checked.
+        return selected
+
+    def _findings(self) -> tuple[str, pd.DataFrame]:
+        """A sentence and a table on what was found."""
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """In a notebook, a fitted selector shows what it found."""
+        if not hasattr(self, "support_"):
+            return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._findings_html if hasattr(self, "support_") else super()._repr_html_
+
+    def _findings_html(self) -> str:
+        sentence, table = self._findings()
+        rows = table.head(_MOST_SHOWN).to_html(float_format="{:.3g}".format, na_rep="") if len(table) else ""
+        more = f"<p>and {len(table) - _MOST_SHOWN:,} more</p>" if len(table) > _MOST_SHOWN else ""
+        heading = f"<p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>"
+        return f'<div class="tex2jax_ignore">{heading}{rows}{more}</div>'
+
+    def _check_columns(self, X: Any, *, reset: bool) -> None:
+        X = as_tabular(X)
+        names = column_names(X)
+        header = np.empty((1, X.shape[1]))
+        validate_data(
+            self, pd.DataFrame(header, columns=names) if names else header, reset=reset, skip_check_array=True
+        )
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,197 @@
+"""Every subset that a study explored, and what follows from them."""
+
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import and_, or_
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from optuna import Study
+from optuna.trial import TrialState
+
+from optsel.data.names import listed
+from optsel.landscape.leaderboard import Leaderboard
+from optsel.landscape.roles import column_roles
+from optsel.plugin.equivalence import Rule
+from optsel.plugin.history import History
+from optsel.relevance.verdicts import Verdicts
+from optsel.store import records
+from optsel.store.records import Records, Snapshot
+from optsel.store.storage import open_store
+from optsel.store.studies import find_search
+from optsel.store.trial_attrs import error_of
+
+
+class Landscape:
+    """A snapshot of a `SubsetSearch` study, or of your own study on a `FeatureSpace`. It needs neither X nor y.
+
+    Scores here come from the rows that guided the search, so they are optimistic; `assess` gives one to quote.
+
+    Attributes:
+        search: The task, metric, folds and so on of a `SubsetSearch`; None for your own study.
+        verdicts: The filter's result, or None.
+        found_signal: Whether anything was found to predict the target; None for your own study.
+        leaks: Columns that alone predict the target almost perfectly, with their scores.
+    """
+
+    def __init__(self, study: Study | Snapshot, tolerance: float | str | None = None) -> None:
+        self._snapshot, self._own_tolerance = Snapshot.of(study), tolerance
+        stored = Records(self._snapshot)
+        self._history = History(self._snapshot).sync(self._snapshot)
+        if self._history.space is None:
+            raise ValueError(f"Study {study.study_name!r} has no FeatureSpace in it.")
+        self._space, self._sign = self._history.space, self._history.signs[0]
+        self.study_name = study.study_name
+        self.search = search = stored.get(records.SETTINGS)
+        self.metric: str = search.metric if search else (self._snapshot.metric_names or ["value"])[0]
+        self.verdicts = Verdicts.of(stored[records.RELEVANCE]) if records.RELEVANCE in stored else None
+        self.found_signal = stored.get(records.FOUND_SIGNAL)
+        self.leaks = stored.get(records.LEAKS) or {}
+        self.select = stored[records.BUDGET].select if records.BUDGET in stored else "smallest"
+        rule = Rule(search.tolerance, search.scale) if search else Rule()
+        self._rule = rule if tolerance is None else replace(rule, tolerance=tolerance)
+        self._rescored = {}
+        # Finalists of an earlier, shorter run would shut out everything found since.
+        if (finalists := stored.get(records.FINALISTS)) and finalists.of_trials == len(self._history.trials):
+            self._rescored = {number: stored[records.rescored(number)] for number in finalists.trials}
+
+    def __reduce__(self) -> tuple[type, tuple[Snapshot, float | str | None]]:
+        return type(self), (self._snapshot, self._own_tolerance)
+
+    @classmethod
+    def load(cls, storage: Any, study_name: str | None = None, *, tolerance: float | str | None = None) -> "Landscape":
+        """`study_name` is the name that you gave, or `study_name_`; leave it out if the storage holds one search."""
+        store = open_store(storage, create=False)
+        with store.guarded():
+            return cls(find_search(store, study_name), tolerance)
+
+    def __repr__(self) -> str:
+        return f"<Landscape of {self.study_name!r}: {len(self._history.trials)} trials>"
+
+    @cached_property
+    def _leaderboard(self) -> Leaderboard:
+        if not self.has_result:
+            raise ValueError(f"No trial of study {self.study_name!r} has finished yet.")
+        return Leaderboard(self._history, self._rule, self._rescored)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """`search` as a dictionary; empty for your own study."""
+        return self.search.stored() if self.search else {}
+
+    @property
+    def fdr(self) -> float | None:
+        return self.search.fdr if self.search else None
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self._history.complete.any())
+
+    @property
+    def columns(self) -> list[str]:
+        return self._space.columns
+
+    @property
+    def higher_is_better(self) -> bool:
+        return bool(self._sign > 0)
+
+    @property
+    def relevance(self) -> pd.DataFrame | None:
+        """The filter's report, if there was a filter."""
+        return None if self.verdicts is None else self.verdicts.report
+
+    @property
+    def tolerance(self) -> float:
+        """How much worse than the best still counts as good, in the metric's units."""
+        return self._leaderboard.comparison.tolerance
+
+    def subsets(self) -> pd.DataFrame:
+        """One row for each evaluation, by trial number, with its fold scores and its verdict against the best.
+
+        `score` is the trial's value, and `rescored` a finalist's mean with the new splits included. `gap` is how
+        far it falls behind the best on the folds that both ran.
+        """
+        return self._subsets.copy()
+
+    @cached_property
+    def _subsets(self) -> pd.DataFrame:
+        history, sign = self._history, self._sign
+        table = pd.DataFrame(
+            {
+                "trial": [trial.number for trial in history.trials],
+                "columns": pd.Series([tuple(self._space.names(mask)) for mask in history.masks], dtype=object),
+                "size": history.sizes.astype(int),
+                **({} if self._space.costs is None else {"cost": history.costs}),
+                "state": [trial.state.name.lower() for trial in history.trials],
+                "score": sign * history.values[:, 0],
+            }
+        )
+        if self.has_result:
+            leaderboard, comparison = self._leaderboard, self._leaderboard.comparison
+            has_spread = np.isfinite(leaderboard.scores).sum(axis=1) > 1
+            table["score_se"] = np.where(has_spread & history.complete, leaderboard.errors, np.nan)
+            table["rescored"] = np.where(leaderboard.is_finalist, sign * leaderboard.values, np.nan)
+            table["gap"], table["gap_se"] = comparison.gap, np.where(has_spread, comparison.error, np.nan)
+            cases = [np.isnan(comparison.gap), leaderboard.as_good, comparison.worse]
+            table["verdict"] = np.select(cases, ["no score", "as good", "worse"], "undecided")
+        if history.has_other_params:
+            table["params"] = [self._space.hyperparameters(trial.params) for trial in history.trials]
+        folds = pd.DataFrame(
+            {f"fold_{step}": sign * history.scores[:, at] for step, at in sorted(history.steps.items())}
+        )
+        return pd.concat([table, folds], axis=1).sort_values("trial")
+
+    def front(self) -> pd.DataFrame:
+        """The best subset at each size, or at each cost. `pareto` marks those that beat everything smaller."""
+        by = "size" if self._space.costs is None else "cost"
+        done = self._subsets[self._subsets["state"] == "complete"]
+        merit = self._sign * done["score"]
+        front = done.loc[merit.groupby(done[by]).idxmax()]
+        merit = merit[front.index]
+        return front.assign(pareto=merit > merit.cummax().shift(fill_value=-np.inf)).reset_index(drop=True)
+
+    def chosen(self, select: str | int | None = None) -> pd.Series:
+        """A row of `subsets()`: the "smallest" as good as the best, the "best", or the best within a size.
+
+        By default, what the search itself was last asked to select.
+        """
+        select = self.select if select is None else select
+        leaderboard = self._leaderboard
+        if select in ("smallest", "best"):
+            return self._subsets.loc[leaderboard.choice if select == "smallest" else leaderboard.best]
+        if isinstance(select, str) or not (fits := self._history.complete & (self._history.sizes <= select)).any():
+            sizes = self.front()["size"].tolist()
+            raise ValueError(f"select must be 'smallest', 'best' or a size, not {select!r}. Explored sizes: {sizes}.")
+        return self._subsets.loc[int(np.argmax(np.where(fits, leaderboard.estimates, -np.inf)))]
+
+    def alternatives(self, *, checked: bool = True) -> list[frozenset[str]]:
+        """The minimal subsets that are as good as the best, the chosen one first.
+
+        With `checked=False`, also those that might still shrink, because some single drop was never tried.
+        """
+        masks = (self._history.masks[row] for row in self._leaderboard.alternatives(checked))
+        return [frozenset(self._space.names(mask)) for mask in masks]
+
+    def failures(self) -> str:
+        """What went wrong in failed trials, and which columns go with it; empty if none failed."""
+        rows = list(zip(self._history.masks, self._history.trials))
+        if not (failed := [(mask, trial) for mask, trial in rows if trial.state == TrialState.FAIL]):
+            return ""
+        worked = [mask for mask, trial in rows if trial.state != TrialState.FAIL]
+        sentences = [f"{len(failed)} of {len(rows)} trials failed, so the choice may be a poor one."]
+        never = reduce(or_, (mask for mask, _ in failed)) & ~reduce(or_, worked, 0)
+        needed = reduce(and_, worked, -1) & ~reduce(and_, (mask for mask, _ in failed)) if worked else 0
+        for mask, words in ((never, "No fit worked with"), (0 if never else needed, "No fit worked without")):
+            if mask:
+                sentences.append(f"{words} {listed(self._space.switched_names(mask))}.")
+        cause = error_of(failed[0][1])
+        return " ".join(sentences + ([f"The first failed with {cause}"] if cause else []))
+
+    def features(self) -> pd.DataFrame:
+        """By column: its role, its effect on the score, and the columns that can stand in for it."""
+        return self._features.copy()
+
+    @cached_property
+    def _features(self) -> pd.DataFrame:
+        return column_roles(self._leaderboard, self.chosen()["columns"], self.relevance)

@@ -1,0 +1,130 @@
+"""SHAP importances from the user's own estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from optsel.data.dataset import Dataset
+from optsel.data.table import take
+from optsel.models.balance import fit_weighted
+from optsel.models.trees import booster_importance
+
+# Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
+_ROWS_EXPLAINED_BLIND = 24
+_BACKGROUND_ROWS = 8
+
+
+def estimator_importance(
+    estimator: Any,
+    data: Dataset,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    source_rows: np.ndarray,
+    explained: np.ndarray,
+    seed: int,
+) -> np.ndarray:
+    """Mean |SHAP| of each of `columns`. `source_rows` is `rows` by `columns`: where each cell is read from."""
+    model = _prepared(estimator, seed)
+    y = np.unique(data.y[rows], return_inverse=True)[1] if data.target.n_classes else data.y[rows]
+    weight = data.weight_of(rows)
+    explained_weight = None if weight is None else weight[explained]
+    if isinstance(model, Pipeline):
+        # A pipeline may name its columns and expect their dtypes, so it gets all of them, as the user gave them.
+        cells = np.repeat(rows[:, None], len(data.table.names), axis=1)
+        cells[:, columns] = source_rows
+        fit_weighted(model, _as_given(data, cells), y, weight)
+        return _blind_importance(model, lambda part: _as_given(data, part), cells, explained, weight, seed)[columns]
+
+    values = data.table.values[source_rows, columns].astype(float)
+    if isinstance(model, lgb.LGBMModel):
+        categorical = np.flatnonzero(data.table.categorical[columns]).tolist()
+        model.fit(values, y, sample_weight=weight, categorical_feature=categorical)
+        return booster_importance(model.booster_, values[explained], explained_weight)
+
+    values = _filled(values, keep_missing=hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan)
+    fit_weighted(model, values, y, weight)
+    if (shap_values := _fast_shap(model, values, explained)) is not None:
+        return _mean_sizes(shap_values.reshape(len(explained), len(columns), -1), explained_weight)
+    return _blind_importance(model, lambda part: part, values, explained, weight, seed)
+
+
+def _prepared(estimator: Any, seed: int) -> Any:
+    """A quiet, seeded clone."""
+    model = clone(estimator)
+    params = model.get_params()
+    model.set_params(**{key: seed for key, value in params.items() if key.endswith("random_state") and value is None})
+    if isinstance(model, lgb.LGBMModel) and not {"verbose", "verbosity"} & set(params):
+        model.set_params(verbosity=-1)
+    if type(model).__module__.startswith("catboost") and not {"verbose", "silent", "logging_level"} & set(params):
+        model.set_params(logging_level="Silent", allow_writing_files=False)
+    return model
+
+
+def _mean_sizes(shap_values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """Each column's mean |SHAP value|, summed over classes, from rows by columns by classes."""
+    return np.average(np.abs(shap_values).sum(axis=2), axis=0, weights=weight)
+
+
+def _filled(values: np.ndarray, *, keep_missing: bool) -> np.ndarray:
+    """Infinities become the column's extremes, and missing values its median."""
+    for column in (values[:, j] for j in np.flatnonzero(~np.isfinite(values).all(axis=0))):
+        finite = column[np.isfinite(column)]
+        low, middle, high = np.quantile(finite, [0, 0.5, 1]) if finite.size else (0, 0, 0)
+        np.nan_to_num(column, copy=False, nan=np.nan if keep_missing else middle, neginf=low, posinf=high)
+    return values
+
+
+def _as_given(data: Dataset, cells: np.ndarray) -> Any:
+    source, cells = data.table.source, cells.astype(int)
+    if not hasattr(source, "columns"):
+        dense = source if isinstance(source, np.ndarray) else data.table.values
+        return dense[cells, np.arange(cells.shape[1])]
+    parts = [take(source, rows, [j]) for j, rows in enumerate(cells.T)]
+    if isinstance(source, pd.DataFrame):
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return type(source)([part.to_series() for part in parts])
+
+
+def _fast_shap(model: Any, values: np.ndarray, explained: np.ndarray) -> np.ndarray | None:
+    """Exact SHAP values, where shap has a method for this kind of model."""
+    import shap
+
+    if shap.LinearExplainer.supports_model_with_masker(model, shap.maskers.Independent(values[:1])):
+        return shap.LinearExplainer(model, (values.mean(axis=0), None)).shap_values(values[explained])
+    try:
+        explainer = shap.TreeExplainer(model)
+    except ValueError:  # How shap says that it does not know the model.
+        return None
+    return explainer.shap_values(values[explained], check_additivity=False)
+
+
+def _blind_importance(
+    model: Any,
+    as_input: Callable[[np.ndarray], Any],
+    cells: np.ndarray,
+    explained: np.ndarray,
+    weight: np.ndarray | None,
+    seed: int,
+) -> np.ndarray:
+    """SHAP by sampling: a row's cells replace a background row's one by one, in a random order.
+
+    shap's PermutationExplainer does the same, but seeds NumPy's global generator.
+    """
+    predict = next(
+        getattr(model, name) for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name)
+    )
+    rng, n_columns, found = np.random.default_rng(seed), cells.shape[1], []
+    explained = explained[:_ROWS_EXPLAINED_BLIND]
+    for row in explained:
+        turns = np.array([rng.permutation(n_columns) for _ in range(_BACKGROUND_ROWS)])
+        background = cells[rng.integers(len(cells), size=_BACKGROUND_ROWS)]
+        paths = np.where(turns[:, None] < np.arange(n_columns + 1)[:, None], cells[row], background[:, None])
+        outputs = np.asarray(predict(as_input(paths.reshape(-1, n_columns)))).reshape(*paths.shape[:2], -1)
+        found.append(np.take_along_axis(np.diff(outputs, axis=1), turns[:, :, None], axis=1).mean(axis=0))
+    return _mean_sizes(np.array(found), None if weight is None else weight[explained])

@@ -1,0 +1,143 @@
+"""The user's `scoring`, as a sum of named metrics and scorers. Higher is always better."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from optsel.data.dataset import Dataset
+from optsel.data.names import nearest_hint
+from optsel.data.splits import Fold
+from optsel.models.learner import Learner
+from optsel.targets.metrics import FAST
+from optsel.targets.predictions import ModelPredictions, Predictions
+
+_NEED_VARIED_ROWS = frozenset({"roc_auc", "roc_auc_ovr", "r2"})
+
+
+@dataclass(frozen=True)
+class Scoring:
+    terms: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, scoring: Any, data: Dataset, learner: Learner, folds: Sequence[Fold]) -> "Scoring":
+        if scoring is None:
+            varies = _first_uniform_fold(data, folds) is None
+            return cls(
+                (data.target.default_metric(varies, learner.has("predict_proba"), learner.has("decision_function")),)
+            )
+        if isinstance(scoring, str):
+            scoring = [name.strip() for name in scoring.split("+")]
+        terms = scoring if isinstance(scoring, list | tuple) and scoring else [scoring]
+        found = cls(tuple(_term(term, data) for term in terms))
+        for name in _NEED_VARIED_ROWS.intersection(term for term in found.terms if isinstance(term, str)):
+            if (number := _first_uniform_fold(data, folds)) is not None:
+                raise ValueError(
+                    f"{name} is undefined on fold {number}, whose validation rows all have the same target. "
+                    "Pass other folds, or a metric such as neg_log_loss or neg_mean_squared_error."
+                )
+        return found
+
+    def check_knows_positive(self) -> None:
+        for term in self.terms:
+            metric = None if isinstance(term, str) else getattr(metrics, _label(term).removeprefix("neg_"), None)
+            if (
+                callable(metric)
+                and "pos_label" in inspect.signature(metric).parameters
+                and "pos_label=" not in repr(term)
+            ):
+                raise ValueError(
+                    "positive_class does not reach a scorer object. Name the metric, or give it pos_label."
+                )
+
+    @property
+    def name(self) -> str:
+        return " + ".join(term if isinstance(term, str) else _label(term) for term in self.terms)
+
+    @property
+    def needs_model(self) -> bool:
+        return not all(isinstance(term, str) for term in self.terms)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether each term tops out at 1."""
+        return self.top == len(self.terms)
+
+    @property
+    def top(self) -> int | None:
+        """The best possible score, where that is known."""
+        if self.needs_model or any("ratio" in term for term in self.terms):
+            return None
+        return sum(not term.startswith("neg_") for term in self.terms)
+
+    def __call__(self, predictions: Predictions, data: Dataset, rows: np.ndarray) -> float:
+        y, weight = data.y[rows], data.weight_of(rows)
+        weighted = {} if weight is None else {"sample_weight": weight}
+        total = 0.0
+        for term in self.terms:
+            if not isinstance(term, str):
+                assert isinstance(predictions, ModelPredictions)
+                total += term(predictions.model, predictions.X, data.target.rows(rows).labels, **weighted)
+            elif term in FAST:
+                total += FAST[term](y, predictions, weight)
+            else:
+                total += get_scorer(term)(predictions.as_estimator(data.target.n_classes), rows, y, **weighted)
+        return float(total)
+
+    def scale(self, data: Dataset) -> float | None:
+        """The range that a difference is measured against: 1 for a score, and a loss's size with no columns."""
+        if self.needs_model:
+            return None
+        if self.is_bounded:
+            return float(len(self.terms))
+        rows = np.arange(data.n_rows)
+        chance = no_column_predictions(data, (rows, rows))
+        alone = [Scoring((term,)) for term in self.terms]
+        return sum(1.0 if term.is_bounded else abs(term(chance, data, rows)) for term in alone)
+
+
+def no_column_predictions(data: Dataset, fold: Fold) -> Predictions:
+    train, test = fold
+    answer = data.target.rows(train).constant_prediction(data.weight_of(train))
+    return Predictions(np.full((len(test), *answer.shape), answer))
+
+
+def _first_uniform_fold(data: Dataset, folds: Sequence[Fold]) -> int | None:
+    return next((number for number, (_, test) in enumerate(folds, 1) if not np.ptp(data.y[test])), None)
+
+
+def _term(term: Any, data: Dataset) -> Any:
+    if callable(term):
+        parameters = inspect.signature(term).parameters
+        if getattr(term, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(term):
+            return _term(term.__name__, data)
+        if next(iter(parameters), "") == "y_true":
+            raise ValueError("scoring takes a scorer(estimator, X, y). Wrap a metric in sklearn.metrics.make_scorer.")
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        if data.weight is not None and not (takes_any or "sample_weight" in parameters):
+            raise ValueError("sample_weight was given, but the scoring callable takes no sample_weight.")
+        return term
+    if not isinstance(term, str):
+        raise ValueError(f"scoring must be a metric's name, a scorer or a list of them to add up, not {term!r}.")
+    known = get_scorer_names()
+    spellings = (term, f"neg_{term}", term.removesuffix("_score"), f"neg_{term.removesuffix('_loss')}")
+    if (name := next((spelling for spelling in spellings if spelling in known), None)) is None:
+        raise ValueError(f"scoring={term!r} is not a scikit-learn metric. {nearest_hint(term, known)}")
+    if not data.target.takes_metric(name):
+        raise ValueError(
+            f"scoring={term!r} does not fit a {data.target.task} target. Pass another metric, or set the task."
+        )
+    return name
+
+
+def _label(scorer: Any) -> str:
+    """Never the repr of an arbitrary object, which could hold an address or data."""
+    text = repr(scorer) if type(scorer).__module__.startswith("sklearn.metrics") else ""
+    if text.startswith("make_scorer("):
+        metric = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
+        return f"neg_{metric}" if "greater_is_better=False" in text else metric
+    return str(getattr(scorer, "__name__", type(scorer).__name__))

@@ -1,0 +1,1 @@
+"""Where work runs and for how long: pools, Dask, deadlines and progress."""

@@ -1,0 +1,116 @@
+"""Where fits run: here, in threads, in processes or on Dask. The table reaches each worker once.
+
+Workers only compute. The process that calls `fit` does all reading and writing of the storage.
+"""
+
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from threading import Event
+from typing import Any
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from optsel.data.dataset import Dataset
+from optsel.parallel.processes import TASKS_PER_PROCESS, process_workers
+
+
+def resolve_jobs(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a positive number of workers, or -1 for every core, not {n_jobs!r}.")
+    return int(n_jobs) if n_jobs > 0 else max(1, cpu_count() + 1 + int(n_jobs))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Runs `task(data, *args)`, where `data` is the table that the pool was opened with."""
+
+    data: Dataset
+    slots: Callable[[], int] = lambda: 1
+    executor: Executor | None = None
+    deliver: Callable[..., Any] | None = None  # Finds the table on a worker that does not share our memory.
+    stop: Event | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.deliver is None
+
+    def submit(self, task: Callable[..., Any], *args: Any) -> "Future[Any]":
+        self.raise_if_stopped()
+        if self.executor is None:
+            done: Future[Any] = Future()
+            done.set_result(task(self.data, *args))
+            return done
+        if self.deliver is None:
+            return self.executor.submit(task, self.data, *args)
+        return self.executor.submit(self.deliver, task, *args)
+
+    def run(self, task: Callable[..., Any], *args: Any) -> Any:
+        self.raise_if_stopped()
+        return task(self.data, *args) if self.is_local else self.submit(task, *args).result()
+
+    def raise_if_stopped(self) -> None:
+        if self.stop is not None and self.stop.is_set():
+            raise CancelledError
+
+    def share(self, workers: int) -> "Pool":
+        """The part of the pool that one of several searches, each in its own thread, may keep busy."""
+        return Pool(self.data) if self.is_local and workers <= 1 else replace(self, slots=lambda: max(1, workers))
+
+
+def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> list["Future[Any]"]:
+    """Those that are done, in the order given; none if the deadline comes first."""
+    if not any(future.done() for future in futures):
+        wait(futures, None if deadline is None else max(0.0, deadline - time.monotonic()), FIRST_COMPLETED)
+    return [future for future in futures if future.done()]
+
+
+@contextmanager
+def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> Iterator[Pool]:
+    if client is not None:
+        with _dask_pool(data, client) as pool, _shared_by_threads():
+            yield pool
+    elif n_jobs == 1:
+        yield Pool(data)
+    else:
+        slots = n_jobs if releases_gil else 1 + (n_jobs - 1) * TASKS_PER_PROCESS
+        threads = ThreadPoolExecutor(slots)
+        try:
+            with _shared_by_threads(), nullcontext() if releases_gil else process_workers(data, n_jobs) as deliver:
+                yield Pool(data, lambda: slots, threads, deliver)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def _shared_by_threads() -> Iterator[None]:
+    """Keeps BLAS from taking the workers' cores, and undoes what threads racing on the warning filters leave."""
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
+        yield
+
+
+@contextmanager
+def _dask_pool(data: Dataset, client: Any) -> Iterator[Pool]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("Running on a cluster needs Dask: install optsel[dask].") from error
+    from optsel.parallel.cluster import TableOnWorker, on_worker, thread_counter
+
+    with Client(client, set_as_default=False) if isinstance(client, str) else nullcontext(client) as connected:
+        name = f"optsel-{uuid.uuid4().hex}"
+        connected.register_plugin(TableOnWorker(data), name=name)
+        try:
+            yield Pool(data, thread_counter(connected), connected.get_executor(pure=False), partial(on_worker, name))
+        finally:
+            with suppress(OSError):  # A scheduler that is gone holds nothing to remove.
+                connected.unregister_worker_plugin(name)

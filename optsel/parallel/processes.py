@@ -1,0 +1,85 @@
+"""Worker processes for models that hold the GIL.
+
+A new process takes seconds to import its libraries. So the calling process is itself the first worker, and the
+others join as they become ready: a short search never waits for them.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from queue import SimpleQueue
+from typing import Any
+
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import ThreadpoolController
+
+from optsel.data.dataset import Dataset
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# With the next task already on its way, a process does not idle while the busy caller collects a result.
+TASKS_PER_PROCESS = 3
+_kept: list[Dataset] = []
+
+
+@contextmanager
+def process_workers(data: Dataset, n_workers: int) -> Iterator[Callable[..., Any]]:
+    """Yields `run(task, *args)`, which blocks until some worker has done `task(data, *args)`."""
+    idle: SimpleQueue[Callable[..., Any]] = SimpleQueue()
+    libraries = ThreadpoolController()
+
+    def here(task: Callable[..., Any], *args: Any) -> Any:
+        with libraries.limit(limits=1, user_api="openmp"):
+            return task(data, *args)
+
+    def there(process: Any, started: Any, task: Callable[..., Any], *args: Any) -> Any:
+        started.result()
+        return process.submit(_on_kept_table, task, *args).result()
+
+    def join(process: Any, started: Any) -> None:
+        # One that could not start joins too, so that its first task raises the cause.
+        for _ in range(TASKS_PER_PROCESS):
+            idle.put(partial(there, process, started))
+
+    def run(task: Callable[..., Any], *args: Any) -> Any:
+        worker = idle.get()
+        try:
+            return worker(task, *args)
+        finally:
+            idle.put(worker)
+
+    idle.put(here)
+    options = {"initializer": _serve, "initargs": (os.getpid(),), "env": _ONE_THREAD}
+    processes = [ProcessPoolExecutor(1, **options) for _ in range(n_workers - 1)]
+    try:
+        for process in processes:
+            process.submit(_keep, data).add_done_callback(partial(join, process))
+        yield run
+    finally:
+        for process in processes:
+            process.shutdown(wait=True, kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    if os.name == "posix":
+        threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _keep(data: Dataset) -> None:
+    import_module("optsel.search.plan")  # Ready means that the first task imports nothing more.
+
+    _kept.append(data)
+
+
+def _on_kept_table(task: Callable[..., Any], *args: Any) -> Any:
+    return task(_kept[0], *args)

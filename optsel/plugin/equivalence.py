@@ -1,0 +1,100 @@
+"""The one rule for "as good as the best", on paired folds. Higher scores are better; NaN marks an unscored fold."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+# A gap must clear the tolerance by this many standard errors, either way, to be called.
+CONFIDENCE = 0.5
+# The automatic tolerance, as (standard errors of the best score, least and most share of the metric's scale).
+# It starts narrow, and widens as far as it can without letting a smaller subset in. Widening costs no score,
+# and where a few columns carry everything, it keeps the luck of one equivalent subset from hiding the others.
+NARROW = (0.7, 0.0015, 0.01)
+WIDE = (3.0, 0.01, 0.03)
+_JUST_BELOW = 0.99  # Widening stops short of what the next smaller subset needs.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How far each subset falls behind the best one. `least_cost` is that of the smallest one as good."""
+
+    gap: np.ndarray
+    error: np.ndarray
+    tolerance: float
+    narrow: float
+    least_cost: float
+    rounding: float
+
+    @property
+    def as_good(self) -> np.ndarray:
+        return self.gap + CONFIDENCE * self.error <= self.tolerance + self.rounding
+
+    @property
+    def worse(self) -> np.ndarray:
+        return self.gap - CONFIDENCE * self.error > self.tolerance + self.rounding
+
+    def allowance(self, cost: np.ndarray | float) -> np.ndarray:
+        """The gap within which a subset of this cost could still turn out as good."""
+        return np.where(cost < self.least_cost, self.narrow, self.tolerance) + self.rounding
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`scale` is the metric's natural range, where it is known."""
+
+    tolerance: float | str = "auto"
+    scale: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance != "auto" and not (isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) < np.inf):
+            raise ValueError(f"tolerance must be 'auto' or a score difference of at least 0, not {self.tolerance!r}.")
+
+    def compare(
+        self, values: np.ndarray, scores: np.ndarray, costs: np.ndarray, eligible: np.ndarray, best: int, n_folds: int
+    ) -> Comparison:
+        """`scores` is subsets by folds, and may repeat the `n_folds` folds on new splits. `eligible` can be chosen."""
+        error = _paired_errors(scores[best] - scores, n_folds)
+        gap = values[best] - values
+        if isinstance(self.tolerance, str):
+            noise, scale = float(mean_and_error(scores[best], n_folds)[1]), self.scale or abs(values[best])
+            narrow, wide = (min(max(errors * noise, low * scale), high * scale) for errors, low, high in (NARROW, WIDE))
+        else:
+            narrow = wide = self.tolerance
+        needed, rounding = gap + CONFIDENCE * error, 1e-12 * abs(float(values[best]))
+        least_cost = costs[eligible & (needed <= narrow + rounding)].min()
+        ceiling = _JUST_BELOW * needed[(costs < least_cost) & np.isfinite(needed)].min(initial=np.inf)
+        return Comparison(
+            gap, error, float(max(narrow, min(wide, ceiling))), float(narrow), float(least_cost), rounding
+        )
+
+
+def _paired_errors(differences: np.ndarray, n_folds: int) -> np.ndarray:
+    """One or two folds of a pruned trial cannot show their own noise, so they get at least the usual amount."""
+    _, errors = mean_and_error(differences, n_folds)
+    counts = np.isfinite(differences).sum(axis=1)
+    if (is_partial := (counts > 0) & (counts < n_folds)).any() and (usual := errors[counts >= n_folds]).size:
+        errors[is_partial] = np.maximum(errors[is_partial], np.median(usual) * np.sqrt(n_folds / counts[is_partial]))
+    return errors
+
+
+def mean_and_error(scores: np.ndarray, n_folds: int) -> tuple[np.ndarray, np.ndarray]:
+    """Along the last axis. New splits reuse the same rows, so they do not count as more folds."""
+    known = np.isfinite(scores)
+    count = known.sum(axis=-1)
+    filled = np.where(known, scores, 0.0)
+    mean = filled.sum(axis=-1) / np.maximum(count, 1)
+    variance = (known * (filled - mean[..., None]) ** 2).sum(axis=-1) / np.maximum(count - 1, 1)
+    return np.where(count > 0, mean, np.nan), np.sqrt(variance / np.clip(count, 1, max(n_folds, 1)))
+
+
+def minimal(masks: Iterable[int], most: int | None = None) -> list[int]:
+    """Those of `masks`, which come smallest first, that hold none of the others."""
+    found: list[int] = []
+    for mask in masks:
+        if all(smaller & ~mask for smaller in found):
+            found.append(mask)
+            if len(found) == most:
+                break
+    return found

@@ -1,0 +1,200 @@
+"""A study's trials as arrays, brought up to date at the cost of the new trials alone."""
+
+import threading
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from optuna import Study
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from optsel.plugin.equivalence import Comparison, Rule, mean_and_error
+from optsel.plugin.search_space import SearchSpace
+from optsel.store.records import FAILED_RUN, SPACE, Records, Snapshot
+from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
+from optsel.store.workers import process_has_ended
+
+# Each fold costs every trial a cell, and more steps than this are hardly folds.
+_MOST_FOLDS = 200
+_histories: "WeakKeyDictionary[Study, History]" = WeakKeyDictionary()
+
+
+def history_of(study: Study) -> "History":
+    """A cache that the space, the sampler and the pruner share. All that it holds comes from the study."""
+    if study not in _histories:
+        _histories.setdefault(study, History(study))
+    return _histories[study]
+
+
+def added_at(cost: np.ndarray | float, costs: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """What the objective adds to the mean of its reported scores at `cost`, such as a price for each column."""
+    centred = costs - costs.mean()
+    return np.asarray(added.mean() + (centred @ added) / max(centred @ centred, 1e-12) * (cost - costs.mean()))
+
+
+class _Rows:
+    """An array that grows by a row at a time."""
+
+    def __init__(self, width: int, dtype: type = float) -> None:
+        self._buffer: np.ndarray = np.zeros((64, width), dtype)
+        self._count = 0
+
+    def append(self, row: object) -> None:
+        if self._count == len(self._buffer):
+            self._buffer = np.concatenate([self._buffer, self._buffer])
+        self._buffer[self._count] = row
+        self._count += 1
+
+    def widen(self, width: int) -> None:
+        self._buffer = np.pad(self._buffer, ((0, 0), (0, width - self._buffer.shape[1])), constant_values=np.nan)
+
+    @property
+    def array(self) -> np.ndarray:
+        return self._buffer[: self._count]
+
+
+class History:
+    """One row for each evaluation that ended. Values and fold scores are signed so that higher is better."""
+
+    def __init__(self, study: Study | Snapshot) -> None:
+        self.lock = threading.RLock()
+        self.signs = np.array([-1.0 if way == StudyDirection.MINIMIZE else 1.0 for way in study.directions])
+        self._retried_below = Records(study).get(FAILED_RUN) or 0
+        self._start(None)
+
+    def _start(self, space: SearchSpace | None) -> None:
+        self.space = space
+        self.trials: list[FrozenTrial] = []
+        self.masks: list[int] = []
+        self.rows_of: dict[int, list[int]] = {}
+        self.steps: dict[int, int] = {}
+        self.running: dict[int, FrozenTrial] = {}
+        self.interrupted: dict[int, int | None] = {}
+        self.has_other_params = False
+        self.n_read = 0
+        self._waiting: set[int] = set()
+        self._compared: tuple[object, Comparison] | None = None
+        self._facts = _Rows(3)
+        self._values = _Rows(len(self.signs))
+        self._scores = _Rows(0)
+        self._packed = _Rows((len(self.space or ()) + 63) // 64, np.uint64)
+
+    def sync(self, study: Study | Snapshot) -> "History":
+        with self.lock:
+            if self.space is None and (record := Records(study).get(SPACE)) is not None:
+                self._start(SearchSpace.of(record))
+            trials = study.get_trials(deepcopy=False)
+            unsettled = sorted([*self.running, *self._waiting, *range(self.n_read, len(trials))])
+            self.running, self._waiting, self.n_read = {}, set(), len(trials)
+            for number in unsettled:
+                self._read(trials[number])
+        return self
+
+    def _read(self, trial: FrozenTrial) -> None:
+        mask = subset_of(trial) if self.space is not None else 0
+        if trial.state == TrialState.WAITING:
+            self._waiting.add(trial.number)
+        elif trial.state == TrialState.RUNNING:
+            self.running[trial.number] = trial
+        elif trial.state == TrialState.FAIL and not self._failed_for_good(trial, mask):
+            self.interrupted[trial.number] = mask
+        elif mask is not None:
+            self._add(trial, mask)
+        elif self.space is not None and (mask := self.space.mask_of_params(trial.params)):
+            self._add(trial, mask)  # A trial that was added to the study by hand.
+
+    def _failed_for_good(self, trial: FrozenTrial, mask: int | None) -> bool:
+        """A user's objective does not say why it failed, so its subset gets a second try before that is believed."""
+        if trial.number < self._retried_below:
+            return False
+        if (error := error_of(trial)) is not None:
+            return error != INTERRUPTED
+        return mask is not None and mask in self.interrupted.values()
+
+    def _add(self, trial: FrozenTrial, mask: int) -> None:
+        self.rows_of.setdefault(mask, []).append(len(self.trials))
+        self.trials.append(trial)
+        self.masks.append(mask)
+        finished = trial.state == TrialState.COMPLETE
+        values = self.signs * trial.values if finished else np.full(len(self.signs), np.nan)
+        self._values.append(np.where(np.isfinite(values), values, np.nan))
+        scores = self.fold_scores(trial)
+        self._scores.append(np.nan if trial.state == TrialState.FAIL else scores)
+        size = cost = 0
+        if self.space is not None:
+            on = self.space.on(mask)
+            size, cost = self.space.size(on), self.space.cost(on)
+            self.has_other_params |= not trial.params.keys() <= self.space.index_of.keys()
+        self._facts.append((size, cost, finished and np.isfinite(values).all()))
+        self._packed.append(self._pack(mask))
+
+    def fold_scores(self, trial: FrozenTrial) -> np.ndarray:
+        for step in sorted(trial.intermediate_values.keys() - self.steps.keys())[: _MOST_FOLDS - len(self.steps)]:
+            self.steps[step] = len(self.steps)
+            self._scores.widen(len(self.steps))
+        return self.signs[0] * np.array([trial.intermediate_values.get(step, np.nan) for step in self.steps])
+
+    def _pack(self, mask: int) -> np.ndarray:
+        return np.frombuffer(mask.to_bytes(8 * self._packed.array.shape[1], "little"), np.uint64)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self._facts.array[:, 0]
+
+    @property
+    def costs(self) -> np.ndarray:
+        return self._facts.array[:, 1]
+
+    @property
+    def complete(self) -> np.ndarray:
+        return self._facts.array[:, 2] > 0
+
+    @property
+    def values(self) -> np.ndarray:
+        """Rows by objectives; NaN unless complete."""
+        return self._values.array
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self._scores.array
+
+    def switched_on(self, rows: np.ndarray) -> np.ndarray:
+        packed = self._packed.array[rows].view(np.uint8)
+        return np.unpackbits(packed, axis=1, count=len(self.space or ()), bitorder="little").astype(bool)
+
+    def distances(self, mask: int) -> np.ndarray:
+        return np.bitwise_count(self._packed.array ^ self._pack(mask)).sum(axis=1)
+
+    def best(self, values: np.ndarray) -> int:
+        tied = np.flatnonzero(values == np.nanmax(values))
+        return int(tied[np.argmin(self.costs[tied])])
+
+    def compare(self, rule: Rule, values: np.ndarray, best: int) -> Comparison:
+        # The sampler and then the pruner, at every fold, ask the same question.
+        question = (rule, len(values), best)
+        if self._compared is None or self._compared[0] != question or len(self.signs) > 1:
+            self._compared = (
+                question,
+                rule.compare(values, self.scores, self.costs, self.complete, best, len(self.steps)),
+            )
+        return self._compared[1]
+
+    def estimates(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`values` of these rows, with a pruned trial's filled in from how it fared on the folds that it ran."""
+        estimates = values[rows]
+        done = self.complete[rows]
+        if done.all() or not done.any() or not self.steps:
+            return estimates
+        scores, costs = self.scores[rows], self.costs[rows]
+        means, _ = mean_and_error(scores[done], len(self.steps))
+        if not (reported := np.isfinite(means)).any():
+            return estimates
+        fold_effects, _ = mean_and_error((scores[done] - means[:, None]).T, len(self.steps))
+        adjusted, _ = mean_and_error(scores - fold_effects, len(self.steps))
+        added = added_at(costs, costs[done][reported], (estimates[done] - means)[reported])
+        return np.where(done, estimates, adjusted + added)
+
+    def abandoned(self) -> dict[int, int | None]:
+        """The subsets of trials that were cut off, by trial number: failed once, or left by a dead process."""
+        dead = [trial for trial in self.running.values() if process_has_ended(worker_of(trial) or "")]
+        return self.interrupted | {trial.number: subset_of(trial) for trial in dead}

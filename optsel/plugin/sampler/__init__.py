@@ -1,0 +1,1 @@
+"""`SubsetSampler`, and how it chooses the next subset."""

@@ -1,0 +1,1 @@
+"""Scans, one to a file. Each turns shadow copies into one statistic for each column."""

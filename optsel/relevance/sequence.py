@@ -1,0 +1,193 @@
+"""The order of the tests, and how many shadow copies each one draws."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.parallel.progress import StagedProgress
+from optsel.parallel.threads import TimedExecutor
+from optsel.relevance.counting import ShadowCounts
+from optsel.relevance.dependence import memory
+from optsel.relevance.evidence import Evidence
+from optsel.relevance.residuals import residuals
+from optsel.relevance.responses import Response, make_responses
+from optsel.relevance.scans.context import ContextScan
+from optsel.relevance.scans.model import ModelScan
+from optsel.relevance.scans.pair import PairScan
+from optsel.relevance.scans.single import SingleScan, make_probes
+from optsel.relevance.shadows import Shadows
+from optsel.relevance.terms import make_terms
+
+Scan = Callable[[np.ndarray], np.ndarray]
+
+# Each test's share of the false discovery rate. The rest is held back, as later tests depend on earlier findings.
+SHARES = {"alone": 0.2, "residual": 0.4, "context": 0.07, "pair": 0.15, "model": 0.08}
+
+# A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
+_LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
+# In multiples of the luckiest shadow's z-score: a pair that needs no more rows, and what a sample should leave it.
+_GLARING = 2.0
+_SAFE_LEAD = 1.35
+_AMPLE_COPIES = 400
+_MOST_PASSES = 4
+_MOST_MEMORY = 0.3
+# The fewest and most copies in a batch. A test can stop only between batches.
+_CHEAP_BATCH, _COSTLY_BATCH = (8, 64), (1, 16)
+_WORK_PER_BATCH = 2_000_000
+_WORK_PER_SCAN = 40_000_000
+
+
+class ScanSequence:
+    """Gathers evidence. It may be stopped at any point: what it has by then is valid, but weaker."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        columns: np.ndarray,
+        evidence: Evidence,
+        estimator: Any,
+        seed: int,
+        executor: TimedExecutor,
+        progress: StagedProgress,
+    ) -> None:
+        self.data, self.columns, self.evidence = data, columns, evidence
+        self.estimator, self.seed, self.executor, self.progress = estimator, seed, executor, progress
+        whole = len(columns) == data.table.values.shape[1]
+        self.values = data.table.values if whole else data.table.values[:, columns]
+        self.terms = make_terms(self.values, data.table.categorical[columns], executor)
+        self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
+        self.probes = make_probes(self.terms, self.shadows, executor)
+        self.outcome = data.target.outcome()
+        self.responses = make_responses(self.outcome, data, self.shadows)
+        self.residuals: list[Response] = []
+        self._explained_by = 0
+
+    def run(self) -> None:
+        # Each with the share of the usual time that has passed by its end.
+        stages: list[tuple[float, Callable[[], None]]] = [
+            (0.3, partial(self._scan_singles, "alone", self.responses)),
+            (0.5, self._follow_up),
+            (0.75, self._scan_pairs),
+            (0.8, self._follow_up),
+            (0.95, self._scan_model),
+            (0.99, self._follow_up),
+        ]
+        for end, stage in stages:
+            self.progress.begin(end)
+            stage()
+            self.progress.advance(1)
+
+    def _follow_up(self) -> None:
+        """Look again beside the confirmed columns, for as long as that finds more."""
+        evidence = self.evidence
+        for _ in range(_MOST_PASSES):
+            if evidence.confirmed.sum() <= self._explained_by or evidence.confirmed.all():
+                return
+            confirmed = evidence.strongest()
+            self._explained_by = len(confirmed)
+            left = residuals(self.data, self.values, self.terms, confirmed, self.executor)
+            self.residuals = make_responses(left, self.data, self.shadows)
+            self._scan_singles("residual", self.residuals)
+            if self._is_due("context") and self.residuals:
+                tested = evidence.undecided
+                scan = ContextScan(self.terms, tested, confirmed, self.residuals[0])
+                self._race("context", scan, partial(self._real, scan), scan.work)
+                evidence.partners |= {("context", j): found.tolist() for j, found in scan.partners().items()}
+
+    def _is_due(self, test: str) -> bool:
+        return test in self.evidence.shares and not self.evidence.confirmed.all()
+
+    def _scan_singles(self, test: str, responses: list[Response]) -> None:
+        if not self._is_due(test) or not responses:
+            return
+        evidence, tested = self.evidence, self.evidence.undecided
+        robust = self.data.weight is not None or self.shadows.timed
+        scan = SingleScan(self.probes, responses, len(self.columns), robust, self.executor)
+        n_parts = sum(response.values.shape[1] for response in responses)
+        # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
+        planned = max(2 * self._fewest_copies(test), min(_AMPLE_COPIES, _WORK_PER_SCAN // (self.values.size * n_parts)))
+        batch = int(np.clip(_WORK_PER_BATCH // (max(self.values.shape) * n_parts), *_CHEAP_BATCH))
+        for counts in self._count_shadows(test, scan, partial(self._real, scan), planned, batch):
+            if not evidence.would_confirm(test, tested, counts.p_values(planned)).any():
+                break
+
+    def _scan_pairs(self) -> None:
+        if not self._is_due("pair") or not self.responses or len(self.columns) < 2:
+            return
+        scan, real = self._pair_scan()
+        # The z-score that the luckiest pair of all the copies will reach.
+        luck = np.sqrt(2 * np.log(len(self.columns) ** 2 * self._fewest_copies("pair")))
+        glaring = real > _GLARING * luck
+        if glaring.any() and scan.work > _WORK_PER_BATCH:
+            # Glaring pairs still win on a sample of the rows. The full scan then seldom needs more than a copy.
+            sampled, found = self._pair_scan(share=(_SAFE_LEAD * luck / real[glaring].min()) ** 2)
+            self._race("pair", sampled, lambda: found * glaring, sampled.work)
+            self._follow_up()
+            if not self._is_due("pair"):
+                return
+            scan, real = self._pair_scan()
+        self._race("pair", scan, lambda: real, scan.work)
+
+    def _pair_scan(self, share: float = 1.0) -> tuple[PairScan, np.ndarray]:
+        tested = self.evidence.undecided
+        # The residual uncovers weak pairs, but hides those that the confirmed columns make redundant.
+        scan = PairScan(self.terms, tested, self.responses[:1] + self.residuals[:1], self.seed, self.executor, share)
+        real, partners = scan.real()
+        self.evidence.partners |= {("pair", j): [int(partners[j])] for j in tested.tolist()}
+        return scan, real * ~self.evidence.confirmed
+
+    def _scan_model(self) -> None:
+        guide = (self.residuals or self.responses or [Response(np.zeros((self.data.n_rows, 1)), self.shadows)])[0]
+        confirmed = self.evidence.strongest()
+        scan = ModelScan(
+            self.data, self.columns, self.terms, confirmed, guide, self.estimator, self.seed, self.executor
+        )
+
+        def real() -> np.ndarray:
+            self.evidence.shap = self._real(scan)
+            return self.evidence.shap
+
+        # Trees would use any drifting column as a clock for a drifting target, and a shifted clock is a worse one.
+        drifts = self.shadows.timed and memory(self.outcome - self.outcome.mean(axis=0), self.shadows) > _MOST_MEMORY
+        if self._is_due("model") and not drifts:
+            self._race("model", scan, real, _WORK_PER_BATCH)
+        else:
+            self.executor.check()
+            real()
+
+    def _real(self, scan: Scan) -> np.ndarray:
+        return scan(self.shadows.real())[0]
+
+    def _race(self, test: str, scan: Scan, real: Callable[[], np.ndarray], work: int) -> None:
+        """Draw copies until each column that leads is confirmed or beaten (Besag and Clifford's sequential test)."""
+        tested, batch = self.evidence.undecided, int(np.clip(_WORK_PER_BATCH // max(1, work), *_COSTLY_BATCH))
+        for counts in self._count_shadows(test, scan, real, self._fewest_copies(test), batch):
+            leading = (counts.beaten_by == 0) & (counts.real > _LEADS[test] * np.median(counts.maxima))
+            if self.evidence.confirmed[tested[leading]].all():
+                break
+
+    def _count_shadows(
+        self, test: str, scan: Scan, real: Callable[[], np.ndarray], planned: int, batch: int
+    ) -> Iterator[ShadowCounts]:
+        """Test the undecided columns, entering the result in the evidence after each batch of copies."""
+
+        def shadow(start: int) -> np.ndarray:
+            return scan(self.shadows.draw(min(batch, planned - start), list(SHARES).index(test), start))
+
+        tested = self.evidence.undecided
+        jobs: list[Callable[[], np.ndarray]] = [real, *(partial(shadow, start) for start in range(0, planned, batch))]
+        results = self.executor.map(lambda job: job(), jobs)
+        counts = ShadowCounts(next(results)[tested])
+        for found in results:
+            counts.add(found[:, tested])
+            self.evidence.enter(test, tested, counts)
+            self.progress.advance(counts.n_copies / planned)
+            yield counts
+
+    def _fewest_copies(self, test: str) -> int:
+        """Enough to confirm a column when no other is confirmed."""
+        return ceil(1 / (self.evidence.fdr * self.evidence.shares[test]))

@@ -1,0 +1,114 @@
+"""The steps before the first trial. Each is stored, so a rerun or a second worker picks up where they stand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna import Study
+
+from optsel.data.dataset import Dataset
+from optsel.data.fingerprint import fingerprint
+from optsel.parallel.pools import Pool
+from optsel.parallel.progress import progress_bar
+from optsel.parallel.threads import TimeLimit, deadline_in
+from optsel.relevance.filter import RelevanceFilter
+from optsel.relevance.verdicts import Verdicts
+from optsel.search import signal_checks
+from optsel.search.candidates import by_relevance, shortlisted
+from optsel.search.problem import Problem
+from optsel.search.ranking import make_prior
+from optsel.store import records, studies
+from optsel.store.records import Key, Records
+from optsel.store.schema import Relevance
+from optsel.store.storage import Store
+
+# The shares of a timeout by which each step must end.
+_WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.55
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where a search is kept and run, and for how long."""
+
+    store: Store
+    pool: Pool
+    limit: TimeLimit
+    verbose: bool
+
+
+def make_plan(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study]:
+    """The problem as the study knows it, and the study with its plan."""
+    store = place.store
+    with store.turn(f"plan of {name}", place.limit.deadline(_WAITING_ENDS)) as is_our_turn:
+        with store.guarded():
+            study = studies.existing_study(store, name)
+            stored = None if study is None else Records(study)
+        if stored is not None and records.SETTINGS in stored:
+            problem = problem.resumed(stored[records.SETTINGS])
+        if study is not None and stored is not None and records.SPACE in stored:
+            return problem, study
+        plan: dict[Key[Any], Any] = {records.SETTINGS: problem.settings()}
+        relevance = (stored and stored.get(records.RELEVANCE)) or _relevance(problem, place)
+        if relevance is not None:
+            plan[records.RELEVANCE] = relevance
+        is_final = is_our_turn and (relevance is None or relevance.complete)
+        if is_final:
+            _write(store, name, plan)
+        plan |= _after_filter(problem, relevance, place)
+        if not (is_final and plan[records.PRIOR].complete):
+            # What the clock cut short is no basis for later runs, so its trials go to a study of their own.
+            name = studies.partial_name(name, fingerprint(records.as_json(list(plan.values()))))
+        return problem, _write(store, name, plan)
+
+
+def _write(store: Store, name: str, plan: dict[Key[Any], Any]) -> Study:
+    with store.guarded():
+        study = studies.open_study(store, name)
+        stored = Records(study)
+        if records.SETTINGS not in stored:
+            studies.name_metric(study, plan[records.SETTINGS].metric)
+        for key, record in plan.items():
+            if key not in stored:
+                stored.put(key, record)
+    return study
+
+
+def _relevance(problem: Problem, place: Workplace) -> Relevance | None:
+    pool = place.pool
+    relevance = problem.options.filter(problem.seed, pool.slots() if pool.is_local else 1)
+    if relevance is None:
+        return None
+    with progress_bar("Filter", 100, place.verbose) as bar:
+        seconds, show = place.limit.seconds_until(_FILTER_ENDS), bar.show_share if pool.is_local else None
+        verdicts: Verdicts = pool.run(_judge, problem.learning_rows(), relevance, seconds, show)
+        bar.show_share(1)
+    return verdicts.record()
+
+
+def _judge(
+    data: Dataset,
+    rows: np.ndarray | None,
+    relevance: RelevanceFilter,
+    seconds: float | None,
+    progress: Callable[[float], None] | None,
+) -> Verdicts:
+    return relevance.judge(data if rows is None else data.rows(rows), deadline=deadline_in(seconds), progress=progress)
+
+
+def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplace) -> dict[Key[Any], Any]:
+    """The space comes last: its presence says that the plan is whole."""
+    options, space, pool, folds = problem.options, problem.space, place.pool, problem.folds()
+    if relevance is None:
+        found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
+    else:
+        report = Verdicts.of(relevance).report
+        found_signal = bool((report["status"] == "confirmed").any())
+        if not (options.is_exhaustive and options.relevance == "auto"):
+            space = by_relevance(space, report, problem.data.n_rows)
+    seconds = place.limit.seconds_until(_RANKING_ENDS)
+    prior = pool.run(make_prior, problem.learning_rows(), space, problem.seed, seconds)
+    leaks = pool.run(signal_checks.leaks, prior, folds, problem.seed)
+    if not options.is_exhaustive:
+        space = shortlisted(space, np.array([prior.weights.get(name, 0) for name in space.columns]))
+    return {records.FOUND_SIGNAL: found_signal, records.LEAKS: leaks, records.PRIOR: prior, records.SPACE: space}

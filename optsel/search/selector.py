@@ -1,0 +1,220 @@
+"""The scikit-learn selector that joins the filter, the search and the landscape."""
+
+import copy
+import time as clock
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.storages import BaseStorage
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils.validation import check_is_fitted
+
+from optsel.data.names import positions
+from optsel.data.transformer import TableSelector
+from optsel.landscape.landscape import Landscape
+from optsel.parallel.pools import open_pool, resolve_jobs
+from optsel.parallel.threads import TimeLimit
+from optsel.plugin.internals import Pickleable
+from optsel.search.job import run_search
+from optsel.search.options import Options
+from optsel.search.plan import Workplace
+from optsel.search.problem import Problem
+from optsel.store import studies
+from optsel.store.secrets import Address
+from optsel.store.storage import open_store
+
+# Clones share handles to the outside, and the plugins, which every fit copies for itself.
+_SHARED = ("storage", "client", "sampler", "pruner")
+
+
+class SubsetSearch(TableSelector):
+    """Finds the smallest subset of columns that scores as well as the best one.
+
+    Args:
+        estimator: Any scikit-learn estimator or pipeline; LightGBM sized to the data by default.
+        scoring: A metric's name, a scorer, or several to add up, as in "accuracy+roc_auc". ROC AUC or R² by default.
+        cv: A number of folds, a splitter, or a list of (train, test) row positions.
+        relevance: "auto", a `RelevanceFilter`, or None to search all columns.
+        tolerance: How much worse than the best still counts as good, in score units.
+        n_trials: The study's total, so that a rerun finishes the job.
+        timeout: Seconds for this call of `fit`, the filter and the final fit included.
+        min_features, max_features, always, feature_groups, costs, max_cost: See `FeatureSpace`.
+        param_distributions: Optuna distributions by parameter name, tuned in the same trials.
+        sampler: Any Optuna sampler, or "exhaustive". `SubsetSampler` by default.
+        pruner: Any Optuna pruner. `FoldPruner` by default.
+        storage: A URL, a file path or an Optuna storage. In memory by default.
+        study_name: The start of the study's name; a fingerprint of the data and settings completes it.
+        n_jobs: Fits to run at once on this machine.
+        random_state: The seed. With None, one is drawn and stored in the study.
+        task: "classification" or "regression", where y, the estimator and the metric leave it open.
+        positive_class: The class that metrics such as F1 take as positive; the last in sorted order by default.
+        balance: Train on balanced classes, and correct the probabilities back.
+        max_rows: Rows for each fit of the search. "auto" samples tall tables for the default model only.
+        select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
+        client: A Dask client, or its scheduler's address, to run the fits on.
+        verbose: Show progress bars.
+
+    Attributes:
+        relevance_: The fitted filter, or None.
+        found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
+        best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
+        best_params_: The chosen trial's hyperparameters.
+        tolerance_: The tolerance that was used.
+        study_, study_name_, landscape_: The Optuna study, its full name, and its `Landscape`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        scoring: Any = None,
+        cv: Any = 5,
+        relevance: Any = "auto",
+        tolerance: float | str = "auto",
+        n_trials: int | str = "auto",
+        timeout: float | None = None,
+        min_features: int = 1,
+        max_features: int | None = None,
+        always: Sequence[Any] = (),
+        feature_groups: Any = None,
+        costs: Any = None,
+        max_cost: float | None = None,
+        param_distributions: Mapping[str, BaseDistribution] | None = None,
+        sampler: Any = None,
+        pruner: Any = None,
+        storage: Any = None,
+        study_name: str | None = None,
+        n_jobs: int | None = 1,
+        random_state: Any = 0,
+        task: str = "auto",
+        positive_class: Any = None,
+        balance: bool = False,
+        max_rows: int | str | None = "auto",
+        select: int | str = "smallest",
+        client: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.scoring = scoring
+        self.cv = cv
+        self.relevance = relevance
+        self.tolerance = tolerance
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.min_features = min_features
+        self.max_features = max_features
+        self.always = always
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.max_cost = max_cost
+        self.param_distributions = param_distributions
+        self.sampler = sampler
+        self.pruner = pruner
+        self.storage = storage
+        self.study_name = study_name
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.task = task
+        self.positive_class = positive_class
+        self.balance = balance
+        self.max_rows = max_rows
+        self.select = select
+        self.client = client
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
+        """Run the search, or go on with its stored study. Folds keep `groups` whole and follow `time`."""
+        options, n_jobs = self.options(), resolve_jobs(self.n_jobs)
+        limit = TimeLimit(clock.monotonic(), options.timeout)
+        data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight)
+        problem = Problem.of(options, data)
+        name = studies.study_name(self.study_name, problem.fingerprint())
+        store = open_store(self.storage)
+        with open_pool(data, n_jobs, self.client, releases_gil=problem.learner.IS_BUILT_IN) as pool:
+            problem, study = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
+        with store.guarded():
+            landscape = Landscape(study)
+        chosen = landscape.chosen(self.select)
+        columns = positions(chosen["columns"], data.table.names, "The study")
+        params = dict(chosen.get("params", {}))
+
+        self.best_estimator_ = problem.learner.fit(data, columns, options.tuning.values(params))
+        self.best_params_ = options.tuning.values(params)
+        self._check_columns(X, reset=True)
+        self.support_ = np.isin(np.arange(len(data.table.names)), columns)
+        relevance = options.filter(problem.seed, 1)
+        self.relevance_ = relevance.adopt(X, landscape.verdicts) if relevance and landscape.verdicts else None
+        self.found_signal_ = bool(landscape.found_signal)
+        self.tolerance_ = landscape.tolerance
+        self.landscape_, self.study_name_ = landscape, study.study_name
+        self._study: Study | None = study
+        self._memory = store.storage if self.storage is None else None
+        if failures := landscape.failures():
+            warnings.warn(failures, FitFailedWarning, stacklevel=2)
+        return self
+
+    def options(self) -> Options:
+        """The parameters that bear on the result, checked."""
+        return Options.of(self.get_params(deep=False))
+
+    @property
+    def study_(self) -> Study:
+        check_is_fitted(self, "support_")
+        if self._study is None:
+            store = open_store(self._memory or self.storage, create=False)
+            with store.guarded():
+                self._study = studies.find_search(store, self.study_name_)
+        return self._study
+
+    def _findings(self) -> tuple[str, pd.DataFrame]:
+        landscape, chosen = self.landscape_, self.landscape_.chosen()
+        sentences = [
+            "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
+            f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
+            f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",
+            *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
+        ]
+        table = landscape.features().loc[self.support_, ["role", "effect", "stand_ins"]]
+        table = table.assign(stand_ins=table["stand_ins"].map(", ".join)).sort_values("effect", ascending=False)
+        return " ".join(filter(None, sentences)), table
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Pipelines and notebooks print parameters by their own means, so the value itself has to hide the password.
+        super().__setattr__(name, Address.guarding(value) if name == "storage" else value)
+
+    def __sklearn_clone__(self) -> Self:
+        params = self.get_params(deep=False)
+        twin = type(self)(
+            **{name: value if name in _SHARED else clone(value, safe=False) for name, value in params.items()}
+        )
+        for config in ("_metadata_request", "_sklearn_output_config"):
+            if hasattr(self, config):
+                setattr(twin, config, copy.deepcopy(getattr(self, config)))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = object.__new__(type(self))
+        shared = (*_SHARED, "_study", "_memory")
+        twin.__dict__.update(
+            {name: value if name in shared else copy.deepcopy(value, memo) for name, value in vars(self).items()}
+        )
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no password and no connection, so it loads where the storage is out of reach."""
+        state = dict(super().__getstate__())
+        if "_study" in state:
+            state["_study"] = None
+        if type(self.sampler).__module__.startswith("optuna"):
+            state["sampler"] = Pickleable(self.sampler)
+        if isinstance(self.storage, BaseStorage):
+            state["storage"] = open_store(self.storage).portable_address
+        if not isinstance(self.client, str | None):
+            state["client"] = self.client.scheduler.address
+        return state

@@ -1,0 +1,66 @@
+"""Two checks before the search, as tasks for a pool: is there any signal, and is there suspiciously much?"""
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.data.splits import Fold
+from optsel.models.objective import Objective
+from optsel.models.scoring import Scoring
+from optsel.models.trees import Trees
+from optsel.plugin.equivalence import mean_and_error
+from optsel.search.ranking import screened
+from optsel.store.schema import Prior
+
+# Student's t for five folds at one-sided 2.5%.
+_SIGNAL_ERRORS = 2.8
+_MOST_TESTED_COLUMNS = 200
+_ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94}
+# A column this far below that on its first folds will not catch up.
+_OUT_OF_REACH = 0.04
+_LEADERS, _MOST_SUSPECTS = 2, 10
+
+
+def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
+    """With no filter to say so: whether a model that no selection has flattered predicts anything."""
+    objective, gains = _default_objective(data, folds, seed), []
+    for fold in folds:
+        columns = screened(data, fold[0], _MOST_TESTED_COLUMNS, seed)
+        gains.append(objective.score(data, columns, {}, fold) - objective.score(data, [], {}, fold))
+    gain, error = mean_and_error(np.array(gains), len(folds))
+    if objective.scoring.name.startswith("roc_auc"):
+        # Folds share their rows, so their spread can understate the noise of so many validation rows.
+        error = np.maximum(error, 0.5 / np.sqrt(sum(len(test) for _, test in folds)))
+    return bool(gain > _SIGNAL_ERRORS * error)
+
+
+def leaks(data: Dataset, prior: Prior, folds: list[Fold], seed: int) -> dict[str, str]:
+    """Columns that alone predict the target almost perfectly, each with its score in words."""
+    objective = _default_objective(data, folds, seed)
+    metric, found = objective.scoring.name, {}
+    if metric not in _ALMOST_PERFECT or not prior.complete:
+        return {}
+    suspects = sorted(prior.weights, key=prior.weights.__getitem__, reverse=True)[:_LEADERS]
+    for name in suspects:
+        position = data.table.names.index(name)
+        # Trees miss what being filled in at all tells, where the entries are few and varied.
+        by_its_gaps = data.target.score_of_flag(np.isnan(data.table.values[:, position]))
+        score = max(_alone(data, objective, position, folds), by_its_gaps)
+        if score >= _ALMOST_PERFECT[metric]:
+            found[name] = f"{metric} {score:.3f}"
+            if len(suspects) < _MOST_SUSPECTS:  # A leak's copies rank low, because it takes all the credit.
+                suspects += [other for other in prior.similar.get(name, ()) if other not in suspects]
+    return found
+
+
+def _default_objective(data: Dataset, folds: list[Fold], seed: int) -> Objective:
+    trees = Trees(seed=seed)
+    return Objective(trees, Scoring.of(None, data, trees, folds))
+
+
+def _alone(data: Dataset, objective: Objective, position: int, folds: list[Fold]) -> float:
+    scores = []
+    for fold in folds:
+        scores.append(objective.score(data, [position], {}, fold))
+        if not np.mean(scores) > _ALMOST_PERFECT[objective.scoring.name] - _OUT_OF_REACH:
+            break
+    return float(np.mean(scores))

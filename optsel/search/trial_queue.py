@@ -1,0 +1,159 @@
+"""Starting and ending trials in a study that other workers may share, and that any of them may have left in a crash.
+
+A trial goes through the steps of a user's own objective: suggest, then report and ask the pruner after each fold.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from optuna import Study, Trial
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from optsel.plugin.history import history_of
+from optsel.plugin.sampler.strategy import Proposal
+from optsel.plugin.sampler.subset_sampler import SubsetSampler, seed_sampler
+from optsel.plugin.search_space import SearchSpace
+from optsel.plugin.suggesting import subset_attrs, suggest_subset
+from optsel.store import trial_attrs
+from optsel.store.storage import Store
+from optsel.store.studies import continue_trial, start_trial
+from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
+
+_SWITCH = IntDistribution(0, 1)
+
+
+@dataclass(eq=False)
+class OpenTrial:
+    trial: Trial
+    mask: int
+    columns: list[int]
+    params: dict[str, Any]
+    scores: list[float] = field(default_factory=list)
+
+
+class TrialQueue:
+    def __init__(
+        self,
+        store: Store,
+        study: Study,
+        space: SearchSpace,
+        distributions: Mapping[str, BaseDistribution],
+        n_folds: int,
+        seed: int,
+        worker: str,
+    ) -> None:
+        self._store, self._study, self._space, self._n_folds = store, study, space, n_folds
+        self._distributions, self._seed, self._worker = distributions, seed, worker
+        with store.guarded():
+            self.history = history_of(study).sync(study)
+
+    @property
+    def n_spent(self) -> int:
+        """Trials that count against the budget: all but the interrupted."""
+        return self.history.n_read - len(self.history.interrupted)
+
+    def others_are_running(self) -> bool:
+        owners = {worker_of(trial) or "" for trial in self.history.running.values()}
+        return any(owner != self._worker and self._store.locks.can_watch(owner) for owner in owners)
+
+    def take(self, n_trials: int, recover: bool) -> OpenTrial | None:
+        """The next trial, or None once the budget or the space is used up. `recover` looks for dead workers first."""
+        with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
+            self.history.sync(self._study)
+            if recover and (adopted := self._recover()) is not None:
+                return adopted
+            trial = self._start() if self.n_spent < n_trials else None
+            return None if trial is None else self._suggest(trial)
+
+    def known_score(self, current: OpenTrial) -> float | None:
+        """A stock sampler may repeat itself; the fit need not be repeated with it."""
+        for row in self.history.rows_of.get(current.mask, ()):
+            earlier = self.history.trials[row]
+            score = earlier.intermediate_values.get(len(current.scores))
+            if score is not None and self._space.hyperparameters(earlier.params) == current.params:
+                return float(score)
+        return None
+
+    def report(self, current: OpenTrial, score: float) -> bool:
+        """Store one fold's score, and say whether the trial goes on."""
+        with self._store.guarded():
+            self._store.locks.confirm()
+            current.trial.report(score, len(current.scores))
+        current.scores.append(score)
+        return self.settle(current)
+
+    def settle(self, current: OpenTrial) -> bool:
+        """End the trial if its scores so far call for it, and say whether it goes on."""
+        with self._store.guarded():
+            if len(current.scores) == self._n_folds:
+                self._study.tell(current.trial, float(np.mean(current.scores)))
+            elif current.scores and current.trial.should_prune():
+                self._study.tell(current.trial, state=TrialState.PRUNED)
+            else:
+                return True
+        return False
+
+    def fail(self, trial: Trial, message: str) -> None:
+        with self._store.guarded():
+            trial_attrs.write(trial, trial_attrs.for_error(message))
+            self._study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
+
+    def _suggest(self, trial: Trial) -> OpenTrial:
+        mask = suggest_subset(trial, self._space, self.n_spent)
+        params = {name: _suggest_value(trial, name, how) for name, how in self._distributions.items()}
+        return OpenTrial(trial, mask, self._space.positions(mask), params)
+
+    def _recover(self) -> OpenTrial | None:
+        """Take over a dead worker's trial with the folds that it finished, or write it off if it was half drawn."""
+        for number, frozen in list(self.history.running.items()):
+            owner = worker_of(frozen)
+            if owner == self._worker or (owner is not None and not self._store.locks.is_dead(owner)):
+                continue
+            # Its worker may have finished it just before leaving.
+            if (latest := self.history.sync(self._study).running.get(number)) is None:
+                continue
+            trial = continue_trial(self._store, self._study, number)
+            is_drawn = subset_of(latest) is not None and self._distributions.keys() <= latest.params.keys()
+            if is_drawn and error_of(latest) is None:
+                trial_attrs.write(trial, trial_attrs.for_worker(self._worker))
+                adopted = self._suggest(trial)
+                adopted.scores += [score for _, score in sorted(latest.intermediate_values.items())]
+                return adopted
+            self.fail(trial, error_of(latest) or INTERRUPTED)
+            self.history.sync(self._study)
+        return None
+
+    def _start(self) -> Trial | None:
+        """Our sampler's subset is known beforehand, so it is written with the trial instead of switch by switch."""
+        sampler, history = self._study.sampler, self.history
+        params, attrs = {}, trial_attrs.for_worker(self._worker)
+        if isinstance(sampler, SubsetSampler):
+            # A dead worker's trial is not abandoned, since `_recover` takes it over.
+            if (proposal := sampler.propose(history, history.n_read, history.interrupted)) is None:
+                return None
+            params = {name: proposal.mask >> i & 1 for i, name in enumerate(self._space.params)}
+            params |= self._space.hyperparameters(self._inherited_params(proposal))
+            attrs |= subset_attrs(self._space, proposal.mask)
+        else:
+            seed_sampler(sampler, self._seed, self.n_spent)
+        distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
+        return start_trial(self._store, self._study, params, distributions, attrs)
+
+    def _inherited_params(self, proposal: Proposal) -> dict[str, Any]:
+        if proposal.goal == "simplify":  # Whether a column can go is judged at the best trial's hyperparameters.
+            return self.history.trials[int(np.nanargmax(self.history.values[:, 0]))].params
+        if proposal.goal == "repeat":
+            number = max(number for number, mask in self.history.interrupted.items() if mask == proposal.mask)
+            return self._study.get_trials(deepcopy=False)[number].params
+        return {}
+
+
+def _suggest_value(trial: Trial, name: str, distribution: BaseDistribution) -> Any:
+    if isinstance(distribution, CategoricalDistribution):
+        return trial.suggest_categorical(name, distribution.choices)
+    assert isinstance(distribution, IntDistribution | FloatDistribution)
+    suggest: Any = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+    return suggest(name, distribution.low, distribution.high, step=distribution.step, log=distribution.log)

@@ -1,0 +1,180 @@
+"""The stored records, as types. A field's name is its key in the stored JSON; docs/format.md describes each."""
+
+import base64
+import zlib
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+
+class Record:
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)
+
+    def stored(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Settings(Record):
+    """What a search is about. It holds no row of the table."""
+
+    target: str | None
+    task: str
+    classes: list[str] | None
+    class_rows: list[int] | None
+    n_rows: int
+    n_groups: int | None
+    has_time: bool
+    n_columns: int
+    kinds: dict[str, int]
+    metric: str
+    estimator: str
+    folds: str
+    fold_rows: list[list[str]] | None
+    rows_per_fit: int | None
+    balance: bool
+    tolerance: float | str
+    scale: float | None
+    fdr: float | None
+    seed: int
+
+    @property
+    def rows_by_class(self) -> dict[str, int]:
+        return dict(zip(self.classes or (), self.class_rows or ()))
+
+    @property
+    def positive_class(self) -> str | None:
+        return self.classes[1] if self.classes and len(self.classes) == 2 else None
+
+
+@dataclass(frozen=True)
+class Relevance(Record):
+    columns: list[str]
+    report: dict[str, list[Any]]
+    shadow_quantiles: dict[str, list[float]]
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Prior(Record):
+    """By column name: how promising it is, and which others might stand in for it."""
+
+    weights: dict[str, float]
+    similar: dict[str, list[str]]
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Space(Record):
+    """`members` and `always` hold positions in `columns`. Sizes count columns, the `always` ones included."""
+
+    columns: list[str]
+    labels: list[str]
+    members: list[list[int]]
+    always: list[int]
+    min_size: int
+    max_size: int
+    costs: list[float] | None = None
+    always_cost: float = 0.0
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Budget(Record):
+    """How far a search goes and what is read from it. These may change between runs of one study."""
+
+    n_trials: int | str
+    timeout: float | None
+    select: int | str
+
+
+@dataclass(frozen=True)
+class Finalists(Record):
+    of_trials: int
+    trials: list[int]
+
+
+@dataclass(frozen=True)
+class HeldOut(Record):
+    """One model on one fold's unseen rows. The sheet's totals are stored beside the score."""
+
+    score: float
+    sheet: dict[str, Any]
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(stored["score"], {name: total for name, total in stored.items() if name != "score"})
+
+    def stored(self) -> dict[str, Any]:
+        return {"score": self.score, **self.sheet}
+
+
+@dataclass(frozen=True)
+class Outcome(Record):
+    """One resample's selection. Only an outer fold has the fields from `selected` on."""
+
+    columns: list[str]
+    params: dict[str, Any]
+    optimistic: float = np.nan
+    metric: str | None = None
+    found_signal: bool | None = None
+    budget: Budget | None = None
+    selected: HeldOut | None = None
+    all: HeldOut | None = None
+    none: HeldOut | None = None
+    n_train: int | None = None
+    n_test: int | None = None
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(**_with_parsed(stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut))
+
+
+@dataclass(frozen=True)
+class AssessmentSettings(Record):
+    task: str
+    classes: list[str] | None
+    metric: str
+    top_score: int | None
+    folds: str
+    budget: Budget | None
+    own_model: bool
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(**_with_parsed(stored, budget=Budget))
+
+
+@dataclass(frozen=True)
+class Resamples(Record):
+    """A finished assessment. `similar` lists two positions in `columns` and their correlation."""
+
+    settings: AssessmentSettings
+    columns: list[str]
+    outer: list[Outcome]
+    overlap: float
+    similar: list[tuple[int, int, float]]
+    halves: list[Outcome]
+    permuted: list[Outcome]
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        outcomes: dict[str, Any] = {
+            kind: list(map(Outcome.parse, stored[kind])) for kind in ("outer", "halves", "permuted")
+        }
+        return cls(**_with_parsed(stored, settings=AssessmentSettings) | outcomes)
+
+
+def _with_parsed(stored: dict[str, Any], **kinds: type[Record]) -> dict[str, Any]:
+    return stored | {name: kind.parse(stored[name]) for name, kind in kinds.items() if stored.get(name)}
+
+
+def pack_rows(rows: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(np.diff(rows, prepend=0).astype("<i4").tobytes())).decode()
+
+
+def unpack_rows(text: str) -> np.ndarray:
+    return np.cumsum(np.frombuffer(zlib.decompress(base64.b64decode(text)), "<i4"), dtype=np.int64)

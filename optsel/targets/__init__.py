@@ -1,0 +1,30 @@
+"""Kinds of target, one to a file. Other code asks a target what it needs, never which kind it is."""
+
+from typing import Any
+
+from optsel.targets.base import Target, TargetColumn
+from optsel.targets.classes import Classes
+from optsel.targets.quantity import Quantity
+
+# Where nothing states the task, the first kind that suits the column reads it.
+KINDS: tuple[type[Target], ...] = (Quantity, Classes)
+TASKS = sorted(kind.TASK for kind in KINDS)
+
+
+def read_target(column: TargetColumn, task: str, metric: Any, estimator: Any, positive: Any) -> Target:
+    """The user's `task` decides the kind; failing that the metric, then the estimator, then the values."""
+    if task not in ("auto", *TASKS):
+        raise ValueError(f"task must be 'auto', {' or '.join(map(repr, TASKS))}, not {task!r}.")
+    if column.labels.nunique() < 2:
+        raise ValueError(f"y has only one class or value ({column.labels.iloc[0]}), so there is nothing to predict.")
+    stated = [kind for kind in KINDS if task == kind.TASK]
+    if isinstance(metric, str):
+        stated += [kind for kind in KINDS if kind.is_implied_by(metric.strip())]
+    if hasattr(estimator, "__sklearn_tags__"):
+        stated += [kind for kind in KINDS if estimator.__sklearn_tags__().estimator_type == kind.ESTIMATOR_TYPE]
+    kind = stated[0] if stated else next(kind for kind in KINDS if kind.suits(column))
+    return kind.read(column, positive)
+
+
+def kind_stored_as(task: str) -> type[Target]:
+    return next(kind for kind in KINDS if task in kind.STORED_TASKS)

@@ -1,0 +1,118 @@
+"""What every kind of target provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from optsel.targets.metrics import Weight
+from optsel.targets.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class TargetColumn:
+    """The user's y. `numbers` is None for text and categories, and seconds for dates."""
+
+    labels: pd.Series
+    numbers: np.ndarray | None
+    is_date: bool
+    name: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Target(ABC):
+    """`values` holds one number for each row. Methods read every row: take `rows` first for a part."""
+
+    values: np.ndarray
+    name: str | None = None
+    classes: np.ndarray | None = None
+
+    TASK: ClassVar[str]  # What users pass as `task`.
+    STORED_TASKS: ClassVar[tuple[str, ...]]  # What `task` below can be.
+    ESTIMATOR_TYPE: ClassVar[str]  # As in scikit-learn's tags.
+    IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread, or only 0 and 1.
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, column: TargetColumn) -> bool:
+        """Whether to read the column as this kind when nothing states the task."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, column: TargetColumn, positive: Any) -> Self:
+        """Check and encode the column."""
+
+    @classmethod
+    def is_implied_by(cls, metric: str) -> bool:
+        return False
+
+    @property
+    @abstractmethod
+    def task(self) -> str:
+        """The name under which a study stores this target."""
+
+    def rows(self, index: np.ndarray) -> Self:
+        return replace(self, values=self.values[index])
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The target as the user wrote it."""
+        return self.values
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def class_names(self) -> list[str] | None:
+        return None if self.classes is None else list(map(str, self.classes))
+
+    @property
+    def class_rows(self) -> list[int] | None:
+        return None if self.classes is None else np.bincount(self.values, minlength=self.n_classes).tolist()
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Codes from 0 whose shares folds and samples keep."""
+        return None
+
+    def most_folds(self) -> int:
+        return len(self.values)
+
+    @abstractmethod
+    def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str: ...
+
+    @abstractmethod
+    def takes_metric(self, metric: str) -> bool: ...
+
+    @abstractmethod
+    def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
+        """Totals that describe these predictions, as JSON can hold them."""
+
+    @classmethod
+    def pooled_sheet(cls, sheets: Sequence[dict[str, Any]]) -> dict[str, float]:
+        """One figure for each metric, from the sheets of several folds."""
+        return dict(pd.DataFrame(sheets).mean())
+
+    @abstractmethod
+    def constant_prediction(self, weight: Weight) -> np.ndarray:
+        """What a model with no columns says for any row."""
+
+    def score_of_flag(self, flag: np.ndarray) -> float:
+        """The default metric of a yes or no for each row, where that needs no model; else 0."""
+        return 0.0
+
+    @abstractmethod
+    def encoded(self) -> np.ndarray:
+        """Rows by outputs: what least squares would be fitted to."""
+
+    @abstractmethod
+    def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
+        """These rows as the filter's small model learns them, and the unit of that model's output."""
+
+    @abstractmethod
+    def outcome(self) -> np.ndarray:
+        """Rows by parts: what the filter scans the columns against."""

@@ -1,0 +1,155 @@
+"""Two or more classes to tell apart. `values` indexes `classes`; of two, the positive one is the second."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score
+
+from optsel.targets.base import Target, TargetColumn
+from optsel.targets.metrics import Weight, is_for_numbers, neg_log_loss, roc_auc
+from optsel.targets.predictions import Predictions
+
+MAX_CLASSES = 200
+# Each class costs the filter a scan, so further ones are merged into this many.
+_MOST_SCANNED_CLASSES = 16
+
+
+class Classes(Target):
+    TASK = "classification"
+    STORED_TASKS = ("binary", "multiclass")
+    ESTIMATOR_TYPE = "classifier"
+    IS_CONTINUOUS = False
+
+    classes: np.ndarray
+
+    @classmethod
+    def suits(cls, column: TargetColumn) -> bool:
+        return True
+
+    @classmethod
+    def read(cls, column: TargetColumn, positive: Any) -> Self:
+        codes, labels = pd.factorize(column.labels)
+        if len(labels) > MAX_CLASSES:
+            raise ValueError(
+                f"{len(labels):,} classes in y are past the limit of {MAX_CLASSES}. "
+                "If y is a quantity, make it numeric; else merge rare classes."
+            )
+        if len({isinstance(label, str) for label in labels}) > 1:
+            raise ValueError("y mixes text and numbers as class labels. Use one type.")
+        classes = pd.Series(list(labels)).to_numpy()
+        order = np.argsort(classes)
+        if not all(map(_is_plain_label, classes)):
+            classes = np.array(list(map(str, labels)), dtype=object)
+        if positive is not None:
+            order = _positive_last(classes, positive)
+        return cls(np.argsort(order)[codes], column.name, classes[order])
+
+    @property
+    def task(self) -> str:
+        return "binary" if self.n_classes == 2 else "multiclass"
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.classes[self.values]
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.values
+
+    def most_folds(self) -> int:
+        """As many as leave two classes in every validation part."""
+        counts = np.bincount(self.values, minlength=self.n_classes)
+        second = np.argsort(counts)[-2]
+        if counts[second] < 2:
+            raise ValueError(f"Class {self.classes[second]} has {counts[second]} row(s), too few to split into folds.")
+        return int(counts[second])
+
+    def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
+        if varies_in_each_fold and (has_probabilities or has_margins):
+            return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr"
+        return "neg_log_loss" if has_probabilities else "accuracy"
+
+    def takes_metric(self, metric: str) -> bool:
+        return not is_for_numbers(metric)
+
+    def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
+        y, n = self.values, self.n_classes
+        confusion = np.bincount(y * n + predictions.point, weight, n * n).reshape(n, n)
+        sheet: dict[str, Any] = {"confusion": confusion.tolist()}
+        if predictions.has_confidences:
+            sheet["roc_auc"] = roc_auc(y, predictions, weight)
+            if n == 2 and y.any():
+                sheet["pr_auc"] = float(average_precision_score(y, predictions.confidences[:, 1], sample_weight=weight))
+        if predictions.has_probabilities:
+            sheet["log_loss"] = -neg_log_loss(y, predictions, weight)
+        return sheet
+
+    @classmethod
+    def pooled_sheet(cls, sheets: Sequence[dict[str, Any]]) -> dict[str, float]:
+        means = dict(pd.DataFrame(sheets).drop(columns="confusion", errors="ignore").mean())
+        confusion = pooled_confusion(sheets)
+        return means if confusion is None else means | _from_confusion(confusion)
+
+    def constant_prediction(self, weight: Weight) -> np.ndarray:
+        counts = np.bincount(self.values, weight, minlength=self.n_classes)
+        return np.asarray(counts / counts.sum())
+
+    def score_of_flag(self, flag: np.ndarray) -> float:
+        if self.n_classes > 2:
+            return 0.0
+        return float(0.5 + abs(flag[self.values == 1].mean() - flag[self.values == 0].mean()) / 2)
+
+    def encoded(self) -> np.ndarray:
+        return (self.values[:, None] == np.arange(self.n_classes)).astype(float)
+
+    def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
+        codes = self._merged_codes()[rows]
+        return replace(self, values=codes, classes=np.arange(max(2, codes.max() + 1))), 1.0
+
+    def outcome(self) -> np.ndarray:
+        """A mark for each class but the commonest."""
+        codes = self._merged_codes()
+        return (codes[:, None] == np.arange(1, codes.max() + 1)).astype(float)
+
+    def _merged_codes(self) -> np.ndarray:
+        """The classes present, numbered from the commonest."""
+        _, codes, counts = np.unique(self.values, return_inverse=True, return_counts=True)
+        place = np.argsort(np.argsort(-counts, kind="stable"))
+        return place[codes] % _MOST_SCANNED_CLASSES
+
+
+def pooled_confusion(sheets: Sequence[dict[str, Any]]) -> np.ndarray | None:
+    tables = [sheet["confusion"] for sheet in sheets if "confusion" in sheet]
+    return np.sum(tables, axis=0) if tables else None
+
+
+def _is_plain_label(label: Any) -> bool:
+    """Classifiers refuse intervals, dates and fractions."""
+    return isinstance(label, str | np.bool_) or (isinstance(label, Real) and not label % 1)
+
+
+def _positive_last(classes: np.ndarray, positive: Any) -> np.ndarray:
+    matches = np.array([label == positive or str(label) == str(positive) for label in classes])
+    if len(classes) != 2 or not matches.any():
+        raise ValueError(f"The positive class {positive!r} must be one of two classes, but y has {classes.tolist()}.")
+    return np.argsort(matches)
+
+
+def _from_confusion(confusion: np.ndarray) -> dict[str, float]:
+    """Rows are true classes, columns predicted ones. A class that is never predicted has a precision of 0."""
+    hits, actual, called = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    recall, precision, f1 = (hits / np.where(total > 0, total, 1) for total in (actual, called, (actual + called) / 2))
+    found = {"accuracy": hits.sum() / actual.sum(), "balanced_accuracy": recall[actual > 0].mean()}
+    if len(hits) > 2:
+        return found | {"f1_macro": f1[actual > 0].mean()}
+    return found | {
+        "f1": f1[1],
+        "precision_positive": precision[1],
+        "recall_positive": recall[1],
+        "precision_negative": precision[0],
+        "recall_negative": recall[0],
+    }

@@ -1,0 +1,95 @@
+"""A model's answers on some rows, with classes numbered as in the dataset."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+_MARGIN_OF_UNSEEN_CLASS = -1e30  # Below any real one, and finite, as scikit-learn's metrics require.
+
+
+class Predictions:
+    """From an array: values for regression, and rows by classes of probabilities for classification."""
+
+    has_probabilities = has_confidences = True
+
+    def __init__(self, answers: np.ndarray) -> None:
+        self._answers = answers
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self._answers
+
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        """Rows by classes, comparable down each column."""
+        return self.probabilities
+
+    @cached_property
+    def point(self) -> np.ndarray:
+        return self._answers if self._answers.ndim == 1 else self._answers.argmax(axis=1)
+
+    def as_estimator(self, n_classes: int) -> BaseEstimator:
+        """Something that scikit-learn's scorers accept."""
+        return _Classifier(self, np.arange(n_classes)) if n_classes else _Regressor(self)
+
+
+class ModelPredictions(Predictions):
+    """From a fitted estimator, which is asked only for what the metric needs."""
+
+    def __init__(self, model: Any, X: Any, classes: np.ndarray | None) -> None:
+        self.model, self.X, self._classes = model, X, classes
+        self.has_probabilities = hasattr(model, "predict_proba")
+        self.has_confidences = self.has_probabilities or hasattr(model, "decision_function")
+
+    def _by_class(self, answers: np.ndarray, absent: float) -> np.ndarray:
+        assert self._classes is not None
+        full = np.full((len(answers), len(self._classes)), absent)
+        full[:, self._numbered(self.model.classes_)] = answers
+        return full
+
+    def _numbered(self, labels: Any) -> np.ndarray:
+        return np.asarray(pd.Index(self._classes).get_indexer(np.ravel(labels)))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self._by_class(self.model.predict_proba(self.X), 0.0)
+
+    @cached_property
+    def confidences(self) -> np.ndarray:
+        if self.has_probabilities:
+            return self.probabilities
+        margins = self.model.decision_function(self.X)
+        if margins.ndim == 1:
+            margins = np.column_stack([-margins, margins])
+        return self._by_class(margins, _MARGIN_OF_UNSEEN_CLASS)
+
+    @cached_property
+    def point(self) -> np.ndarray:
+        answers = np.ravel(self.model.predict(self.X))
+        return answers if self._classes is None else self._numbered(answers)
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    def __init__(self, predictions: Predictions) -> None:
+        self.predictions = predictions
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predictions.point
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, predictions: Predictions, classes: np.ndarray) -> None:
+        self.predictions, self.classes_ = predictions, classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predictions.point
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.predictions.probabilities
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        confidences = self.predictions.confidences
+        return confidences[:, 1] if len(self.classes_) == 2 else confidences

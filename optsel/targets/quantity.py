@@ -1,0 +1,77 @@
+"""A number to predict: regression."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from optsel.targets.base import Target, TargetColumn
+from optsel.targets.metrics import Weight, is_for_numbers, neg_mean_squared_error, r2
+from optsel.targets.predictions import Predictions
+
+# Whole numbers with more distinct values than this are a quantity, not class labels.
+_MOST_NUMBERED_CLASSES = 10
+# Values further beyond these quantiles than the two are apart count as outliers.
+_TAILS = (0.01, 0.99)
+
+
+class Quantity(Target):
+    TASK = task = "regression"
+    STORED_TASKS = (TASK,)
+    ESTIMATOR_TYPE = "regressor"
+    IS_CONTINUOUS = True
+
+    @classmethod
+    def suits(cls, column: TargetColumn) -> bool:
+        if column.numbers is None or column.is_date:
+            return column.is_date
+        distinct = np.unique(column.numbers)
+        most_classes = max(2, min(_MOST_NUMBERED_CLASSES, len(column.numbers) // 2))
+        return len(distinct) > most_classes or bool((distinct % 1).any())
+
+    @classmethod
+    def read(cls, column: TargetColumn, positive: Any) -> Self:
+        if column.numbers is None:
+            raise ValueError(f"Regression needs a numeric y, but it holds labels such as {column.labels.iloc[0]!r}.")
+        if positive is not None:
+            raise ValueError("A positive class was named, but y is a regression target.")
+        return cls(column.numbers, column.name)
+
+    @classmethod
+    def is_implied_by(cls, metric: str) -> bool:
+        return is_for_numbers(metric)
+
+    def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
+        return "r2" if varies_in_each_fold else "neg_mean_squared_error"
+
+    def takes_metric(self, metric: str) -> bool:
+        return is_for_numbers(metric)
+
+    def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
+        return {
+            "r2": r2(self.values, predictions, weight),
+            "rmse": float(np.sqrt(-neg_mean_squared_error(self.values, predictions, weight))),
+            "mae": float(np.average(np.abs(self.values - predictions.point), weights=weight)),
+        }
+
+    def constant_prediction(self, weight: Weight) -> np.ndarray:
+        return np.asarray(np.average(self.values, weights=weight))
+
+    def encoded(self) -> np.ndarray:
+        return self.values[:, None]
+
+    def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
+        values, unit = _tamed(self.values[rows])
+        return replace(self, values=values), unit
+
+    def outcome(self) -> np.ndarray:
+        return _tamed(self.values)[0][:, None]
+
+
+def _tamed(y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Between -1 and 1, with far outliers drawn in, and the size of the new unit."""
+    low, high, middle = np.quantile(y, [*_TAILS, 0.5])
+    if high > low:
+        y = np.clip(y, 2 * low - high, 2 * high - low)
+    unit = float(np.abs(y - middle).max()) or 1.0
+    return (y - middle) / unit, unit

@@ -1,0 +1,72 @@
+"""docs/format.md says what store/ writes, and what 0.1 left behind opens whole."""
+
+import dataclasses
+import json
+import pickle
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import optsel
+from optsel.cli import main
+from optsel.store import records, schema, trial_attrs
+from tests.stored.write_0_1 import answers, tables
+
+OLD = Path(__file__).parents[1] / "stored" / "0.1"
+EXPECTED = json.loads((OLD / "expected.json").read_text())
+X, STATE, AMOUNT = tables()
+NUMBERS = X.iloc[:, :4]
+
+
+def test_the_manual_names_every_record_and_field():
+    documented = set(re.findall(r"`([\w:]+)`", (Path(__file__).parents[2] / "docs" / "format.md").read_text()))
+    names = {key.name for key in vars(records).values() if isinstance(key, records.Key)}
+    names |= {field.name for kind in schema.Record.__subclasses__() for field in dataclasses.fields(kind)} - {"sheet"}
+    names |= {trial_attrs.SUBSET, trial_attrs.WORKER, trial_attrs.ERROR, trial_attrs.SIZE, trial_attrs.COLUMNS}
+    assert names - documented == set()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["classifier", "regressor", "plugins", "genetic"])
+def test_a_pickled_search_gives_the_answers_that_it_gave(name):
+    path, table = OLD / f"{name}.pkl", NUMBERS if name == "plugins" else X
+    before = path.read_bytes()
+    search = optsel.migrate(path)
+    assert path.read_bytes() == before
+    assert "optsel.subset_search" not in sys.modules
+    for loaded in (search, pickle.loads(pickle.dumps(search))):
+        found, expected = answers(loaded, table), dict(EXPECTED[name])
+        assert found.pop("settings").items() >= expected.pop("settings").items()
+        assert found == expected
+        assert type(loaded.landscape_) is optsel.Landscape
+        assert loaded.relevance_.report_.equals(loaded.landscape_.relevance)
+    refitted = clone(search).fit(table, AMOUNT if name == "regressor" else STATE)
+    assert refitted.found_signal_
+
+
+@pytest.mark.full
+def test_a_pickled_filter_keeps_its_report():
+    relevance = optsel.migrate(OLD / "filter.pkl")
+    assert relevance.report_.to_csv(float_format="%.9g") == EXPECTED["filter"]
+    assert list(relevance.transform(X)) == ["age", "ward", "stage"]
+
+
+@pytest.mark.full
+def test_pipelines_saved_by_joblib_predict_as_they_did():
+    for pipeline in (optsel.migrate(OLD / "pipeline.joblib"), optsel.migrate(OLD / "pipeline.joblib.gz")["model"]):
+        assert pipeline.predict(NUMBERS) == pytest.approx(EXPECTED["pipeline"], abs=1e-6)
+
+
+def test_an_output_folder_gives_the_same_tables(tmp_path):
+    shutil.copy(OLD / "run" / "study.log", tmp_path)
+    assert main(["report", str(tmp_path)]) == 0
+    saved = list((OLD / "run").glob("*.csv"))
+    assert len(saved) == 7
+    for path in saved:
+        expected = pd.read_csv(path)
+        pd.testing.assert_frame_equal(pd.read_csv(tmp_path / path.name)[list(expected)], expected)

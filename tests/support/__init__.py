@@ -1,0 +1,1 @@
+"""Generated tables and helpers. The benchmarks under studies/ use them too."""
