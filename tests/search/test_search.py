@@ -319,7 +319,7 @@ def test_the_targets_units_do_not_matter(table, scale, level, scoring):
 def test_a_selector_with_a_genetic_sampler_can_be_pickled(table):
     search = SubsetSearch(sampler=SAMPLERS.NSGAIISampler(population_size=7), n_trials=3).fit(*table)
     loaded = pickle.loads(pickle.dumps(search))
-    assert (loaded.sampler.population_size, len(loaded.study_.trials)) == (7, 3)
+    assert (loaded.sampler._population_size, len(loaded.study_.trials)) == (7, 3)
 
 
 def test_leaks_show_also_when_the_outcome_is_rare():
