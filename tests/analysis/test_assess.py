@@ -2,6 +2,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 from sklearn.feature_selection import RFE, RFECV, SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -9,6 +10,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_va
 from sklearn.pipeline import make_pipeline
 
 from optsel import Assessment, Landscape, RelevanceFilter, SubsetSearch, assess
+from optsel.analysis import resamples
+from optsel.data.dataset import prepare
 from tests.support import known_truth
 from tests.support.tables import make_table
 
@@ -144,3 +147,25 @@ def test_the_interval_of_a_loss_ends_at_zero():
     X, _ = make_table(60)
     spiked = X["a"] + 30 * (X.index == 0)
     assert assess(quick(n_trials=2), X, spiked, scoring="mean_squared_error", cv=3).score_interval[1] == 0
+
+
+def test_the_interval_allows_for_shared_training_rows(table):
+    result = assess(SelectKBest(k=1), *table, estimator=LogisticRegression(), cv=4)
+    reach = stats.t.ppf(0.975, 3) * result.folds["score"].std() * np.sqrt(1 / 4 + 60 / 180)
+    assert result.score_interval[0] == pytest.approx(result.score - reach)
+
+
+def test_held_out_models_get_the_hyperparameters_that_each_fold_chose(table):
+    X, _ = table
+    tuned = {"alpha": optuna.distributions.CategoricalDistribution([0.1])}
+    assert assess(quick(estimator=Ridge(alpha=1e9), param_distributions=tuned), X, X["a"], cv=2).score > 0.99
+
+
+def test_resamples_move_groups_whole():
+    groups = np.arange(120) // 4
+    data = prepare(np.eye(120), groups + 0.5, groups=groups)
+    first, second = resamples.halves(data, 0)
+    assert not set(groups[first]) & set(groups[second])
+    permuted = resamples.with_permuted_target(data, 0).y.reshape(30, 4)
+    assert not np.ptp(permuted, axis=1).any()
+    assert (permuted.ravel() != data.y).mean() > 0.8
