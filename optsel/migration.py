@@ -12,7 +12,7 @@ import joblib
 from optuna.study import StudyDirection
 
 from optsel.landscape.landscape import Landscape
-from optsel.models import balance, trees
+from optsel.models import balance, lightgbm_tables
 from optsel.plugin import internals
 from optsel.plugin.equivalence import Rule
 from optsel.plugin.pruner import FoldPruner
@@ -64,7 +64,10 @@ _FORMER_NAMES: dict[str, dict[str, Any]] = {
     "optsel.subset_search": {"SubsetSearch": SubsetSearch},
     "optsel.analysis.landscape": {"Landscape": _FormerLandscape},
     "optsel.search.balance": {"BalancedClassifier": balance.BalancedClassifier},
-    "optsel.search.boosting": {"TableClassifier": trees.TableClassifier, "TableRegressor": trees.TableRegressor},
+    "optsel.search.boosting": {
+        "TableClassifier": lightgbm_tables.TableClassifier,
+        "TableRegressor": lightgbm_tables.TableRegressor,
+    },
     "optsel.search.equivalence": {"Rule": Rule, "Comparison": _Attributes},
     "optsel.search.history": {"History": _Attributes, "_Rows": _Attributes},
     "optsel.search.internals": {"_new_lock": internals.new_lock},

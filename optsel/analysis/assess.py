@@ -22,7 +22,7 @@ from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.parallel.pools import Pool, open_pool, resolve_jobs
 from optsel.parallel.progress import progress_bar
-from optsel.search.ranking import correlations
+from optsel.search.association import correlations
 from optsel.search.selector import SubsetSearch
 from optsel.store.records import ASSESSMENT, OUTCOME, Records
 from optsel.store.schema import AssessmentSettings, Outcome, Resamples
@@ -82,7 +82,8 @@ def assess(
         data = prepare(X, y, **by_row, **hints, cv=[cv, getattr(selector, "cv", None)])
         procedure = SelectorProcedure(selector, study_name, seed)
     folds = make_folds(cv, data, derive_seed(seed, 0))
-    learner = replace(learner_for(model), seed=seed, balance=bool(getattr(selector, "balance", False)))
+    is_tuned = estimator is None and bool(procedure.tuning.distributions)
+    learner = replace(learner_for(model, is_tuned), seed=seed, balance=bool(getattr(selector, "balance", False)))
     learner.check(data)
     objective = Objective(learner, Scoring.of(metric, data, learner, folds), procedure.tuning)
 
@@ -94,7 +95,8 @@ def assess(
         train, test = folds[number]
         columns = positions(outcome.columns, data.table.names, "The selector")
         params = outcome.params if estimator is None else {}
-        on_worker = replace(objective, learner=replace(learner, single_thread=not pool.is_local))
+        fitted = learner.as_stored(outcome.families, outcome.shrink) if outcome.families else learner
+        on_worker = replace(objective, learner=replace(fitted, single_thread=not pool.is_local))
         selected, every, none = pool.run(judge_held_out, on_worker, columns, params, folds[number])
         claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
         outcome = replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test))

@@ -18,7 +18,7 @@ def judge_held_out(
     test = fold[1]
 
     def result(used: list[int]) -> HeldOut:
-        predictions = objective.predictions(data, used, params, fold)
+        predictions = objective.final_predictions(data, used, params, fold)
         sheet = data.target.rows(test).metric_sheet(predictions, data.weight_of(test))
         return HeldOut(objective.scoring(predictions, data, test), sheet)
 

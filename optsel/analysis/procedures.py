@@ -1,6 +1,7 @@
 """Running a selector on some of the rows, whether it is optsel's search or any other."""
 
 import time
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,12 +46,16 @@ class SearchProcedure:
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
-        _, study = run_search(Problem.of(self._options, pool.data, rows), name, place)
+        problem, study = run_search(Problem.of(self._options, pool.data, rows), name, place)
         with store.guarded():
             landscape = Landscape(study)
         chosen = landscape.chosen(self._options.select)
         columns, params = list(chosen["columns"]), chosen.get("params", {})
-        return Outcome(columns, params, float(chosen["score"]), landscape.metric, landscape.found_signal, self.budget)
+        outcome = Outcome(
+            columns, params, float(chosen["score"]), landscape.metric, landscape.found_signal, self.budget
+        )
+        curve = problem.curve
+        return outcome if curve is None else replace(outcome, families=curve.families, shrink=curve.shrink)
 
 
 class SelectorProcedure:

@@ -43,6 +43,10 @@ class Dataset:
             weight=self.weight_of(index),
         )
 
+    def part(self, rows: np.ndarray, columns: list[int]) -> "Dataset":
+        """As `rows`, without copying the other columns."""
+        return replace(self, table=self.table.columns(columns)).rows(rows)
+
 
 def prepare(
     X: Any,

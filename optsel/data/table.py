@@ -98,6 +98,12 @@ class Table:
     def rows(self, index: np.ndarray) -> "Table":
         return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
 
+    def columns(self, positions: list[int]) -> "Table":
+        levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
+        encoding = Encoding(tuple(self.kinds[j] for j in positions), levels)
+        names = tuple(self.names[j] for j in positions)
+        return Table(names, encoding, self.values[:, positions], take(self.source, columns=positions))
+
     def cells(self, rows: np.ndarray, columns: Positions) -> np.ndarray:
         if self.values.flags.f_contiguous and len(self.values) < 4 * len(rows):
             return np.ascontiguousarray(self.values[:, columns][rows])  # Whole columns are one block each.

@@ -13,7 +13,8 @@ from optuna.trial import TrialState
 from optsel.data.names import listed
 from optsel.landscape.leaderboard import Leaderboard
 from optsel.landscape.roles import column_roles
-from optsel.plugin.equivalence import Rule
+from optsel.models.scoring import top_score
+from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.history import History
 from optsel.relevance.verdicts import Verdicts
 from optsel.store import records
@@ -21,6 +22,8 @@ from optsel.store.records import Records, Snapshot
 from optsel.store.storage import open_store
 from optsel.store.studies import find_search
 from optsel.store.trial_attrs import error_of
+
+_TOO_FEW_TO_FLATTER = 3  # Switches.
 
 
 class Landscape:
@@ -49,7 +52,11 @@ class Landscape:
         self.found_signal = stored.get(records.FOUND_SIGNAL)
         self.leaks = stored.get(records.LEAKS) or {}
         self.select = stored[records.BUDGET].select if records.BUDGET in stored else "smallest"
-        rule = Rule(search.tolerance, search.scale) if search else Rule()
+        self.curve = stored.get(records.CURVE)
+        rule = Rule()
+        if search is not None:
+            top = None if search.scale is None else top_score(search.metric)
+            rule = Rule(search.tolerance, search.scale, top, Anchor.of(self.curve, self._space))
         self._rule = rule if tolerance is None else replace(rule, tolerance=tolerance)
         self._rescored = {}
         # Finalists of an earlier, shorter run would shut out everything found since.
@@ -105,6 +112,30 @@ class Landscape:
     def tolerance(self) -> float:
         """How much worse than the best still counts as good, in the metric's units."""
         return self._leaderboard.comparison.tolerance
+
+    @property
+    def model(self) -> str | None:
+        """What the trials were scored with."""
+        if self.curve is not None and self.curve.families:
+            return " + ".join(self.curve.families)
+        return self.search.estimator if self.search else None
+
+    def expected_score(self, select: str | int | None = None) -> float:
+        """What to expect of `chosen(select)` on new rows; NaN if the selection was not cross-validated.
+
+        It is the curve's estimate for its own pick, moved by as much of the difference to that pick as is not luck.
+        """
+        history, leaderboard, row = self._history, self._leaderboard, int(self.chosen(select).name)
+        if self.curve is None:
+            is_tiny = self.search is not None and len(self._space) <= _TOO_FEW_TO_FLATTER and bool(self.found_signal)
+            return float(leaderboard.values[row]) if is_tiny else np.nan
+        picks = history.complete & (history.distances(self._space.mask_of_columns(self.curve.seeds[0])) == 0)
+        if not picks.any():
+            return np.nan
+        rule = replace(self._rule, anchor=Anchor(history.masks[picks.argmax()], max(self.curve.luck, 0)))
+        handicap = history.handicaps(rule, leaderboard.values, leaderboard.scores)[row]
+        lead = leaderboard.estimates[row] - leaderboard.estimates[picks].max()
+        return float(self.curve.expected + min(lead, 0) + max(lead - handicap, 0))
 
     def subsets(self) -> pd.DataFrame:
         """One row for each evaluation, by trial number, with its fold scores and its verdict against the best.

@@ -2,17 +2,26 @@
 
 from typing import Any
 
+from optsel.models.families.blend import Automatic
+from optsel.models.families.linear import Linear
+from optsel.models.families.trees import Trees
 from optsel.models.learner import Learner
 from optsel.models.own import OwnEstimator
-from optsel.models.trees import Trees
 
-__all__ = ["Learner", "learner_for"]
+__all__ = ["Learner", "is_estimator", "learner_for"]
+
+_NAMED: dict[str, type[Learner]] = {"auto": Automatic, "linear": Linear, "trees": Trees}
 
 
-def learner_for(estimator: Any) -> Learner:
-    """From what the user passed as `estimator`."""
-    if estimator is None:
-        return Trees()
-    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-        raise ValueError(f"estimator must be None, or a scikit-learn estimator or pipeline, not {estimator!r}.")
+def learner_for(estimator: Any, is_tuned: bool = False) -> Learner:
+    """From what the user passed as `estimator`. Hyperparameters for the default model are LightGBM's."""
+    name = "auto" if estimator is None else estimator
+    if isinstance(name, str) and name in _NAMED:
+        return Trees() if is_tuned and name == "auto" else _NAMED[name]()
+    if not is_estimator(estimator):
+        raise ValueError(f"estimator must be None, 'linear', 'trees' or a scikit-learn estimator, not {estimator!r}.")
     return OwnEstimator(estimator=estimator)
+
+
+def is_estimator(thing: Any) -> bool:
+    return hasattr(thing, "fit") and not isinstance(thing, type)

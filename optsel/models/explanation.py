@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from optsel.data.dataset import Dataset
 from optsel.data.table import take
 from optsel.models.balance import fit_weighted
-from optsel.models.trees import booster_importance
+from optsel.models.lightgbm_tables import booster_importance
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24

@@ -1,8 +1,8 @@
 """What every learner provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,24 +22,24 @@ class Learner(ABC):
     seed: int = 0
     balance: bool = False
     single_thread: bool = False
+    seconds: float | None = None  # What the final fit may take, where a learner can stop early.
 
     # A built-in learner runs in threads, and may be fitted on a sample of a tall table.
     IS_BUILT_IN: ClassVar[bool] = True
+    # Those of `families.rankings` that may suit it.
+    RANKINGS: ClassVar[tuple[str, ...]] = ("forward", "lasso", "cautious forward", "trees")
 
     @property
     @abstractmethod
     def name(self) -> str: ...
 
-    @abstractmethod
-    def unfitted(self, data: Dataset, columns: list[int], rows: np.ndarray) -> Any:
-        """A scikit-learn estimator for these columns and rows."""
+    @property
+    def final_cost(self) -> float:
+        """How many of the search's fits on as many rows the final one takes."""
+        return 1
 
     def parameter_names(self) -> list[str] | None:
         """What can be tuned; None if any name may work."""
-        return None
-
-    def identity(self, data: Dataset) -> Any:
-        """Whatever bears on its scores and is not among the user's settings."""
         return None
 
     def has(self, method: str) -> bool:
@@ -51,23 +51,50 @@ class Learner(ABC):
         if self.balance and not self.has("predict_proba"):
             raise ValueError("balance=True corrects probabilities, so the estimator needs predict_proba.")
 
+    def contenders(self, n_rows: int) -> list[tuple[str, "Learner"]]:
+        """The rankings and learners that compete in folds of this many training rows."""
+        return [(ranking, self) for ranking in self.RANKINGS]
+
+    def probes(self) -> list["Learner"]:
+        """Learners that between them would notice useful columns."""
+        return [self]
+
+    def stored(self) -> list[str]:
+        """The families that it is made of, as a study keeps them."""
+        return []
+
+    def as_stored(self, keys: Sequence[str], shrink: float) -> "Learner":
+        """The contender that a study names."""
+        return self
+
     def fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None = None) -> Any:
-        """A scikit-learn estimator, fitted on the user's own dtypes and labels."""
-        fitted = np.arange(data.n_rows) if rows is None else rows
+        """The model for the user: a scikit-learn estimator that takes their own dtypes and gives their own labels."""
         if columns:
-            model = self.unfitted(data, columns, fitted).set_params(**params)
-            model = BalancedClassifier(model, self.seed) if self.balance else model
-        else:
-            model = DummyClassifier() if data.target.n_classes else DummyRegressor()
+            return self._fit(data, columns, params, rows)
+        dummy = DummyClassifier() if data.target.n_classes else DummyRegressor()
+        return replace(self, balance=False).fit_estimator(dummy, data, columns, rows)
+
+    @abstractmethod
+    def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any: ...
+
+    def fit_estimator(self, model: Any, data: Dataset, columns: list[int], rows: np.ndarray | None) -> Any:
+        fitted = np.arange(data.n_rows) if rows is None else rows
+        model = BalancedClassifier(model, self.seed) if self.balance else model
         X = take(data.table.source, rows, columns)
         return fit_weighted(model, X, data.target.rows(fitted).labels, data.weight_of(fitted))
+
+    def final_predictions(
+        self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold
+    ) -> Predictions:
+        """Of the model that `fit` gives."""
+        model = self.fit(data, columns, params, fold[0])
+        return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
 
     def model_predictions(
         self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold
     ) -> Predictions:
-        train, test = fold
-        model = self.fit(data, columns, params, train)
-        return ModelPredictions(model, take(data.table.source, test, columns), data.target.classes)
+        """Of the model that scores subsets, as an estimator that the user's scorer can call."""
+        return self.final_predictions(data, columns, params, fold)
 
     def predictions(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Predictions:
         """As `model_predictions`, by any faster way that needs no estimator."""

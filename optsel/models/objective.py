@@ -40,6 +40,13 @@ class Objective:
             return no_column_predictions(data, fold)
         return self.learner.predictions(data, columns, self.tuning.values(params), fold)
 
+    def final_predictions(
+        self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold
+    ) -> Predictions:
+        if not columns:
+            return self.predictions(data, columns, params, fold)
+        return self.learner.final_predictions(data, columns, self.tuning.values(params), fold)
+
     def score(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> float:
         return self.scoring(self.predictions(data, columns, params, fold), data, fold[1])
 

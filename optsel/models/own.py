@@ -1,6 +1,7 @@
 """The user's own estimator as a learner."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.names import positions
 from optsel.models.balance import require_weights
 from optsel.models.learner import Learner
-from optsel.models.trees import table_reader
+from optsel.models.lightgbm_tables import table_reader
 
 # Parameters that list columns of the whole table, and are narrowed to each subset.
 _CATEGORY_LISTS = frozenset({"cat_features", "categorical_features"})
@@ -40,7 +41,10 @@ class OwnEstimator(Learner):
             require_weights(self.estimator)
         super().check(data)
 
-    def unfitted(self, data: Dataset, columns: list[int], rows: np.ndarray) -> Any:
+    def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
+        return self.fit_estimator(self._unfitted(data, columns).set_params(**params), data, columns, rows)
+
+    def _unfitted(self, data: Dataset, columns: list[int]) -> Any:
         # CatBoost cannot be cloned once it is told its categorical columns.
         is_catboost = "cat_features" in self.estimator.get_params()
         model = copy.deepcopy(self.estimator) if is_catboost else clone(self.estimator)

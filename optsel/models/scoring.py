@@ -1,6 +1,7 @@
 """The user's `scoring`, as a sum of named metrics and scorers. Higher is always better."""
 
 import inspect
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from optsel.targets.metrics import FAST
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 _NEED_VARIED_ROWS = frozenset({"roc_auc", "roc_auc_ovr", "r2"})
+_LEAST_SPAN = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Scoring:
         return not all(isinstance(term, str) for term in self.terms)
 
     @property
+    def is_fast(self) -> bool:
+        return not self.needs_model and all(term in FAST for term in self.terms)
+
+    @property
     def is_bounded(self) -> bool:
         """Whether each term tops out at 1."""
         return self.top == len(self.terms)
@@ -70,9 +76,7 @@ class Scoring:
     @property
     def top(self) -> int | None:
         """The best possible score, where that is known."""
-        if self.needs_model or any("ratio" in term for term in self.terms):
-            return None
-        return sum(not term.startswith("neg_") for term in self.terms)
+        return None if self.needs_model else top_score(self.name)
 
     def __call__(self, predictions: Predictions, data: Dataset, rows: np.ndarray) -> float:
         y, weight = data.y[rows], data.weight_of(rows)
@@ -88,6 +92,18 @@ class Scoring:
                 total += get_scorer(term)(predictions.as_estimator(data.target.n_classes), rows, y, **weighted)
         return float(total)
 
+    def span(self, data: Dataset) -> float | None:
+        """From a model with no columns to a perfect one, where that is known.
+
+        Accuracy with a rare class has next to no room, which would make its noise look like a gain.
+        """
+        if self.top is None or (scale := self.scale(data)) is None:
+            return None
+        rows = np.arange(data.n_rows)
+        with warnings.catch_warnings(action="ignore"):  # Precision, for one, is undefined with no columns.
+            chance = self(no_column_predictions(data, (rows, rows)), data, rows)
+        return float(np.fmax(self.top - chance, _LEAST_SPAN * scale))
+
     def scale(self, data: Dataset) -> float | None:
         """The range that a difference is measured against: 1 for a score, and a loss's size with no columns."""
         if self.needs_model:
@@ -98,6 +114,11 @@ class Scoring:
         chance = no_column_predictions(data, (rows, rows))
         alone = [Scoring((term,)) for term in self.terms]
         return sum(1.0 if term.is_bounded else abs(term(chance, data, rows)) for term in alone)
+
+
+def top_score(name: str) -> int | None:
+    """The best possible value of scikit-learn's metrics, named as `Scoring.name` does."""
+    return None if "ratio" in name else sum(not term.startswith("neg_") for term in name.split(" + "))
 
 
 def no_column_predictions(data: Dataset, fold: Fold) -> Predictions:

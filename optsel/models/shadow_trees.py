@@ -7,7 +7,7 @@ from typing import Any
 import lightgbm as lgb
 import numpy as np
 
-from optsel.models.trees import booster_importance, lightgbm_objective
+from optsel.models.lightgbm_tables import booster_importance, lightgbm_objective
 from optsel.targets import Target
 
 COARSE_BINS = 63

@@ -1,13 +1,20 @@
 """The one rule for "as good as the best", on paired folds. Higher scores are better; NaN marks an unscored fold."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 
+from optsel.plugin.search_space import SearchSpace
+from optsel.store.schema import Curve
+
 # A gap must clear the tolerance by this many standard errors, either way, to be called.
 CONFIDENCE = 0.5
+# The search picks among many subsets on the same rows, so one needs this many errors to displace the anchor.
+CLEAR_ERRORS = 2.0
+_NAMED_TOLERANCE = re.compile(r"auto|(\d+\.?\d*|\.\d+) ?%")
 # The automatic tolerance, as (standard errors of the best score, least and most share of the metric's scale).
 # It starts narrow, and widens as far as it can without letting a smaller subset in. Widening costs no score,
 # and where a few columns carry everything, it keeps the luck of one equivalent subset from hiding the others.
@@ -18,10 +25,14 @@ _JUST_BELOW = 0.99  # Widening stops short of what the next smaller subset needs
 
 @dataclass(frozen=True)
 class Comparison:
-    """How far each subset falls behind the best one. `least_cost` is that of the smallest one as good."""
+    """How far each subset falls behind the best one. `least_cost` is that of the smallest one as good.
+
+    `handicap` is what a subset must make up for besides its gap, having been picked on the rows that score it.
+    """
 
     gap: np.ndarray
     error: np.ndarray
+    handicap: np.ndarray | float
     tolerance: float
     narrow: float
     least_cost: float
@@ -29,7 +40,7 @@ class Comparison:
 
     @property
     def as_good(self) -> np.ndarray:
-        return self.gap + CONFIDENCE * self.error <= self.tolerance + self.rounding
+        return self.gap + self.handicap + CONFIDENCE * self.error <= self.tolerance + self.rounding
 
     @property
     def worse(self) -> np.ndarray:
@@ -39,35 +50,76 @@ class Comparison:
         """The gap within which a subset of this cost could still turn out as good."""
         return np.where(cost < self.least_cost, self.narrow, self.tolerance) + self.rounding
 
+    def hopeful(self, costs: np.ndarray) -> np.ndarray:
+        return self.gap + self.handicap <= self.allowance(costs)
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The subset that cross-validating the selection picked, and how much its score owes to the rows that ranked it."""
+
+    mask: int
+    luck: float
+
+    @classmethod
+    def of(cls, curve: Curve | None, space: SearchSpace) -> "Anchor | None":
+        if curve is None or not curve.sets_size:
+            return None
+        return cls(space.mask_of_columns(curve.seeds[0]), max(curve.luck, 0.0))
+
+    def handicaps(self, own: np.ndarray, scores: np.ndarray, distances: np.ndarray, n_folds: int) -> np.ndarray:
+        """What each subset must beat the anchor by, which has the fold scores `own`, for that not to be luck."""
+        changed = np.minimum(distances / max(self.mask.bit_count(), 1), 1)
+        return np.asarray(CLEAR_ERRORS * _paired_errors(own - scores, n_folds) * (distances > 0) + self.luck * changed)
+
 
 @dataclass(frozen=True)
 class Rule:
-    """`scale` is the metric's natural range, where it is known."""
+    """`scale` is the metric's natural range and `top` its best possible value, where they are known."""
 
     tolerance: float | str = "auto"
     scale: float | None = None
+    top: float | None = None
+    anchor: Anchor | None = None
 
     def __post_init__(self) -> None:
-        if self.tolerance != "auto" and not (isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) < np.inf):
-            raise ValueError(f"tolerance must be 'auto' or a score difference of at least 0, not {self.tolerance!r}.")
+        is_score = isinstance(self.tolerance, Real) and 0 <= float(self.tolerance) < np.inf
+        if not (is_score or (isinstance(self.tolerance, str) and _NAMED_TOLERANCE.fullmatch(self.tolerance))):
+            raise ValueError(
+                "tolerance must be 'auto', a score difference of at least 0, or a share of the loss such as '1%', "
+                f"not {self.tolerance!r}."
+            )
+
+    def stated_tolerance(self, best: float) -> float:
+        """In the metric's units. Unless the top is known, it is 1 for a score between 0 and 1, and else 0."""
+        if not isinstance(self.tolerance, str):
+            return float(self.tolerance)
+        top = float(0 < best <= 1) if self.top is None else self.top
+        return float(self.tolerance.removesuffix("%")) / 100 * abs(top - best)
 
     def compare(
-        self, values: np.ndarray, scores: np.ndarray, costs: np.ndarray, eligible: np.ndarray, best: int, n_folds: int
+        self,
+        values: np.ndarray,
+        scores: np.ndarray,
+        costs: np.ndarray,
+        eligible: np.ndarray,
+        best: int,
+        n_folds: int,
+        handicap: np.ndarray | float,
     ) -> Comparison:
         """`scores` is subsets by folds, and may repeat the `n_folds` folds on new splits. `eligible` can be chosen."""
         error = _paired_errors(scores[best] - scores, n_folds)
         gap = values[best] - values
-        if isinstance(self.tolerance, str):
+        if self.tolerance == "auto":
             noise, scale = float(mean_and_error(scores[best], n_folds)[1]), self.scale or abs(values[best])
             narrow, wide = (min(max(errors * noise, low * scale), high * scale) for errors, low, high in (NARROW, WIDE))
         else:
-            narrow = wide = self.tolerance
-        needed, rounding = gap + CONFIDENCE * error, 1e-12 * abs(float(values[best]))
+            narrow = wide = self.stated_tolerance(values[best])
+        needed, rounding = gap + handicap + CONFIDENCE * error, 1e-12 * abs(float(values[best]))
         least_cost = costs[eligible & (needed <= narrow + rounding)].min()
         ceiling = _JUST_BELOW * needed[(costs < least_cost) & np.isfinite(needed)].min(initial=np.inf)
-        return Comparison(
-            gap, error, float(max(narrow, min(wide, ceiling))), float(narrow), float(least_cost), rounding
-        )
+        tolerance = float(max(narrow, min(wide, ceiling)))
+        return Comparison(gap, error, handicap, tolerance, float(narrow), float(least_cost), rounding)
 
 
 def _paired_errors(differences: np.ndarray, n_folds: int) -> np.ndarray:

@@ -73,7 +73,7 @@ class History:
         self.has_other_params = False
         self.n_read = 0
         self._waiting: set[int] = set()
-        self._compared: tuple[object, Comparison] | None = None
+        self._compared: tuple[object, int, Comparison] | None = None
         self._facts = _Rows(3)
         self._values = _Rows(len(self.signs))
         self._scores = _Rows(0)
@@ -165,19 +165,36 @@ class History:
     def distances(self, mask: int) -> np.ndarray:
         return np.bitwise_count(self._packed.array ^ self._pack(mask)).sum(axis=1)
 
+    def handicaps(self, rule: Rule, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """By row, the luck that its value may hold beyond the anchor's; zeros until the anchor has finished."""
+        rows = [row for row in self.rows_of.get(rule.anchor.mask, ()) if self.complete[row]] if rule.anchor else []
+        if rule.anchor is None or not rows:
+            return np.zeros(len(values))
+        own = scores[max(rows, key=values.__getitem__)]
+        return rule.anchor.handicaps(own, scores, self.distances(rule.anchor.mask), len(self.steps))
+
+    def handicaps_against(self, rule: Rule, handicaps: np.ndarray, best: int) -> np.ndarray:
+        """Only a subset smaller than the anchor can look as good through luck: the curve vouches for that size."""
+        if rule.anchor is None or self.space is None:
+            return handicaps
+        is_smaller = self.sizes < self.space.size(self.space.on(rule.anchor.mask))
+        return np.maximum(handicaps - handicaps[best], 0) * is_smaller
+
     def best(self, values: np.ndarray) -> int:
         tied = np.flatnonzero(values == np.nanmax(values))
         return int(tied[np.argmin(self.costs[tied])])
 
-    def compare(self, rule: Rule, values: np.ndarray, best: int) -> Comparison:
+    def compare(self, rule: Rule, values: np.ndarray) -> tuple[int, Comparison]:
+        """The best row, and how the others stand against it."""
         # The sampler and then the pruner, at every fold, ask the same question.
-        question = (rule, len(values), best)
+        question = (rule, len(values))
         if self._compared is None or self._compared[0] != question or len(self.signs) > 1:
-            self._compared = (
-                question,
-                rule.compare(values, self.scores, self.costs, self.complete, best, len(self.steps)),
-            )
-        return self._compared[1]
+            handicaps = self.handicaps(rule, values, self.scores)
+            best = self.best(values - handicaps)
+            handicaps = self.handicaps_against(rule, handicaps, best)
+            comparison = rule.compare(values, self.scores, self.costs, self.complete, best, len(self.steps), handicaps)
+            self._compared = question, best, comparison
+        return self._compared[1:]
 
     def estimates(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """`values` of these rows, with a pruned trial's filled in from how it fared on the folds that it ran."""

@@ -62,7 +62,7 @@ class FoldPruner(BasePruner):
         no_larger = rivals[history.costs[rivals] <= cost]
         if not len(no_larger):
             return False
-        peer, best = no_larger[values[no_larger].argmax()], rivals[values[rivals].argmax()]
+        peer, leader = no_larger[values[no_larger].argmax()], rivals[values[rivals].argmax()]
 
         # The folds' ease and noise are read off the most similar finished trials, which one rival's luck cannot skew.
         distances = history.distances(mask)[rivals]
@@ -73,10 +73,11 @@ class FoldPruner(BasePruner):
         noise = np.sqrt(((centred - ease) ** 2).sum() / ((len(similar) - 1) * (len(scores) - 1)))
         doubt = noise * np.sqrt(1 / seen.sum() - 1 / len(scores))
         # A subset made of other columns than the best one has luck of its own.
-        novelty = (mask & ~history.masks[best]).bit_count() / max(mask.bit_count(), 1)
+        novelty = (mask & ~history.masks[leader]).bit_count() / max(mask.bit_count(), 1)
         hope = (scores - ease)[seen].mean() + self.confidence * (1 + _DOUBT_OF_NOVELTY * novelty) * doubt
         known = np.union1d(nearest, rivals[:_NOISE_ROWS])  # The first trials vary in size.
         hope += added_at(cost, history.costs[known], values[known] - history.scores[known].mean(axis=1))
 
-        allowance = history.compare(self.rule, values, history.best(values)).allowance(cost)
+        best, comparison = history.compare(self.rule, values)
+        allowance = comparison.allowance(cost)
         return bool(hope < values[peer] - 1e-12 * abs(values[peer]) and hope < values[best] - allowance)

@@ -44,6 +44,22 @@ class SearchSpace(Space):
         return {param: i for i, param in enumerate(self.params)}
 
     @cached_property
+    def switch_of(self) -> dict[int, int]:
+        """By position, for each column that has a switch."""
+        return {column: i for i, members in enumerate(self.members) for column in members}
+
+    @property
+    def switched_columns(self) -> list[int]:
+        return list(self.switch_of)
+
+    def switches_of(self, columns: Iterable[int]) -> list[int]:
+        """In the order of their first columns."""
+        return list(dict.fromkeys(self.switch_of[column] for column in columns if column in self.switch_of))
+
+    def mask_of_columns(self, columns: Iterable[int]) -> int:
+        return sum(1 << i for i in self.switches_of(columns))
+
+    @cached_property
     def sizes(self) -> np.ndarray:
         return np.array([len(columns) for columns in self.members], dtype=int)
 

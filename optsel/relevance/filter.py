@@ -18,7 +18,7 @@ from optsel.data.samples import topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import make_folds
 from optsel.data.transformer import TableSelector
-from optsel.models import learner_for
+from optsel.models import is_estimator
 from optsel.parallel.pools import resolve_jobs
 from optsel.parallel.progress import StagedProgress, progress_bar
 from optsel.parallel.threads import OutOfTime, TimedExecutor
@@ -145,7 +145,8 @@ class RelevanceFilter(TableSelector):
     def _check_settings(self) -> None:
         if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:
             raise ValueError(f"fdr must be a number from {_LEAST_FDR} to below 1, not {self.fdr!r}.")
-        learner_for(self.estimator)
+        if self.estimator is not None and not is_estimator(self.estimator):
+            raise ValueError(f"estimator must be None or a scikit-learn estimator, not {self.estimator!r}.")
 
 
 def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:

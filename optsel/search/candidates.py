@@ -1,15 +1,18 @@
 """Narrowing the user's space to the switches that the search works on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from optsel.data.dataset import Dataset
 from optsel.plugin.search_space import SearchSpace
+from optsel.search.association import by_association
 
-# Past this many candidates, the lower-ranked ones share switches, in blocks that double in size.
-MOST_SINGLE_SWITCHES = 128
+# A switch each goes to the seeds' columns, their likely stand-ins, and the best others up to this many in all.
+# The rest share switches, in blocks that double in size: every switch is a parameter that each trial must store.
+_SINGLE_SWITCHES = 40
 _FIRST_BLOCK = 8
 _TINY_SAMPLE = 200  # Rows, below which the filter confirms too little to go by.
 _MOST_NOISE = 0.6  # Among the tentative columns that join.
@@ -17,9 +20,50 @@ _NOISE_PER_LUCKY_COLUMN = 20
 _FEWEST_CANDIDATES = 3
 
 
-def by_relevance(full: SearchSpace, report: pd.DataFrame, n_rows: int) -> SearchSpace:
-    """Switches with a confirmed or promising column, and as many of the next best as the limits need."""
-    is_kept, evidence = _promising(report, n_rows), report["evidence"].to_numpy(float)
+@dataclass(frozen=True)
+class Candidates:
+    """The columns that a ranking may use.
+
+    The filter saw the validation rows too. Columns that it let in on weak evidence may owe that to those very rows, so
+    a fold takes as many, `n_lucky`, from all `others` by its own rows.
+    """
+
+    always: list[int]
+    sure: list[int]
+    others: list[int] = field(default_factory=list)
+    n_lucky: int = 0
+
+    @classmethod
+    def all_of(cls, space: SearchSpace) -> "Candidates":
+        return cls(space.always, space.switched_columns)
+
+    @classmethod
+    def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame) -> "Candidates":
+        is_confirmed = (report["status"] == "confirmed").to_numpy()
+        is_usable = np.isfinite(report["evidence"].to_numpy(float))
+        sure = [column for members in narrowed.members if is_confirmed[members].any() for column in members]
+        others = sorted(
+            {column for column in full.switched_columns if is_usable[column]}.union(
+                narrowed.switched_columns
+            ).difference(sure)
+        )
+        return cls(full.always, sure, others, len(narrowed.switched_columns) - len(sure))
+
+    def in_order(self, data: Dataset, rows: np.ndarray, seed: int) -> list[int]:
+        """By their association with the target on these rows."""
+        order = by_association(data, rows, self.sure + (self.others if self.n_lucky else []), seed)
+        sure = set(self.sure)
+        kept = sure.union([column for column in order if column not in sure][: self.n_lucky])
+        return [column for column in order if column in kept]
+
+
+def by_relevance(full: SearchSpace, report: pd.DataFrame, n_rows: int, keep_all: bool = False) -> SearchSpace:
+    """Switches with a confirmed or promising column, and as many of the next best as the limits need.
+
+    `keep_all` leaves out only constants and row ids.
+    """
+    evidence = report["evidence"].to_numpy(float)
+    is_kept = np.isfinite(evidence) if keep_all else _promising(report, n_rows)
     kept = np.array([is_kept[members].any() for members in full.members], dtype=bool)
     strength = np.array([evidence[members].max() for members in full.members])
     order = np.lexsort((-strength, ~kept))
@@ -47,12 +91,12 @@ def _promising(report: pd.DataFrame, n_rows: int) -> np.ndarray:
     return np.asarray(kept)
 
 
-def shortlisted(space: SearchSpace, weights: np.ndarray) -> SearchSpace:
-    """`weights` has one entry for each column of the table."""
-    singles = max(MOST_SINGLE_SWITCHES, 2 * space.min_size)
+def shortlisted(space: SearchSpace, order: list[int], needed: Collection[int]) -> SearchSpace:
+    """`order` holds every switch, best first. Those of `needed` stay single."""
+    singles = max(_SINGLE_SWITCHES, 2 * space.min_size, len(needed) + _FIRST_BLOCK)
     if len(space) <= singles + 2 * _FIRST_BLOCK:
         return space
-    order = np.argsort([-weights[members].max() for members in space.members], kind="stable").tolist()
+    order = sorted(order, key=lambda switch: switch not in needed)
     units, start, width = [[i] for i in sorted(order[:singles])], singles, _FIRST_BLOCK
     while start < len(order):
         units.append(order[start : start + width])

@@ -37,7 +37,7 @@ def rescore(
         stored = Records(study)
     rescored: dict[int, list[float]] = {}
     attempted = np.zeros(len(history.trials), bool)
-    while (row := _next_finalist(leaderboard := Leaderboard(history, rule, rescored), attempted)) is not None:
+    while (row := _next_finalist(leaderboard := Leaderboard(history, rule, rescored), rule, attempted)) is not None:
         attempted[row] = True
         trial = history.trials[row]
         if (scores := stored.get(records.rescored(trial.number))) is None:
@@ -56,9 +56,13 @@ def rescore(
         stored.put(records.FINALISTS, Finalists(len(history.trials), list(rescored)))
 
 
-def _next_finalist(leaderboard: Leaderboard, attempted: np.ndarray) -> int | None:
+def _next_finalist(leaderboard: Leaderboard, rule: Rule, attempted: np.ndarray) -> int | None:
     """The leaders, then whatever might be a smaller choice, then the likely alternatives."""
     count, waiting = attempted.sum(), leaderboard.history.complete & ~attempted
+    if count == 0 and rule.anchor is not None:  # Every other finalist is measured against it.
+        is_anchor = waiting & (leaderboard.history.distances(rule.anchor.mask) == 0)
+        if is_anchor.any():
+            return leaderboard.top_of(is_anchor)
     if count < _LEADERS and waiting.any():
         return leaderboard.top_of(waiting)
     smaller = _smaller(leaderboard, attempted)

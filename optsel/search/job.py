@@ -29,19 +29,22 @@ def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, 
         stored = Records(planned)
         stored.put(records.BUDGET, options.budget())
         space = SearchSpace.of(stored[records.SPACE])
+        problem = problem.guided(stored.get(records.CURVE), space)
         sampler = options.make_sampler(problem.seed, problem.rule, space, stored[records.PRIOR])
         study = load_study(store, planned.study_name, sampler=sampler, pruner=options.make_pruner(problem.rule))
     objective, folds = problem.objective(single_thread=not pool.is_local), problem.folds()
-    n_trials = options.total_trials(space)
+    n_trials = options.total_trials(space, problem.rule.anchor)
+    seeds = [space.mask_of_columns(seed) for seed in problem.curve.seeds] if problem.curve else []
     sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)
-    fits_in_refit = problem.data.n_rows / len(folds[0][0])
+    fits_in_refit = problem.learner.final_cost * problem.data.n_rows / len(folds[0][0])
 
     with store.worker() as worker, progress_bar("Search", n_trials, place.verbose) as bar:
-        queue = TrialQueue(store, study, space, options.tuning.distributions, len(folds), sampler_seed, worker)
+        queue = TrialQueue(store, study, space, seeds, options.tuning.distributions, len(folds), sampler_seed, worker)
         history = queue.history
 
         def deadline(share: float, seconds_per_fit: float) -> float | None:
-            return place.limit.deadline(share, spare=seconds_per_fit * fits_in_refit)
+            refit = seconds_per_fit * fits_in_refit
+            return place.limit.deadline(share, spare=refit)
 
         def report() -> None:
             bar.show(len(history.trials), lambda: _best_so_far(history, problem.scoring.name))

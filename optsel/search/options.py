@@ -14,10 +14,10 @@ from sklearn.base import clone
 
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
-from optsel.models import learner_for
+from optsel.models import Learner, learner_for
 from optsel.models.tuning import Tuning
 from optsel.plugin.building import build_space
-from optsel.plugin.equivalence import Rule
+from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.internals import copy_of
 from optsel.plugin.pruner import FoldPruner
 from optsel.plugin.sampler.subset_sampler import SubsetSampler
@@ -25,8 +25,9 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
 from optsel.store.schema import Budget, Prior
 
-# The automatic budget: this many trials and one for each switch, up to a most, and more for each hyperparameter.
-_LEAST_TRIALS, _MOST_TRIALS, _TRIALS_PER_PARAMETER = 50, 80, 15
+# The automatic budget: this many trials and one for each switch of the first seed, up to a most, and more for each
+# hyperparameter. A few switches make few subsets and quick fits, and get the most.
+_LEAST_TRIALS, _MOST_TRIALS, _TRIALS_PER_PARAMETER, _FEW_SWITCHES = 20, 60, 15, 8
 # Limits that leave room for at most this many switches set the size, so the work is to find good columns.
 # Otherwise it is to shed them. The shares are those of the trials spent on shedding.
 _TIGHT, _SHARE_IF_TIGHT, _SHARE_IF_LOOSE = 12, 0.2, 0.85
@@ -96,9 +97,13 @@ class Options:
             chosen["cv"] = list(chosen["cv"])
         return cls(**chosen)
 
+    @property
+    def learner(self) -> Learner:
+        return learner_for(self.estimator, is_tuned=bool(self.param_distributions))
+
     @cached_property
     def tuning(self) -> Tuning:
-        return Tuning.of(self.param_distributions, learner_for(self.estimator).parameter_names())
+        return Tuning.of(self.param_distributions, self.learner.parameter_names())
 
     @property
     def is_exhaustive(self) -> bool:
@@ -130,13 +135,16 @@ class Options:
             return RelevanceFilter(random_state=seed, n_jobs=n_jobs)
         return None if self.relevance is None else clone(self.relevance)
 
-    def total_trials(self, space: SearchSpace) -> int:
+    def total_trials(self, space: SearchSpace, anchor: Anchor | None) -> int:
         if self.is_exhaustive:
             count = count_subsets(space)
             return count if self.n_trials == "auto" else min(count, int(self.n_trials))
         if self.n_trials != "auto":
             return int(self.n_trials)
-        trials = min(_MOST_TRIALS, _LEAST_TRIALS + len(space)) + _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
+        trials = _MOST_TRIALS
+        if anchor is not None and len(space) > _FEW_SWITCHES:
+            trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count())
+        trials += _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 
     def make_sampler(self, seed: int, rule: Rule, space: SearchSpace, prior: Prior) -> BaseSampler:

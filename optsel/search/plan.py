@@ -15,9 +15,8 @@ from optsel.parallel.threads import TimeLimit, deadline_in
 from optsel.relevance.filter import RelevanceFilter
 from optsel.relevance.verdicts import Verdicts
 from optsel.search import signal_checks
-from optsel.search.candidates import by_relevance, shortlisted
 from optsel.search.problem import Problem
-from optsel.search.ranking import make_prior
+from optsel.search.seeding import guide
 from optsel.store import records, studies
 from optsel.store.records import Key, Records
 from optsel.store.schema import Relevance
@@ -98,17 +97,18 @@ def _judge(
 
 def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplace) -> dict[Key[Any], Any]:
     """The space comes last: its presence says that the plan is whole."""
-    options, space, pool, folds = problem.options, problem.space, place.pool, problem.folds()
-    if relevance is None:
+    options, pool, folds = problem.options, place.pool, problem.folds()
+    report = None if relevance is None else Verdicts.of(relevance).report
+    if report is None:
         found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
     else:
-        report = Verdicts.of(relevance).report
         found_signal = bool((report["status"] == "confirmed").any())
-        if not (options.is_exhaustive and options.relevance == "auto"):
-            space = by_relevance(space, report, problem.data.n_rows)
-    seconds = place.limit.seconds_until(_RANKING_ENDS)
-    prior = pool.run(make_prior, problem.learning_rows(), space, problem.seed, seconds)
-    leaks = pool.run(signal_checks.leaks, prior, folds, problem.seed)
-    if not options.is_exhaustive:
-        space = shortlisted(space, np.array([prior.weights.get(name, 0) for name in space.columns]))
-    return {records.FOUND_SIGNAL: found_signal, records.LEAKS: leaks, records.PRIOR: prior, records.SPACE: space}
+    tries_all = options.is_exhaustive and options.relevance == "auto"
+    guidance = guide(problem, None if tries_all else report, pool, place.limit.deadline(_RANKING_ENDS))
+    return {
+        records.FOUND_SIGNAL: found_signal,
+        records.LEAKS: pool.run(signal_checks.leaks, guidance.prior, folds, problem.seed),
+        records.PRIOR: guidance.prior,
+        **({} if guidance.curve is None else {records.CURVE: guidance.curve}),
+        records.SPACE: guidance.space,
+    }

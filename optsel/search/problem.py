@@ -1,5 +1,6 @@
 """What a search is about, checked before any work: its rows, folds, metric and space, and its fingerprint."""
 
+import contextlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -12,14 +13,18 @@ from optsel.data.fingerprint import fingerprint
 from optsel.data.samples import automatic_rows, stratified_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
-from optsel.models import Learner, learner_for
+from optsel.models import Learner
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
-from optsel.plugin.equivalence import Rule
+from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.options import Options, count_subsets
-from optsel.store.schema import Settings, pack_rows, unpack_rows
+from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 
+# Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
+_METHOD = 2
+# The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
+_ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 3000, 10
 # Below this many rows, the luck of the split is large enough to need two new ones.
 _SMALL = 500
 # Predicting is cheap, and the validation rows decide how noisy a score is.
@@ -43,6 +48,7 @@ class Problem:
     space: SearchSpace
     scoring: Scoring
     rule: Rule
+    curve: Curve | None = None
 
     @classmethod
     def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> "Problem":
@@ -55,10 +61,10 @@ class Problem:
         # A splitter that draws on global randomness gives other folds each time: its first ones are stored.
         is_foreign = hasattr(cv, "split") and not type(cv).__module__.startswith("sklearn")
         repeat = not is_foreign or fingerprint(make_folds(cv, data, seed)) == fingerprint(splits)
-        scoring = Scoring.of(options.scoring, data, learner_for(options.estimator), splits)
+        scoring = Scoring.of(options.scoring, data, options.learner, splits)
         if options.positive_class is not None:
             scoring.check_knows_positive()
-        rule = Rule(options.tolerance, scoring.scale(data))
+        rule = Rule(options.tolerance, scoring.scale(data), scoring.top)
         problem = cls(options, data, rows, seed, cv, splits, repeat, space, scoring, rule)
         problem.learner.check(data)
         return problem
@@ -72,9 +78,14 @@ class Problem:
             splits = make_folds(self.cv, self.data, settings.seed)
         return replace(self, seed=settings.seed, splits=splits)
 
+    def guided(self, curve: Curve | None, space: SearchSpace) -> "Problem":
+        """With the model and the first choice that the plan settled on."""
+        return replace(self, curve=curve, rule=replace(self.rule, anchor=Anchor.of(curve, space)))
+
     @property
     def learner(self) -> Learner:
-        return replace(learner_for(self.options.estimator), seed=self.seed, balance=bool(self.options.balance))
+        learner = replace(self.options.learner, seed=self.seed, balance=bool(self.options.balance))
+        return learner if self.curve is None else learner.as_stored(self.curve.families, self.curve.shrink)
 
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
@@ -85,7 +96,7 @@ class Problem:
         if self.splits_repeat:
             splits = self.splits if is_seeded else make_folds(self.cv, self.data, 0)
         options = self.options.identity() | {"random_state": self.seed if is_seeded else None}
-        return fingerprint(self.data, splits, self.learner.identity(self.data), self._most_rows, options)
+        return fingerprint(self.data, splits, _METHOD, self._most_rows, options)
 
     def settings(self) -> Settings:
         data, target, options = self.data, self.data.target, self.options
@@ -115,6 +126,31 @@ class Problem:
 
     def folds(self) -> list[Fold]:
         return self._placed(self.splits)
+
+    def curve_folds(self) -> list[Fold]:
+        folds = self.folds()
+        if len(folds) > _MOST_CURVE_FOLDS and not is_fixed(self.cv):
+            with contextlib.suppress(ValueError):  # The user's folds may fit a table that ours do not.
+                folds = self._placed(make_folds(as_many_as_fit(5, self.data), self.data, self.seed))
+        folds = folds[::-1]  # In time, the last is most like the whole.
+        validated = np.cumsum([len(test) for _, test in folds])
+        return folds[: max(2, np.searchsorted(validated, _ROWS_FOR_CURVE) + 1)]
+
+    def ranking_fold(self) -> Fold:
+        """The rows that the final ranking reads, and none to validate."""
+        rows = self.learning_rows()
+        rows = np.arange(self.data.n_rows) if rows is None else rows
+        if self._most_rows is not None:
+            local = rows if self.rows is None else np.flatnonzero(np.isin(self.rows, rows))
+            local = stratified_sample(self.data, local, 2 * self._most_rows, self.seed)
+            rows = local if self.rows is None else self.rows[local]
+        return rows, rows[:0]
+
+    def quick_objective(self, objective: Objective) -> Objective:
+        """For built-in learners, whose fits can take less time than one of scikit-learn's metrics."""
+        if objective.scoring.is_fast or not objective.learner.IS_BUILT_IN:
+            return objective
+        return replace(objective, scoring=Scoring.of(None, self.data, objective.learner, self.splits))
 
     def new_folds(self) -> list[Fold]:
         """Other splits of the same rows; none where the user or the time order fixed the folds."""

@@ -4,6 +4,7 @@ import copy
 import time as clock
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,14 @@ from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from optsel.data.names import positions
+from optsel.data.names import listed, positions
+from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import Landscape
+from optsel.models import is_estimator
 from optsel.parallel.pools import open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit
 from optsel.plugin.internals import Pickleable
@@ -144,7 +148,8 @@ class SubsetSearch(TableSelector):
         columns = positions(chosen["columns"], data.table.names, "The study")
         params = dict(chosen.get("params", {}))
 
-        self.best_estimator_ = problem.learner.fit(data, columns, options.tuning.values(params))
+        learner = replace(problem.learner, seconds=limit.seconds_until(1))
+        self.best_estimator_ = learner.fit(data, columns, options.tuning.values(params))
         self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
@@ -158,6 +163,43 @@ class SubsetSearch(TableSelector):
         if failures := landscape.failures():
             warnings.warn(failures, FitFailedWarning, stacklevel=2)
         return self
+
+    @property
+    def expected_score_(self) -> float:
+        check_is_fitted(self, "support_")
+        return self.landscape_.expected_score()
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.asarray(self.best_estimator_.classes_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The model's predictions. A frame needs only the selected columns, in any order."""
+        columns = self._selected(X)
+        return np.asarray(self.best_estimator_.predict(columns))
+
+    def _gives_probabilities(self) -> bool:
+        if hasattr(self, "best_estimator_"):
+            return hasattr(self.best_estimator_, "predict_proba")
+        return not is_estimator(self.estimator) or hasattr(self.estimator, "predict_proba")
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """As `predict`, with a column for each of `classes_`."""
+        columns = self._selected(X)
+        return np.asarray(self.best_estimator_.predict_proba(columns))
+
+    def _selected(self, X: Any) -> Any:
+        check_is_fitted(self, "support_")
+        X = as_tabular(X)
+        names = column_names(X)
+        if names is None or not hasattr(self, "feature_names_in_"):
+            self._check_columns(X, reset=False)
+            return take(X, columns=np.flatnonzero(self.support_))
+        position_of, wanted = {name: at for at, name in enumerate(names)}, self.feature_names_in_[self.support_]
+        if missing := [repr(name) for name in wanted if name not in position_of]:
+            raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
+        return take(X, columns=[position_of[name] for name in wanted])
 
     def options(self) -> Options:
         """The parameters that bear on the result, checked."""

@@ -3,7 +3,7 @@
 A trial goes through the steps of a user's own objective: suggest, then report and ask the pruner after each fold.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,13 +40,14 @@ class TrialQueue:
         store: Store,
         study: Study,
         space: SearchSpace,
+        seeds: Sequence[int],
         distributions: Mapping[str, BaseDistribution],
         n_folds: int,
         seed: int,
         worker: str,
     ) -> None:
         self._store, self._study, self._space, self._n_folds = store, study, space, n_folds
-        self._distributions, self._seed, self._worker = distributions, seed, worker
+        self._seeds, self._distributions, self._seed, self._worker = seeds, distributions, seed, worker
         with store.guarded():
             self.history = history_of(study).sync(study)
 
@@ -127,20 +128,25 @@ class TrialQueue:
         return None
 
     def _start(self) -> Trial | None:
-        """Our sampler's subset is known beforehand, so it is written with the trial instead of switch by switch."""
+        """A subset that is known beforehand is written with the trial, instead of switch by switch."""
         sampler, history = self._study.sampler, self.history
-        params, attrs = {}, trial_attrs.for_worker(self._worker)
-        if isinstance(sampler, SubsetSampler):
-            # A dead worker's trial is not abandoned, since `_recover` takes it over.
-            if (proposal := sampler.propose(history, history.n_read, history.interrupted)) is None:
-                return None
+        params, attrs, proposal = {}, trial_attrs.for_worker(self._worker), self._next_seed()
+        if not isinstance(sampler, SubsetSampler):
+            seed_sampler(sampler, self._seed, self.n_spent)
+        # A dead worker's trial is not abandoned, since `_recover` takes it over.
+        elif (proposal := proposal or sampler.propose(history, history.n_read, history.interrupted)) is None:
+            return None
+        if proposal is not None:
             params = {name: proposal.mask >> i & 1 for i, name in enumerate(self._space.params)}
             params |= self._space.hyperparameters(self._inherited_params(proposal))
             attrs |= subset_attrs(self._space, proposal.mask)
-        else:
-            seed_sampler(sampler, self._seed, self.n_spent)
         distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
         return start_trial(self._store, self._study, params, distributions, attrs)
+
+    def _next_seed(self) -> Proposal | None:
+        running = {subset_of(trial) for trial in self.history.running.values()}
+        waiting = (mask for mask in self._seeds if mask not in self.history.rows_of and mask not in running)
+        return next((Proposal(mask, "open") for mask in waiting), None)
 
     def _inherited_params(self, proposal: Proposal) -> dict[str, Any]:
         if proposal.goal == "simplify":  # Whether a column can go is judged at the best trial's hyperparameters.

@@ -9,11 +9,11 @@ from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 
-from optsel.store.schema import Budget, Finalists, Outcome, Prior, Record, Relevance, Resamples, Settings, Space
+from optsel.store.schema import Budget, Curve, Finalists, Outcome, Prior, Record, Relevance, Resamples, Settings, Space
 
 Value = TypeVar("Value")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREFIX = "optsel:"
 
 _FORMAT = PREFIX + "format"
@@ -34,6 +34,7 @@ RELEVANCE = Key("relevance", Relevance)
 FOUND_SIGNAL = Key("found_signal", bool)
 LEAKS = Key("leaks", dict[str, str])
 PRIOR = Key("prior", Prior)
+CURVE = Key("curve", Curve)
 SPACE = Key("space", Space)
 BUDGET = Key("budget", Budget)
 FAILED_RUN = Key("failed_run", int)

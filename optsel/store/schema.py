@@ -68,6 +68,24 @@ class Prior(Record):
 
 
 @dataclass(frozen=True)
+class Curve(Record):
+    """What cross-validating the selection chose. `seeds` holds positions in the space's columns; the first is its pick.
+
+    `scores` pairs each size with its mean score. `luck` is how much more the pick scores on the rows that ranked it.
+    """
+
+    ranking: str
+    families: list[str]
+    scores: list[list[float]]
+    expected: float
+    luck: float
+    shrink: float
+    seeds: list[list[int]]
+    widened: bool
+    sets_size: bool
+
+
+@dataclass(frozen=True)
 class Space(Record):
     """`members` and `always` hold positions in `columns`. Sizes count columns, the `always` ones included."""
 
@@ -122,6 +140,8 @@ class Outcome(Record):
     metric: str | None = None
     found_signal: bool | None = None
     budget: Budget | None = None
+    families: list[str] | None = None
+    shrink: float = 1.0
     selected: HeldOut | None = None
     all: HeldOut | None = None
     none: HeldOut | None = None

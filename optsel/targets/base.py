@@ -109,6 +109,15 @@ class Target(ABC):
     def encoded(self) -> np.ndarray:
         """Rows by outputs: what least squares would be fitted to."""
 
+    @staticmethod
+    @abstractmethod
+    def from_least_squares(fitted: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Answers, as `Predictions` takes them, from a fit to `encoded`, whose mean is `mean`."""
+
+    @abstractmethod
+    def row_losses(self, predictions: Predictions) -> np.ndarray:
+        """A smooth loss for each row, far less noisy than a metric that counts or ranks."""
+
     @abstractmethod
     def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
         """These rows as the filter's small model learns them, and the unit of that model's output."""

@@ -16,6 +16,8 @@ from optsel.targets.predictions import Predictions
 MAX_CLASSES = 200
 # Each class costs the filter a scan, so further ones are merged into this many.
 _MOST_SCANNED_CLASSES = 16
+# In probability. A rare class bends within a part of its own share, or its predictions would all be lifted.
+_WIDEST_BEND, _LEAST_SHARE = 0.05, 1e-9
 
 
 class Classes(Target):
@@ -105,6 +107,20 @@ class Classes(Target):
 
     def encoded(self) -> np.ndarray:
         return (self.values[:, None] == np.arange(self.n_classes)).astype(float)
+
+    @staticmethod
+    def from_least_squares(fitted: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Values below 0 are bent up to it smoothly, which keeps their order."""
+        bend = np.minimum(_WIDEST_BEND, mean / 4 + _LEAST_SHARE)
+        shares = bend * np.logaddexp(0, fitted / bend) + np.finfo(float).tiny
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def row_losses(self, predictions: Predictions) -> np.ndarray:
+        """Brier's score."""
+        probabilities = predictions.probabilities
+        return np.asarray(
+            np.square(probabilities).sum(axis=1) - 2 * probabilities[np.arange(len(probabilities)), self.values] + 1
+        )
 
     def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
         codes = self._merged_codes()[rows]

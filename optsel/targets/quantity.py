@@ -60,6 +60,13 @@ class Quantity(Target):
     def encoded(self) -> np.ndarray:
         return self.values[:, None]
 
+    @staticmethod
+    def from_least_squares(fitted: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        return fitted[:, 0]
+
+    def row_losses(self, predictions: Predictions) -> np.ndarray:
+        return np.square(self.values - predictions.point)
+
     def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
         values, unit = _tamed(self.values[rows])
         return replace(self, values=values), unit

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from optsel import RelevanceFilter
-from optsel.models.trees import booster_importance
+from optsel.models.lightgbm_tables import booster_importance
 
 MODELS = {
     "lightgbm": lambda: lgb.LGBMClassifier(n_estimators=10, n_jobs=1),

@@ -136,11 +136,15 @@ class Strategy:
 
     @cached_property
     def _best(self) -> int:
-        return self._history.best(self._values)
+        return self._compared[0] if self._guide.rule.anchor else self._history.best(self._values)
 
     @cached_property
+    def _compared(self) -> tuple[int, Comparison]:
+        return self._history.compare(self._guide.rule, self._values)
+
+    @property
     def _comparison(self) -> Comparison:
-        return self._history.compare(self._guide.rule, self._values, self._best)
+        return self._compared[1]
 
     def _minimal_among(self, selected: np.ndarray, most: int) -> list[int]:
         history, rows = self._history, np.flatnonzero(selected)
@@ -151,7 +155,7 @@ class Strategy:
         history = self._history
         nearest = _smallest(history.distances(mask) - np.linspace(0, 0.5, len(history.masks)), _NEAREST_ROWS)
         rows = np.union1d(nearest, _smallest(np.nan_to_num(-self._values, nan=np.inf), _BEST_ROWS))
-        values = np.minimum(history.estimates(rows, self._values), self._values[self._best])
+        values = np.minimum(history.estimates(rows, self._values), np.nanmax(self._values))
         values = np.where(np.isfinite(values), values, np.nanmin(values))  # A failure counts as the worst.
         on = self._space.on(mask)
         return Surrogate(history.switched_on(rows), values, ~history.complete[rows], on, self._guide.weights)
@@ -190,7 +194,7 @@ class Strategy:
     def _simplify(self) -> int | None:
         comparison = self._comparison
         # A subset too close to call may still lead to a smaller one that is clearly as good.
-        hopeful = self._minimal_among(comparison.gap <= comparison.allowance(self._history.costs), _MOST_ALTERNATIVES)
+        hopeful = self._minimal_among(comparison.hopeful(self._history.costs), _MOST_ALTERNATIVES)
         proven = self._minimal_among(comparison.as_good, _MOST_ALTERNATIVES)
         for mask in (*proven[:1], *hopeful, *proven[1:]):
             if (smaller := self._shrink(mask)) is not None:

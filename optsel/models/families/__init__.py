@@ -1,0 +1,1 @@
+"""The built-in families of models, one to a file, and their blends."""

@@ -1,0 +1,83 @@
+"""Columns as centred numeric terms, for the models that take neither gaps nor categories.
+
+Arrays here are terms by rows. Each term is then summed in the same order whichever others come with it, so a score
+does not depend on what happened to be encoded before.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+# A term for a rarer level or gap could only learn single rows by heart.
+_FEWEST_MARKED = 3
+# Rarer levels share the intercept. Trees serve such columns better.
+_MOST_LEVELS = 50
+# Marks are not standardised, which would blow up the rare ones. This gives an even one about a number's spread.
+_MARK_SCALE = 1 / 1.5
+
+
+@dataclass(frozen=True)
+class Design:
+    """A term is a column's number, or a mark of one of its `levels`; a level of NaN marks its gaps.
+
+    `owner` gives each term's column. A gap among numbers counts as the median, and infinity as the extreme.
+    With a `knee`, numbers further than that from the median grow only logarithmically.
+    """
+
+    owner: np.ndarray
+    is_mark: np.ndarray
+    levels: np.ndarray
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+    knee: np.ndarray | None
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def learn(cls, values: np.ndarray, categorical: np.ndarray, compress: bool = False) -> "Design":
+        """From rows by columns."""
+        columns = np.ascontiguousarray(values.T, dtype=float)
+        terms = [(j, False, np.nan) for j in np.flatnonzero(~categorical)]
+        terms += [(j, True, level) for j in np.flatnonzero(categorical) for level in _common_levels(columns[j])]
+        terms += [(j, True, np.nan) for j in np.flatnonzero(np.isnan(columns).sum(axis=1) >= _FEWEST_MARKED)]
+        table = np.array(sorted(terms, key=lambda term: term[0]), dtype=float).reshape(-1, 3)
+        owner, is_mark, levels = table[:, 0].astype(int), table[:, 1] > 0, table[:, 2:]
+
+        is_finite = np.isfinite(columns)
+        ordered, last = np.sort(np.where(is_finite, columns, np.nan), axis=1), is_finite.sum(axis=1, keepdims=True) - 1
+        low, median, high = (
+            np.nan_to_num(np.take_along_axis(ordered, at, 1))[owner] for at in (0 * last, last // 2, last)
+        )
+        design = cls(owner, is_mark, levels, low, median, high, None, np.zeros_like(low), np.ones_like(low))
+        if compress:
+            design = replace(design, knee=_or_one(np.abs(design.apply(values) - median).mean(axis=1, keepdims=True)))
+        raw = design.apply(values)
+        centre = raw.mean(axis=1, keepdims=True)
+        size = _or_one(np.abs(raw - centre).max(axis=1, keepdims=True))  # So that squares neither vanish nor overflow.
+        spread = np.where(high > low, size * ((raw - centre) / size).std(axis=1, keepdims=True), np.inf)
+        return replace(design, centre=centre, scale=np.where(is_mark[:, None], _MARK_SCALE, spread))
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        cells = np.ascontiguousarray(values.T[self.owner], dtype=float)
+        terms = cells
+        if not np.isfinite(cells).all():
+            terms = np.select(
+                [np.isnan(cells), cells == np.inf, cells == -np.inf], [self.median, self.high, self.low], cells
+            )
+        if self.knee is not None:
+            terms = np.arcsinh((terms - self.median) / self.knee)
+        if self.is_mark.any():
+            marked, levels = cells[self.is_mark], self.levels[self.is_mark]
+            terms[self.is_mark] = (marked == levels) | (np.isnan(marked) & np.isnan(levels))
+        return np.asarray((terms - self.centre) / self.scale)
+
+
+def _common_levels(column: np.ndarray) -> np.ndarray:
+    levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+    return levels[commonest[counts[commonest] >= _FEWEST_MARKED]]
+
+
+def _or_one(sizes: np.ndarray) -> np.ndarray:
+    return np.where(sizes > 0, sizes, 1.0)

@@ -1,0 +1,71 @@
+"""One fold as the families need it. What subsets have in common is worked out once and kept for the next."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.data.splits import Fold
+from optsel.models.balance import balancing
+from optsel.models.families.design import Design
+from optsel.models.lightgbm_tables import level_of, unit_mean
+
+# What is kept for one table, in numbers: about 240 MB. Past this, it starts afresh.
+_MOST_KEPT = 30_000_000
+_OVERHEAD = 50  # Of keeping any one array, in the same unit.
+# A wider subset is tried once, if at all.
+_MOST_KEPT_COLUMNS = 512
+
+_views: "WeakKeyDictionary[Dataset, dict[Hashable, FoldView]]" = WeakKeyDictionary()
+
+
+def view_of(data: Dataset, fold: Fold, balance: bool = False) -> "FoldView":
+    views, key = _views.setdefault(data, {}), (fold[0].tobytes(), fold[1].tobytes(), balance)
+    if sum(view.n_kept for view in list(views.values())) > _MOST_KEPT:
+        views.clear()
+    return views.get(key) or views.setdefault(key, FoldView(data, fold, balance))
+
+
+class FoldView:
+    """`target` and `weight` are those of the training rows. `shares` holds the classes' real shares if balanced."""
+
+    def __init__(self, data: Dataset, fold: Fold, balance: bool = False) -> None:
+        self.table, (self.train, self.test) = data.table, fold
+        self.target, self.weight, self.shares = data.target.rows(self.train), data.weight_of(self.train), None
+        self.level = level_of(data.y)
+        if balance:
+            self.weight, self.shares = balancing(self.target.values, self.weight, self.target.n_classes)
+        self.weight = unit_mean(self.weight)
+        self.n_kept = 4 * (len(self.train) + len(self.test))
+        self._kept: dict[Hashable, Any] = {}
+
+    @cached_property
+    def outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """What least squares is fitted to, centred, and its mean."""
+        encoded = self.target.encoded()
+        mean = np.average(encoded, axis=0, weights=self.weight)
+        return encoded - mean, mean
+
+    def kept(self, key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if (found := self._kept.get(key)) is None:
+            found = self._kept[key] = compute()
+            self.n_kept += found.size + _OVERHEAD
+        return found
+
+    def terms(self, columns: Sequence[int], compress: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Terms by rows, for the training rows and for the validation rows."""
+        terms = np.concatenate(self.terms_by_column(columns, compress))
+        return terms[:, : len(self.train)], terms[:, len(self.train) :]
+
+    def terms_by_column(self, columns: Sequence[int], compress: bool) -> list[np.ndarray]:
+        kept = self._kept.setdefault(compress, {}) if len(columns) <= _MOST_KEPT_COLUMNS else {}
+        if new := [column for column in columns if column not in kept]:
+            values = self.table.cells(np.concatenate([self.train, self.test]), new)
+            design = Design.learn(values[: len(self.train)], self.table.categorical[new], compress)
+            terms, ends = design.apply(values), np.searchsorted(design.owner, np.arange(len(new) + 1)).tolist()
+            kept.update((column, terms[start:end]) for column, start, end in zip(new, ends, ends[1:]))
+            self.n_kept += terms.size * (len(columns) <= _MOST_KEPT_COLUMNS)
+        return [kept[column] for column in columns]

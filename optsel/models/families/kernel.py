@@ -1,0 +1,140 @@
+"""Smooth models: ridge regression with a Gaussian kernel.
+
+The user's model takes random features in place of the kernel, which would have to keep the training rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.linalg.lapack import sposv
+
+from optsel.data.dataset import Dataset
+from optsel.models.calibration import Calibration
+from optsel.models.families.design import Design
+from optsel.models.families.family import Family
+from optsel.models.families.fold_view import FoldView
+from optsel.models.lightgbm_tables import unit_mean
+from optsel.models.table_model import Classifier, Regressor, TableModel
+
+_PENALTY = 0.3
+# Past this many rows, a few random frequencies cost less than the kernel itself.
+_MOST_EXACT_ROWS, _QUICK_FREQUENCIES = 400, 96
+_FREQUENCIES = 1024
+
+
+class Kernel(Family):
+    """`DECAY` is how far the kernel's logarithm falls over a squared distance of the terms' total variance."""
+
+    DECAY: ClassVar[float]
+
+    name = "kernel"
+
+    def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
+        (train, test), (outputs, mean) = view.terms(columns, compress=True), view.outputs
+        if len(view.train) > _MOST_EXACT_ROWS:
+            # Each column keeps its own draws in every subset, so that two subsets differ by their columns alone.
+            draws = [self._draws(view, *each) for each in zip(columns, view.terms_by_column(columns, True))]
+            frequencies = np.concatenate(draws) * _reach(train, self.DECAY)
+            fitted = _features(test, frequencies) @ _solve(_features(train, frequencies), outputs, view.weight)
+        else:
+            points = (np.hstack([train, test]) * _reach(train, self.DECAY)).astype(np.float32)
+            halved, n_train = (points * points).sum(axis=0) / 2, len(view.train)
+            kernel = points.T @ points[:, :n_train]
+            kernel -= halved[:, None]
+            kernel -= halved[:n_train]
+            np.exp(kernel, out=kernel)
+            kernel += 1
+            fitted = kernel[n_train:] @ _solve_dual(kernel[:n_train], outputs, view.weight)
+        return view.target.from_least_squares(fitted + mean, mean)
+
+    def _draws(self, view: FoldView, column: int, terms: np.ndarray) -> np.ndarray:
+        shape, seed = (len(terms), _QUICK_FREQUENCIES), [self.seed, *view.table.names[column].encode(errors="replace")]
+        return view.kept(("draws", self.seed, column), lambda: np.random.default_rng(seed).normal(size=shape))
+
+    def settled(
+        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+    ) -> tuple[Any, list[np.ndarray]]:
+        if not data.target.n_classes:
+            return KernelRegressor(self.DECAY, self.seed), []
+        columns = list(range(len(data.table.names)))
+        return KernelClassifier(self.DECAY, self.seed), [self.answers(view, columns, {}) for view in views]
+
+
+class WideKernel(Kernel):
+    """Little more than a gentle curve."""
+
+    KEY, DECAY = "wide kernel", 0.15
+
+
+class NarrowKernel(Kernel):
+    """Follows neighbourhoods, and so interactions of any order."""
+
+    KEY, DECAY = "narrow kernel", 1.2
+
+
+class _KernelModel(TableModel):
+    def __init__(self, decay: float = 0.5, random_state: int = 0) -> None:
+        self.decay, self.random_state = decay, random_state
+
+    def _learn(self, data: Dataset) -> None:
+        self.design_ = Design.learn(data.table.values, data.table.categorical, compress=True)
+        terms, encoded = self.design_.apply(data.table.values), data.target.encoded()
+        # The cost is cubic in the rows or in the features, whichever are fewer.
+        shape = (len(terms), _FREQUENCIES if data.n_rows < _FREQUENCIES else _FREQUENCIES // 2)
+        draws = np.random.default_rng(self.random_state).standard_normal(shape, np.float32)
+        self.frequencies_, self.mean_ = draws * _reach(terms, self.decay), np.average(encoded, 0, data.weight)
+        self.weights_ = _solve(_features(terms, self.frequencies_), encoded - self.mean_, unit_mean(data.weight))
+        self._from_least_squares, self.calibration_ = type(data.target).from_least_squares, None
+
+    def _answer(self, values: np.ndarray) -> np.ndarray:
+        fitted = _features(self.design_.apply(values), self.frequencies_, float) @ self.weights_
+        return self._from_least_squares(fitted + self.mean_, self.mean_)
+
+
+class KernelRegressor(_KernelModel, Regressor):
+    """Ridge regression on random Fourier features."""
+
+
+class KernelClassifier(_KernelModel, Classifier):
+    """Ridge regression of the classes' indicators on random Fourier features."""
+
+    def calibrate(self, calibration: Calibration) -> None:
+        self.calibration_ = calibration
+
+    def _answer(self, values: np.ndarray) -> np.ndarray:
+        answers = super()._answer(values)
+        return answers if self.calibration_ is None else self.calibration_.apply(answers, self.classes_)
+
+
+def _reach(terms: np.ndarray, decay: float) -> float:
+    """The factor under which the kernel is exp(-distance² / 2)."""
+    variance = np.vdot(terms, terms) / terms.shape[1]
+    return float(np.sqrt(2 * decay / variance)) if variance else 0.0
+
+
+def _features(terms: np.ndarray, frequencies: np.ndarray, precision: type = np.float32) -> np.ndarray:
+    """Rows by features, whose products approximate the kernel plus 1."""
+    angles, count = terms.T.astype(precision) @ frequencies.astype(precision), frequencies.shape[1]
+    features = np.full((len(angles), 2 * count + 1), np.sqrt(count), precision)
+    np.cos(angles, out=features[:, :count])
+    np.sin(angles, out=features[:, count:-1])
+    features *= count**-0.5
+    return features
+
+
+def _solve(features: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    if len(features) < features.shape[1]:
+        return np.asarray(features.T @ _solve_dual(features @ features.T, outputs, weight))
+    if weight is not None:
+        root = np.sqrt(weight)[:, None]
+        features, outputs = features * root.astype(np.float32), outputs * root
+    unit = np.abs(outputs).max() or 1.0
+    return unit * _solve_dual(features.T @ features, features.T @ (outputs / unit).astype(np.float32), None)
+
+
+def _solve_dual(kernel: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """In single precision, which the penalty makes safe. Overwrites `kernel`."""
+    kernel.flat[:: len(kernel) + 1] += _PENALTY if weight is None else _PENALTY / np.maximum(weight, 1e-12)
+    unit = float(np.abs(outputs).max()) or 1.0
+    return np.asarray(unit * sposv(kernel.T, outputs / unit, overwrite_a=True)[1].astype(float))

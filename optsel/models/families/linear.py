@@ -1,0 +1,141 @@
+"""Penalised linear and logistic regression."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from optsel.data.dataset import Dataset
+from optsel.models.calibration import Calibration
+from optsel.models.families.design import Design
+from optsel.models.families.family import Family
+from optsel.models.families.fold_view import FoldView
+from optsel.models.families.least_squares import Axes
+from optsel.models.lightgbm_tables import unit_mean
+from optsel.models.table_model import Classifier, Regressor, TableModel
+from optsel.targets.metrics import neg_log_loss
+from optsel.targets.predictions import Predictions
+
+# Least squares suggests a penalty for the logistic model. Nearly separable classes need a multiple of it.
+_MULTIPLES = (1, 5, 25)
+_LEAST_ALPHA = 1e-4
+
+
+class Linear(Family):
+    """In the search, classes are fitted by least squares too: it ranks subsets alike, many times faster."""
+
+    KEY = name = "linear"
+    RANKINGS = ("forward", "lasso", "cautious forward")
+
+    def parameter_names(self) -> list[str]:
+        return ["alpha"]
+
+    def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
+        (train, test), (outputs, mean) = view.terms(columns), view.outputs
+        axes = Axes(train, view.weight)
+        coefficients = axes.ridge(outputs, params.get("alpha"))[0]
+        return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
+
+    def settled(
+        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+    ) -> tuple[Any, list[np.ndarray]]:
+        if not data.target.n_classes:
+            return LinearRegressor(params.get("alpha")), []
+        columns, every = list(range(len(data.table.names))), np.arange(data.n_rows)
+        whole = FoldView(data, (every, every[:0]), self.balance)
+        _, alpha, error = Axes(whole.terms(columns)[0], whole.weight).ridge(whole.outputs[0])
+        suggested = max(_LEAST_ALPHA, alpha * error / whole.outputs[0].shape[1])
+        alphas = [params["alpha"]] if "alpha" in params else [suggested * multiple for multiple in _MULTIPLES]
+        answers, merits = [[] for _ in alphas], np.zeros(len(alphas))  # type: ignore[var-annotated]
+        for view in views:
+            train, test = view.terms(columns)
+            axes = Axes(train, view.weight)
+            for i, alpha in enumerate(alphas):
+                coefficients, intercepts = axes.logistic(view.target.values, data.target.n_classes, alpha)
+                answers[i].append(softmax(test.T @ coefficients + intercepts, axis=1))
+                merits[i] += neg_log_loss(data.y[view.test], Predictions(answers[i][-1]), data.weight_of(view.test))
+        return LinearClassifier(alphas[merits.argmax()]), answers[merits.argmax()]
+
+
+class _LinearModel(TableModel):
+    _coefficients: np.ndarray
+    _intercepts: np.ndarray
+
+    def __init__(self, alpha: float | None = None) -> None:
+        self.alpha = alpha
+
+    def _axes(self, data: Dataset) -> Axes:
+        self.design_, self._names = Design.learn(data.table.values, data.table.categorical), data.table.names
+        return Axes(self.design_.apply(data.table.values), unit_mean(data.weight))
+
+    def _linear(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self.design_.apply(values).T @ self._coefficients + self._intercepts)
+
+    @property
+    def terms_(self) -> list[str]:
+        """A name for each coefficient: a column, `column=level`, or `column missing`."""
+        names = []
+        for column, is_mark, level in zip(self.design_.owner, self.design_.is_mark, self.design_.levels[:, 0]):
+            suffix = " missing" if np.isnan(level) else f"={self.encoding_.levels[column][int(level)]}"
+            names.append(self._names[column] + (suffix if is_mark else ""))
+        return names
+
+    def _in_own_units(self) -> tuple[np.ndarray, np.ndarray]:
+        coefficients = self._coefficients / self.design_.scale
+        return coefficients.T, self._intercepts - self.design_.centre[:, 0] @ coefficients
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """In the columns' own units, shaped as in scikit-learn."""
+        return self._in_own_units()[0]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._in_own_units()[1]
+
+    def coefficients(self) -> pd.DataFrame:
+        """The whole model as a table. `if_missing` is the value that stands in for a gap among numbers."""
+        rows = np.column_stack([np.atleast_1d(self.intercept_), np.atleast_2d(self.coef_)]).T
+        headings = ["coefficient"] if rows.shape[1] == 1 else list(self.classes_)
+        table = pd.DataFrame(rows, pd.Index(["(intercept)", *self.terms_], name="term"), headings)
+        return table.assign(if_missing=[np.nan, *np.where(self.design_.is_mark, np.nan, self.design_.median[:, 0])])
+
+
+class LinearRegressor(_LinearModel, Regressor):
+    """Ridge regression on standardised columns. Without `alpha`, generalised cross-validation chooses the penalty."""
+
+    def _learn(self, data: Dataset) -> None:
+        axes, mean = self._axes(data), np.average(data.y, weights=data.weight)
+        coefficients, self.alpha_, _ = axes.ridge(data.y[:, None] - mean, self.alpha)
+        self._coefficients, self._intercepts = coefficients, mean - axes.centre @ coefficients
+
+    def _answer(self, values: np.ndarray) -> np.ndarray:
+        return self._linear(values)[:, 0]
+
+    def _in_own_units(self) -> tuple[np.ndarray, np.ndarray]:
+        coefficients, intercepts = super()._in_own_units()
+        return coefficients[0], intercepts[0]
+
+
+class LinearClassifier(_LinearModel, Classifier):
+    """Logistic regression with a ridge penalty on standardised columns."""
+
+    def _learn(self, data: Dataset) -> None:
+        alpha = 1.0 if self.alpha is None else self.alpha
+        self._coefficients, self._intercepts = self._axes(data).logistic(data.y, data.target.n_classes, alpha)
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """It goes into the coefficients, so the model stays a plain one."""
+        self._coefficients = calibration.slope * self._coefficients
+        self._intercepts = calibration.slope * self._intercepts + calibration.intercepts_of(self.classes_)
+
+    def _answer(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(softmax(self._linear(values), axis=1))
+
+    def _in_own_units(self) -> tuple[np.ndarray, np.ndarray]:
+        coefficients, intercepts = super()._in_own_units()
+        if len(intercepts) > 2:
+            return coefficients, intercepts
+        return np.diff(coefficients, axis=0), np.diff(intercepts)  # The log-odds of the second class.

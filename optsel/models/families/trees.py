@@ -1,0 +1,204 @@
+"""Boosted trees: LightGBM sized to the data."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.data.splits import Fold
+from optsel.data.table import take
+from optsel.models.balance import balancing
+from optsel.models.families.family import Family
+from optsel.models.families.fold_view import FoldView
+from optsel.models.lightgbm_tables import booster_importance, lightgbm_objective, table_reader
+from optsel.targets import Target
+from optsel.targets.predictions import ModelPredictions, Predictions
+
+# LightGBM ignores a name that it does not know, and an alias of one that is already set.
+_NATIVE_NAMES = (
+    *("min_data_in_leaf", "min_sum_hessian_in_leaf", "min_gain_to_split", "lambda_l1", "lambda_l2", "path_smooth"),
+    *("feature_fraction", "feature_fraction_bynode", "bagging_fraction", "bagging_freq", "extra_trees", "max_bin"),
+    *("cat_smooth", "cat_l2", "min_data_per_group", "max_cat_threshold", "max_delta_step", "scale_pos_weight"),
+)
+# Parameters that LightGBM's scikit-learn interface handles itself.
+_WRAPPER_ONLY = frozenset({"class_weight", "importance_type", "objective"})
+# With fewer rows, splits at random thresholds beat the best ones, which follow noise.
+_FEW_ROWS = 500
+# On a tiny table, leaves shrink until a tree could have this many.
+_LEAVES_THAT_FIT = 15
+# Bins are found from this many quantiles of each column, which all subsets share, instead of from its rows.
+_LANDMARKS, _MOST_LANDMARK_LEVELS = 400, 60
+# The final model: in rounds times the learning rate, its longest training and how long it waits for a gain.
+_LONGEST_TRAINING, _PATIENCE = 50, 1.5
+_RATE, _ROWS_AT_THAT_RATE, _HIGHEST_RATE = 0.08, 30_000, 0.25
+_MOST_COLUMNS_PER_TREE = 300
+
+
+class Trees(Family):
+    KEY, name = "trees", "LightGBM"
+    RANKINGS = ("trees",)
+    final_cost = 12
+
+    def parameter_names(self) -> list[str]:
+        return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
+
+    def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
+        booster = self._quick_booster(view, columns, _quick_params(view.target, len(columns), self.seed) | dict(params))
+        return _answers(booster, view, columns)
+
+    def predictions(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Predictions:
+        if _WRAPPER_ONLY & params.keys():
+            return self.model_predictions(data, columns, params, fold)
+        return super().predictions(data, columns, params, fold)
+
+    def model_predictions(
+        self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold
+    ) -> Predictions:
+        if not (columns and _WRAPPER_ONLY & params.keys()):
+            return super().model_predictions(data, columns, params, fold)
+        quick = _quick_params(data.target.rows(fold[0]), len(columns), self.seed) | dict(params)
+        model = self.fit_estimator(table_reader(data.target)(**quick), data, columns, fold[0])
+        return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
+
+    def shap_importance(self, view: FoldView, columns: list[int], explained: np.ndarray) -> np.ndarray:
+        """In trees that take the best splits: random ones would lend every column some weight."""
+        params = _quick_params(view.target, len(columns), self.seed) | {"extra_trees": False}
+        if len(view.train) < _FEW_ROWS:
+            params |= {"n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
+            params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
+        booster = self._quick_booster(view, columns, params)
+        return booster_importance(booster, view.table.cells(explained, columns), None)
+
+    def _quick_booster(self, view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
+        params = params | lightgbm_objective(view.target) | {"metric": "none", "feature_pre_filter": False}
+        rounds = params.pop("n_estimators")
+        booster = lgb.Booster(params, _training_rows(view, columns, params))
+        for _ in range(rounds):
+            booster.update()
+        return booster
+
+    def settled(
+        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+    ) -> tuple[Any, list[np.ndarray]]:
+        columns = list(range(len(data.table.names)))
+        final = _final_params(data.target, len(columns), self.seed) | dict(params)
+        if not views:
+            return table_reader(data.target)(**final), []
+        native = {name: value for name, value in final.items() if name not in {"n_estimators", *_WRAPPER_ONLY}}
+        native |= lightgbm_objective(data.target) | {"feature_pre_filter": False}
+        boosters = _validated_boosters(data, views, native)
+        if "n_estimators" in params:
+            for booster in boosters * params["n_estimators"]:
+                booster.update()
+        else:
+            final["n_estimators"] = self._best_rounds(boosters, final["learning_rate"])
+        answers = [_answers(booster, view, columns, final["n_estimators"]) for booster, view in zip(boosters, views)]
+        return table_reader(data.target)(**final), answers
+
+    def _best_rounds(self, boosters: list[lgb.Booster], rate: float) -> int:
+        """Boost every fold in step until their mean loss has stopped falling."""
+        losses: list[float] = []
+        started = time.monotonic()
+        for done in range(1, int(_LONGEST_TRAINING / rate) + 2):
+            for booster in boosters:
+                booster.update()
+            losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
+            # The fit on all rows comes after this, and takes about as long again.
+            is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 3
+            if done - np.argmin(losses) > _PATIENCE / rate or is_late:
+                break
+        return int(np.argmin(losses)) + 1
+
+
+def _validated_boosters(data: Dataset, views: Sequence[FoldView], params: dict[str, Any]) -> list[lgb.Booster]:
+    """One for each view. They share the bins, which on a wide table cost more than the trees."""
+    level, categories = views[0].level, np.flatnonzero(data.table.categorical).tolist()
+    whole = lgb.Dataset(data.table.values, data.y - level, categorical_feature=categories, params=params).construct()
+    boosters = []
+    for view in views:
+        train, test = (whole.subset(rows.tolist(), params).construct() for rows in (view.train, view.test))
+        weight = data.weight_of(view.test)
+        if view.shares is not None:
+            weight = balancing(data.y[view.test], weight, data.target.n_classes)[0]
+        booster = lgb.Booster(params, train.set_weight(view.weight))
+        booster.add_valid(test.set_weight(weight), "validation")
+        boosters.append(booster)
+    return boosters
+
+
+def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
+    y, categories = view.target.values, np.flatnonzero(view.table.categorical[columns]).tolist()
+    values, bins = view.table.cells(view.train, columns), _bins(view, columns, params)
+    return lgb.Dataset(values, y - view.level, bins, view.weight, categorical_feature=categories, params=params)
+
+
+def _bins(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset | None:
+    """None where finding them from the rows costs as little, or a category has too many levels to miss none."""
+    levels, categorical = view.table.encoding.levels, view.table.categorical[columns]
+    has_many_levels = any(len(levels[column]) > _MOST_LANDMARK_LEVELS for column in np.compress(categorical, columns))
+    if len(view.train) < 2 * _LANDMARKS or has_many_levels or params["max_bin"] > _LANDMARKS // 4:
+        return None
+    landmarks = [view.kept(("landmarks", column), partial(_landmarks, view, column)) for column in columns]
+    return lgb.Dataset(
+        np.column_stack(landmarks), categorical_feature=np.flatnonzero(categorical).tolist(), params=params
+    )
+
+
+def _landmarks(view: FoldView, column: int) -> np.ndarray:
+    """Quantiles, and among them every distinct value if there are few, so that a rare flag or level gets its bin."""
+    values = np.sort(view.table.values[view.train, column])
+    distinct = np.unique(values)
+    if len(distinct) > _MOST_LANDMARK_LEVELS + 1:
+        distinct = distinct[np.linspace(0, len(distinct) - 1, _MOST_LANDMARK_LEVELS).astype(int)]
+    return np.append(distinct, values[np.linspace(0, len(values) - 1, _LANDMARKS - len(distinct)).astype(int)])
+
+
+def _answers(booster: lgb.Booster, view: FoldView, columns: list[int], rounds: int | None = None) -> np.ndarray:
+    answers = np.asarray(booster.predict(view.table.cells(view.test, columns), num_iteration=rounds, num_threads=1))
+    return np.column_stack([1 - answers, answers]) if view.target.n_classes == 2 else answers + view.level
+
+
+def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
+    """Few, quick trees: they rank subsets as a long fit does, at a fraction of its cost."""
+    n_rows = len(target.values)
+    # A leaf must be able to hold a rare class alone, or even a copy of the target could not be split on.
+    counts = np.array([n_rows]) if target.strata is None else np.bincount(target.strata)
+    smallest_leaf = min(n_rows // _LEAVES_THAT_FIT, counts[counts > 0].min() // 2)
+    params: dict[str, Any] = {
+        "n_estimators": 30 if target.n_classes <= 2 else 15,
+        "learning_rate": 0.25,
+        "num_leaves": int(np.clip(np.sqrt(n_rows) / 4.5, 6, 63)),
+        "min_child_samples": int(np.clip(smallest_leaf, 1, 20)),
+        "colsample_bytree": min(1.0, _MOST_COLUMNS_PER_TREE / n_columns),
+        "reg_lambda": 1.0,
+        "max_bin": 63,
+        "min_data_in_bin": 1,
+        "min_data_per_group": int(np.clip(smallest_leaf, 1, 50)),
+        "random_state": seed % 2**31,
+        "n_jobs": 1,
+        "deterministic": True,
+        "force_row_wise": True,
+        "verbose": -1,
+    }
+    if n_rows < _FEW_ROWS:
+        # Sampling rows also lets a tree start on an exactly balanced interaction, which offers no gain at the root.
+        params |= {"extra_trees": True, "learning_rate": 0.18, "subsample": 0.8, "subsample_freq": 1}
+        params["min_child_samples"] = min(10, params["min_child_samples"])
+        params["colsample_bytree"] = min(params["colsample_bytree"], 0.7 if n_columns > 3 else 1.0)
+    return params
+
+
+def _final_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
+    """Many small steps. Each tree sees only some columns, unless so few are left that it needs them all."""
+    n_rows, params = len(target.values), _quick_params(target, n_columns, seed)
+    rate = min(_HIGHEST_RATE, _RATE * max(1, n_rows / _ROWS_AT_THAT_RATE) ** 0.9)
+    params |= {"n_estimators": 100, "learning_rate": rate}
+    if n_rows >= _FEW_ROWS:
+        params["num_leaves"] = int(np.clip(np.sqrt(n_rows) / 3, 8, 63))
+        params["colsample_bytree"] = min(params["colsample_bytree"], max(0.5, min(1.0, 6 / n_columns)))
+        params["max_bin"] = 127
+    return params

@@ -1,0 +1,47 @@
+"""Rank correlations: of columns with the target, and with each other."""
+
+import numpy as np
+
+from optsel.data.dataset import Dataset
+from optsel.data.samples import stratified_sample
+from optsel.data.table import blocks
+from optsel.relevance.terms import normal_scores, standardised
+
+# A sample this large orders columns nearly as the whole table does. A very wide table gives fewer rows.
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2000, 400, 20_000_000
+_MOST_COMPARED_COLUMNS = 500
+_MOST_SIMILAR, _LEAST_CORRELATION = 3, 0.5
+
+
+def by_association(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> list[int]:
+    """`columns`, from the one that follows the target most closely on these rows."""
+    if not columns:
+        return []
+    rows = stratified_sample(data, rows, int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS)), seed)
+    target = standardised(normal_scores(data.target.rows(rows).encoded()))
+    parts = (_scores(data, rows, columns[block]) for block in blocks(len(columns), len(rows)))
+    strength = np.concatenate([np.square(target.T @ part / len(rows)).sum(axis=0) for part in parts])
+    return [columns[i] for i in np.argsort(-strength.round(5), kind="stable")]
+
+
+def similar_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> dict[int, list[int]]:
+    """For each of the leading `columns`, a few that it is clearly correlated with, closest first."""
+    columns = columns[:_MOST_COMPARED_COLUMNS]
+    closeness = correlations(data, rows, columns, seed)
+    nearest = np.argsort(-closeness, axis=1, kind="stable")[:, :_MOST_SIMILAR]
+    found = {
+        columns[i]: [columns[j] for j in row if closeness[i, j] >= _LEAST_CORRELATION] for i, row in enumerate(nearest)
+    }
+    return {column: others for column, others in found.items() if others}
+
+
+def correlations(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> np.ndarray:
+    """Absolute, with zeros on the diagonal."""
+    scores = _scores(data, stratified_sample(data, rows, _MOST_ROWS, seed), columns).astype(float)
+    closeness = np.abs(scores.T @ scores / len(scores)).round(5)
+    np.fill_diagonal(closeness, 0)
+    return np.asarray(closeness)
+
+
+def _scores(data: Dataset, rows: np.ndarray, columns: list[int]) -> np.ndarray:
+    return standardised(normal_scores(data.table.cells(rows, columns)))
