@@ -56,7 +56,7 @@ class Landscape:
         rule = Rule()
         if search is not None:
             top = None if search.scale is None else top_score(search.metric)
-            rule = Rule(search.tolerance, search.scale, top, Anchor.of(self.curve, self._space))
+            rule = Rule(search.tolerance, search.scale, top).anchored(self.curve, self._space)
         self._rule = rule if tolerance is None else replace(rule, tolerance=tolerance)
         self._rescored = {}
         # Finalists of an earlier, shorter run would shut out everything found since.
@@ -129,13 +129,12 @@ class Landscape:
         if self.curve is None:
             is_tiny = self.search is not None and len(self._space) <= _TOO_FEW_TO_FLATTER and bool(self.found_signal)
             return float(leaderboard.values[row]) if is_tiny else np.nan
-        picks = history.complete & (history.distances(self._space.mask_of_columns(self.curve.seeds[0])) == 0)
-        if not picks.any():
+        anchor = Anchor.of(self.curve, self._space)
+        if (luck := history.luck(anchor, leaderboard.values, leaderboard.scores)) is None:
             return np.nan
-        rule = replace(self._rule, anchor=Anchor(history.masks[picks.argmax()], max(self.curve.luck, 0)))
-        handicap = history.handicaps(rule, leaderboard.values, leaderboard.scores)[row]
+        picks = history.complete & (history.distances(anchor.mask) == 0)
         lead = leaderboard.estimates[row] - leaderboard.estimates[picks].max()
-        return float(self.curve.expected + min(lead, 0) + max(lead - handicap, 0))
+        return float(self.curve.expected + min(lead, 0) + max(lead - luck[row], 0))
 
     def subsets(self) -> pd.DataFrame:
         """One row for each evaluation, by trial number, with its fold scores and its verdict against the best.

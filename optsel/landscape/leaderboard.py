@@ -30,7 +30,8 @@ class Leaderboard:
         means, self.errors = mean_and_error(self.scores, self.n_folds)
         self.values = np.where(self.is_finalist, means, history.values[:, 0])
         self.eligible = history.complete & self.is_finalist if rescored else history.complete
-        self.handicaps = history.handicaps(rule, self.values, self.scores)
+        luck = history.luck(rule.anchor, self.values, self.scores)
+        self.merits = history.merits(rule.anchor, self.values, luck)
         self.best = self.top_of(self.eligible)
 
         # On the folds that both ran, plus whatever a user's objective adds to the scores that it reports.
@@ -38,30 +39,18 @@ class Leaderboard:
         added = self.values - means
         gap = paired + np.nan_to_num(added[self.best] - added)
         self.estimates = np.where(np.isnan(gap), self.values, self.values[self.best] - gap)
-        self.comparison = rule.compare(
-            self.estimates,
-            self.scores,
-            history.costs,
-            self.eligible,
-            self.best,
-            self.n_folds,
-            history.handicaps_against(rule, self.handicaps, self.best),
-        )
+        self.comparison = history.against(rule, self.estimates, self.scores, self.eligible, self.best, luck)
         self.as_good = self.comparison.as_good & (history.complete | self.is_finalist)
         self.hopeful = self.as_good | self.comparison.hopeful(history.costs)
 
     def top_of(self, selected: np.ndarray) -> int:
         rows = np.flatnonzero(selected)
-        return int(rows[np.lexsort((self.history.costs[rows], (self.handicaps - self.values)[rows]))[0]])
+        return int(rows[np.lexsort((self.history.costs[rows], -self.merits[rows]))[0]])
 
     def smallest_first(self, selected: np.ndarray) -> list[int]:
         history, rows = self.history, np.flatnonzero(selected)
-        return list(
-            map(
-                int,
-                rows[np.lexsort(((self.handicaps - self.estimates)[rows], history.sizes[rows], history.costs[rows]))],
-            )
-        )
+        merits = self.estimates - np.nan_to_num(self.values - self.merits)
+        return list(map(int, rows[np.lexsort((-merits[rows], history.sizes[rows], history.costs[rows]))]))
 
     @cached_property
     def choice(self) -> int:

@@ -82,7 +82,7 @@ class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
         answers = super().predict_proba(self._encoded(X), raw_score, *args, **kwargs)
         if self.calibration_ is None or raw_score or kwargs.get("pred_leaf") or kwargs.get("pred_contrib"):
             return answers
-        return self.calibration_.apply(answers, self.classes_)
+        return self.calibration_.apply(np.asarray(answers), self.classes_)
 
 
 class TableRegressor(_ReadsTables, lgb.LGBMRegressor):  # type: ignore[misc]

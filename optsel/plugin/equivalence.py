@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -32,7 +32,7 @@ class Comparison:
 
     gap: np.ndarray
     error: np.ndarray
-    handicap: np.ndarray | float
+    handicap: np.ndarray
     tolerance: float
     narrow: float
     least_cost: float
@@ -56,19 +56,19 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Anchor:
-    """The subset that cross-validating the selection picked, and how much its score owes to the rows that ranked it."""
+    """The subset that cross-validating the selection picked. `luck` and `price` are as in `Curve`."""
 
     mask: int
+    size: int
     luck: float
+    price: float
 
     @classmethod
-    def of(cls, curve: Curve | None, space: SearchSpace) -> "Anchor | None":
-        if curve is None or not curve.sets_size:
-            return None
-        return cls(space.mask_of_columns(curve.seeds[0]), max(curve.luck, 0.0))
+    def of(cls, curve: Curve, space: SearchSpace) -> "Anchor":
+        return cls(space.mask_of_columns(curve.seeds[0]), len(curve.seeds[0]), max(curve.luck, 0.0), curve.price)
 
-    def handicaps(self, own: np.ndarray, scores: np.ndarray, distances: np.ndarray, n_folds: int) -> np.ndarray:
-        """What each subset must beat the anchor by, which has the fold scores `own`, for that not to be luck."""
+    def luck_of(self, own: np.ndarray, scores: np.ndarray, distances: np.ndarray, n_folds: int) -> np.ndarray:
+        """How far luck alone might put each subset ahead of the anchor, whose fold scores are `own`."""
         changed = np.minimum(distances / max(self.mask.bit_count(), 1), 1)
         return np.asarray(CLEAR_ERRORS * _paired_errors(own - scores, n_folds) * (distances > 0) + self.luck * changed)
 
@@ -90,6 +90,9 @@ class Rule:
                 f"not {self.tolerance!r}."
             )
 
+    def anchored(self, curve: Curve | None, space: SearchSpace) -> "Rule":
+        return replace(self, anchor=Anchor.of(curve, space)) if curve is not None and curve.sets_size else self
+
     def stated_tolerance(self, best: float) -> float:
         """In the metric's units. Unless the top is known, it is 1 for a score between 0 and 1, and else 0."""
         if not isinstance(self.tolerance, str):
@@ -105,16 +108,21 @@ class Rule:
         eligible: np.ndarray,
         best: int,
         n_folds: int,
-        handicap: np.ndarray | float,
+        luck: np.ndarray,
+        is_smaller: np.ndarray,
     ) -> Comparison:
         """`scores` is subsets by folds, and may repeat the `n_folds` folds on new splits. `eligible` can be chosen."""
         error = _paired_errors(scores[best] - scores, n_folds)
-        gap = values[best] - values
+        # Only a subset smaller than the anchor can look as good through luck: the curve vouches for that size.
+        gap, handicap = values[best] - values, np.maximum(luck - luck[best], 0) * is_smaller
         if self.tolerance == "auto":
             noise, scale = float(mean_and_error(scores[best], n_folds)[1]), self.scale or abs(values[best])
             narrow, wide = (min(max(errors * noise, low * scale), high * scale) for errors, low, high in (NARROW, WIDE))
         else:
             narrow = wide = self.stated_tolerance(values[best])
+        if self.anchor is not None and self.tolerance == "auto":
+            # The curve has already traded score for size, so a still smaller subset gets only the least tolerance.
+            handicap = handicap + is_smaller * (narrow - NARROW[1] * scale) * (np.arange(len(gap)) != best)
         needed, rounding = gap + handicap + CONFIDENCE * error, 1e-12 * abs(float(values[best]))
         least_cost = costs[eligible & (needed <= narrow + rounding)].min()
         ceiling = _JUST_BELOW * needed[(costs < least_cost) & np.isfinite(needed)].min(initial=np.inf)

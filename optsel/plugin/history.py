@@ -8,7 +8,7 @@ from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optsel.plugin.equivalence import Comparison, Rule, mean_and_error
+from optsel.plugin.equivalence import Anchor, Comparison, Rule, mean_and_error
 from optsel.plugin.search_space import SearchSpace
 from optsel.store.records import FAILED_RUN, SPACE, Records, Snapshot
 from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
@@ -165,20 +165,26 @@ class History:
     def distances(self, mask: int) -> np.ndarray:
         return np.bitwise_count(self._packed.array ^ self._pack(mask)).sum(axis=1)
 
-    def handicaps(self, rule: Rule, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """By row, the luck that its value may hold beyond the anchor's; zeros until the anchor has finished."""
-        rows = [row for row in self.rows_of.get(rule.anchor.mask, ()) if self.complete[row]] if rule.anchor else []
-        if rule.anchor is None or not rows:
-            return np.zeros(len(values))
+    def luck(self, anchor: Anchor | None, values: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
+        """By row, how far luck alone might put it ahead of the anchor; None until that has finished."""
+        rows = [row for row in self.rows_of.get(anchor.mask, ()) if self.complete[row]] if anchor else []
+        if anchor is None or not rows:
+            return None
         own = scores[max(rows, key=values.__getitem__)]
-        return rule.anchor.handicaps(own, scores, self.distances(rule.anchor.mask), len(self.steps))
+        return anchor.luck_of(own, scores, self.distances(anchor.mask), len(self.steps))
 
-    def handicaps_against(self, rule: Rule, handicaps: np.ndarray, best: int) -> np.ndarray:
-        """Only a subset smaller than the anchor can look as good through luck: the curve vouches for that size."""
-        if rule.anchor is None or self.space is None:
-            return handicaps
-        is_smaller = self.sizes < self.space.size(self.space.on(rule.anchor.mask))
-        return np.maximum(handicaps - handicaps[best], 0) * is_smaller
+    def merits(self, anchor: Anchor | None, values: np.ndarray, luck: np.ndarray | None) -> np.ndarray:
+        """Values less luck, and less the price of any columns beyond the anchor's."""
+        if anchor is None or luck is None:
+            return values
+        return np.asarray(values - luck - anchor.price * np.maximum(np.sqrt(self.sizes) - np.sqrt(anchor.size), 0))
+
+    def against(
+        self, rule: Rule, values: np.ndarray, scores: np.ndarray, eligible: np.ndarray, best: int, luck: np.ndarray | None
+    ) -> Comparison:
+        is_smaller = self.sizes < (0 if rule.anchor is None or luck is None else rule.anchor.size)
+        luck = np.zeros(len(values)) if luck is None else luck
+        return rule.compare(values, scores, self.costs, eligible, best, len(self.steps), luck, is_smaller)
 
     def best(self, values: np.ndarray) -> int:
         tied = np.flatnonzero(values == np.nanmax(values))
@@ -189,11 +195,9 @@ class History:
         # The sampler and then the pruner, at every fold, ask the same question.
         question = (rule, len(values))
         if self._compared is None or self._compared[0] != question or len(self.signs) > 1:
-            handicaps = self.handicaps(rule, values, self.scores)
-            best = self.best(values - handicaps)
-            handicaps = self.handicaps_against(rule, handicaps, best)
-            comparison = rule.compare(values, self.scores, self.costs, self.complete, best, len(self.steps), handicaps)
-            self._compared = question, best, comparison
+            luck = self.luck(rule.anchor, values, self.scores)
+            best = self.best(self.merits(rule.anchor, values, luck))
+            self._compared = question, best, self.against(rule, values, self.scores, self.complete, best, luck)
         return self._compared[1:]
 
     def estimates(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:

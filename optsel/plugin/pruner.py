@@ -1,13 +1,15 @@
 """An Optuna pruner that races subsets on paired folds."""
 
 import copy
+from typing import Any
 
 import numpy as np
 from optuna import Study
 from optuna.pruners import BasePruner
 from optuna.trial import FrozenTrial
 
-from optsel.plugin.equivalence import Rule
+from optsel.plugin.equivalence import CLEAR_ERRORS, Anchor, Rule
+from optsel.plugin.search_space import SearchSpace
 from optsel.plugin.history import History, added_at, history_of
 from optsel.store.trial_attrs import subset_of
 
@@ -80,4 +82,14 @@ class FoldPruner(BasePruner):
 
         best, comparison = history.compare(self.rule, values)
         allowance = comparison.allowance(cost)
+        if self.rule.anchor is not None and history.space is not None:
+            allowance = self._beside_anchor(self.rule.anchor, history.space, mask, allowance, noise * np.sqrt(2 / len(scores)))
         return bool(hope < values[peer] - 1e-12 * abs(values[peer]) and hope < values[best] - allowance)
+
+    def _beside_anchor(self, anchor: Anchor, space: SearchSpace, mask: int, allowance: Any, error: float) -> Any:
+        """A subset that only adds to the anchor, or is smaller, matters only if it wins by more than luck."""
+        if mask & anchor.mask == anchor.mask != mask:
+            return -CLEAR_ERRORS * error
+        if space.size(space.on(mask)) < anchor.size:
+            return allowance - CLEAR_ERRORS * error
+        return allowance

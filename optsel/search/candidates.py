@@ -17,7 +17,8 @@ _FIRST_BLOCK = 8
 _TINY_SAMPLE = 200  # Rows, below which the filter confirms too little to go by.
 _MOST_NOISE = 0.6  # Among the tentative columns that join.
 _NOISE_PER_LUCKY_COLUMN = 20
-_FEWEST_CANDIDATES = 3
+# With more columns than its few rows, the filter misses so much that more of the next best join.
+_FEWEST_CANDIDATES, _FEWEST_OF_MANY = 3, 100
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ def by_relevance(full: SearchSpace, report: pd.DataFrame, n_rows: int, keep_all:
     kept = np.array([is_kept[members].any() for members in full.members], dtype=bool)
     strength = np.array([evidence[members].max() for members in full.members])
     order = np.lexsort((-strength, ~kept))
-    count = max(int(kept.sum()), min(_FEWEST_CANDIDATES, int(np.isfinite(strength).sum())))
+    fewest = _FEWEST_OF_MANY if n_rows < min(_TINY_SAMPLE, len(full)) else _FEWEST_CANDIDATES
+    count = max(int(kept.sum()), min(fewest, int(np.isfinite(strength).sum())))
     while not (narrowed := _merged(full, [[i] for i in sorted(order[:count])])).is_satisfiable():
         count += 1 + count // 8
     return narrowed

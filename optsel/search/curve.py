@@ -25,7 +25,8 @@ from optsel.search.sizing import Sizing, next_size
 # A costly model tries every ranking at these sizes only, and goes on with the best.
 _TRIAL_SIZES = (3, 11)
 # The curve ends this many sizes after its last gain, but not before a joint effect of several columns could show.
-_PATIENCE, _SHORTEST = 2, 8
+# On few rows it is noisier, and cheap.
+_PATIENCE, _PATIENCE_ON_FEW_ROWS, _FEW_ROWS, _SHORTEST = 2, 4, 400, 12
 _REFINEMENTS = 2
 
 Contender = tuple[str, Objective]
@@ -40,6 +41,8 @@ class Choice:
     size: int
     scores: dict[int, float]
     expected: float
+    loss: float
+    price: float
 
 
 @dataclass(frozen=True)
@@ -81,15 +84,16 @@ class Contest:
             if self.sizing.best_size(own) == best:
                 break
         size, scores = self.sizing.best_size(own), {size: float(own[size][0, :, 0].mean()) for size in sorted(own)}
-        return Choice(ranking, objective, size, scores, scores[size] - self.sizing.luck_of_choosing(results))
+        expected, loss = scores[size] - self.sizing.luck_of_choosing(results), float(own[size][0, :, 1].mean())
+        return Choice(ranking, objective, size, scores, expected, loss, self.sizing.price(results))
 
     def _ascend(self, contenders: Sequence[Contender]) -> dict[int, np.ndarray]:
         results: dict[int, np.ndarray] = {}
-        size = self._sizes[0]
+        size, patience = self._sizes[0], _PATIENCE_ON_FEW_ROWS if self.sizing.n_rows < _FEW_ROWS else _PATIENCE
         while True:
             results[size] = self._results(contenders, size)
             n_since_gain = len(results) - 1 - int(self.sizing.merits(results).max(axis=1).argmax())
-            has_turned = n_since_gain >= _PATIENCE and size >= _SHORTEST
+            has_turned = n_since_gain >= patience and size >= _SHORTEST
             if size == self._sizes[-1] or has_turned or self.clock.seconds_left <= 0:
                 return results
             size = min(next_size(size), self._sizes[-1])

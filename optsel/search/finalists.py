@@ -64,7 +64,9 @@ def _next_finalist(leaderboard: Leaderboard, rule: Rule, attempted: np.ndarray) 
         if is_anchor.any():
             return leaderboard.top_of(is_anchor)
     if count < _LEADERS and waiting.any():
-        return leaderboard.top_of(waiting)
+        leader = leaderboard.top_of(waiting)
+        if rule.anchor is None or count == 0 or leaderboard.merits[leader] > leaderboard.merits[leaderboard.best]:
+            return leader
     smaller = _smaller(leaderboard, attempted)
     if count < _WITH_SMALLER and smaller:
         return smaller[0]

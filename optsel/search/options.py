@@ -25,9 +25,10 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
 from optsel.store.schema import Budget, Prior
 
-# The automatic budget: this many trials and one for each switch of the first seed, up to a most, and more for each
-# hyperparameter. A few switches make few subsets and quick fits, and get the most.
-_LEAST_TRIALS, _MOST_TRIALS, _TRIALS_PER_PARAMETER, _FEW_SWITCHES = 20, 60, 15, 8
+# The automatic budget. The curve has done most of the work, so it is a few trials and one for each switch of its pick;
+# the most where few switches make few subsets; and the least where fits are costly.
+_LEAST_TRIALS, _MOST_TRIALS, _FEW_SWITCHES, _CELLS_FOR_TRIALS = 16, 60, 8, 700_000
+_TRIALS_PER_PARAMETER = 15
 # Limits that leave room for at most this many switches set the size, so the work is to find good columns.
 # Otherwise it is to shed them. The shares are those of the trials spent on shedding.
 _TIGHT, _SHARE_IF_TIGHT, _SHARE_IF_LOOSE = 12, 0.2, 0.85
@@ -135,15 +136,18 @@ class Options:
             return RelevanceFilter(random_state=seed, n_jobs=n_jobs)
         return None if self.relevance is None else clone(self.relevance)
 
-    def total_trials(self, space: SearchSpace, anchor: Anchor | None) -> int:
+    def total_trials(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> int:
+        """`n_rows` is what each fit trains on."""
         if self.is_exhaustive:
             count = count_subsets(space)
             return count if self.n_trials == "auto" else min(count, int(self.n_trials))
         if self.n_trials != "auto":
             return int(self.n_trials)
         trials = _MOST_TRIALS
-        if anchor is not None and len(space) > _FEW_SWITCHES:
-            trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count())
+        if anchor is not None:
+            if len(space) > _FEW_SWITCHES:
+                trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count())
+            trials = min(trials, max(_LEAST_TRIALS, _CELLS_FOR_TRIALS // (n_rows * anchor.size)))
         trials += _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 

@@ -24,7 +24,7 @@ from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
 _METHOD = 2
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
-_ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 3000, 10
+_ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Below this many rows, the luck of the split is large enough to need two new ones.
 _SMALL = 500
 # Predicting is cheap, and the validation rows decide how noisy a score is.
@@ -80,7 +80,7 @@ class Problem:
 
     def guided(self, curve: Curve | None, space: SearchSpace) -> "Problem":
         """With the model and the first choice that the plan settled on."""
-        return replace(self, curve=curve, rule=replace(self.rule, anchor=Anchor.of(curve, space)))
+        return replace(self, curve=curve, rule=self.rule.anchored(curve, space))
 
     @property
     def learner(self) -> Learner:
@@ -134,7 +134,7 @@ class Problem:
                 folds = self._placed(make_folds(as_many_as_fit(5, self.data), self.data, self.seed))
         folds = folds[::-1]  # In time, the last is most like the whole.
         validated = np.cumsum([len(test) for _, test in folds])
-        return folds[: max(2, np.searchsorted(validated, _ROWS_FOR_CURVE) + 1)]
+        return folds[: max(2, int(np.searchsorted(validated, _ROWS_FOR_CURVE)) + 1)]
 
     def ranking_fold(self) -> Fold:
         """The rows that the final ranking reads, and none to validate."""

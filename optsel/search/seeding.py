@@ -68,6 +68,7 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         scores=[[size + len(space.always), score] for size, score in choice.scores.items()],
         expected=choice.expected,
         luck=luck,
+        price=choice.price,
         shrink=shrink,
         seeds=seeds,
         widened=widened,
@@ -113,8 +114,10 @@ def _flattery(
 ) -> tuple[float, float]:
     """What the chosen columns gain from having seen the validation rows: in score, and in calibration slope."""
     objective = choice.objective
-    seen = np.mean([score_fold(data, [(objective, columns)], fold)[0, 0] for fold in folds])
-    luck = float(np.nan_to_num(seen - choice.scores[choice.size]))
+    score, loss = np.mean([score_fold(data, [(objective, columns)], fold)[0] for fold in folds], axis=0)
+    # A score that is perfect either way cannot show it, but the smooth loss does.
+    by_loss = (choice.loss - loss) * (objective.scoring.span(data) or 0) / 2
+    luck = float(np.nan_to_num(np.fmax(score - choice.scores[choice.size], by_loss)))
     rows = np.concatenate([test for _, test in folds])
     if data.target.IS_CONTINUOUS or not objective.learner.IS_BUILT_IN or len(rows) >= _ROWS_FOR_NO_SHRINK:
         return luck, 1.0

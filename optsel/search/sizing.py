@@ -14,7 +14,7 @@ Results = Mapping[int, np.ndarray]
 
 # What e times as many columns must gain near the usual size, as a share of the way from chance to perfect.
 # It follows the noise of a score, which falls with the root of the rows, within these bounds.
-_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.35, 0.005, 0.02
+_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.3, 0.007, 0.018
 _USUAL_SIZE = 8
 # The smooth loss steadies a metric that counts or ranks, and still tells models apart where that one is perfect.
 _SHARE_OF_LOSS = 0.4
@@ -42,14 +42,25 @@ class Sizing:
     def _merits_by_fold(self, results: Results) -> np.ndarray:
         sizes = np.array(sorted(results))
         scores, losses = np.moveaxis(np.array([results[size] for size in sizes]), 3, 0)
-        span = self.span or abs(np.nan_to_num(scores.mean(axis=2), nan=-np.inf).max()) or 1.0
+        span = self._span(results)
         merits = scores / span
         if np.isfinite(losses[np.isfinite(scores)]).all():
             merits = (1 - _SHARE_OF_LOSS) * merits - _SHARE_OF_LOSS * losses
-        if self.rule.tolerance == "auto":
-            price = np.clip(_PRICE / np.sqrt(self.n_rows), _LEAST_PRICE, _MOST_PRICE)
-            merits = merits - 2 * price * np.sqrt(sizes / _USUAL_SIZE)[:, None, None]
+        merits = merits - self.price(results) / span * np.sqrt(sizes)[:, None, None]
         return np.asarray(np.where(np.isfinite(merits), merits, -np.inf))
+
+    def _span(self, results: Results) -> float:
+        if self.span:
+            return self.span
+        means = np.array([found[:, :, 0].mean(axis=1) for found in results.values()])
+        return abs(float(np.nan_to_num(np.fmax.reduce(means, axis=None)))) or 1.0
+
+    def price(self, results: Results) -> float:
+        """In the metric's units, for each unit of the root of the size. The user's own tolerance replaces it."""
+        if self.rule.tolerance != "auto":
+            return 0.0
+        share = np.clip(_PRICE / np.sqrt(self.n_rows), _LEAST_PRICE, _MOST_PRICE)
+        return float(2 * share / np.sqrt(_USUAL_SIZE) * self._span(results))
 
     def best_contender(self, results: Results) -> int:
         return _best_contender(self.merits(results))

@@ -72,6 +72,7 @@ class Curve(Record):
     """What cross-validating the selection chose. `seeds` holds positions in the space's columns; the first is its pick.
 
     `scores` pairs each size with its mean score. `luck` is how much more the pick scores on the rows that ranked it.
+    A larger subset must gain `price` for each unit by which the root of its size is larger.
     """
 
     ranking: str
@@ -79,6 +80,7 @@ class Curve(Record):
     scores: list[list[float]]
     expected: float
     luck: float
+    price: float
     shrink: float
     seeds: list[list[int]]
     widened: bool

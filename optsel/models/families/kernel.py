@@ -85,7 +85,8 @@ class _KernelModel(TableModel):
         draws = np.random.default_rng(self.random_state).standard_normal(shape, np.float32)
         self.frequencies_, self.mean_ = draws * _reach(terms, self.decay), np.average(encoded, 0, data.weight)
         self.weights_ = _solve(_features(terms, self.frequencies_), encoded - self.mean_, unit_mean(data.weight))
-        self._from_least_squares, self.calibration_ = type(data.target).from_least_squares, None
+        self._from_least_squares = type(data.target).from_least_squares
+        self.calibration_: Calibration | None = None
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
         fitted = _features(self.design_.apply(values), self.frequencies_, float) @ self.weights_
@@ -113,7 +114,7 @@ def _reach(terms: np.ndarray, decay: float) -> float:
     return float(np.sqrt(2 * decay / variance)) if variance else 0.0
 
 
-def _features(terms: np.ndarray, frequencies: np.ndarray, precision: type = np.float32) -> np.ndarray:
+def _features(terms: np.ndarray, frequencies: np.ndarray, precision: Any = np.float32) -> np.ndarray:
     """Rows by features, whose products approximate the kernel plus 1."""
     angles, count = terms.T.astype(precision) @ frequencies.astype(precision), frequencies.shape[1]
     features = np.full((len(angles), 2 * count + 1), np.sqrt(count), precision)
