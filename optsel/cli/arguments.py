@@ -51,6 +51,13 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _tolerance(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text  # The search knows which words it takes.
+
+
 def _add_list(group: Any, flag: str, metavar: str, text: str) -> None:
     group.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
 
@@ -67,7 +74,12 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     search.add_argument(
         "--fdr", type=float, default=0.05, help="the filter's false discovery rate (default: %(default)s)"
     )
-    search.add_argument("--tolerance", type=float, metavar="SCORE", help="how much worse still counts as good")
+    search.add_argument(
+        "--model", choices=["auto", "linear", "trees"], default="auto", help="default: chosen from the data"
+    )
+    search.add_argument(
+        "--tolerance", type=_tolerance, default="auto", metavar="SCORE", help="what is lost at most, as in 0.01 or 1%%"
+    )
     search.add_argument("--min-features", type=int, default=1, metavar="N", help="the fewest columns to select")
     search.add_argument("--max-features", type=int, metavar="N", help="the most columns to select")
     _add_list(search, "--always", "COL", "columns to keep in every subset")

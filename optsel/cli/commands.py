@@ -99,10 +99,11 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
 def _search(args: Namespace, name: str | None) -> SubsetSearch:
     return SubsetSearch(
+        None if args.model == "auto" else args.model,
         scoring=args.scoring,
         cv=args.folds,
         relevance="auto" if args.fdr == RelevanceFilter().fdr else RelevanceFilter(args.fdr, random_state=args.seed),
-        tolerance="auto" if args.tolerance is None else args.tolerance,
+        tolerance=args.tolerance,
         n_trials="auto" if args.trials is None else args.trials,
         timeout=args.timeout,
         min_features=args.min_features,

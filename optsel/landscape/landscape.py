@@ -23,6 +23,7 @@ from optsel.store.storage import open_store
 from optsel.store.studies import find_search
 from optsel.store.trial_attrs import error_of
 
+WIDENED = "The columns that the filter kept scored clearly below all columns, so the search used all of them."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
 
 

@@ -26,6 +26,8 @@ class Learner(ABC):
 
     # A built-in learner runs in threads, and may be fitted on a sample of a tall table.
     IS_BUILT_IN: ClassVar[bool] = True
+    # Scales what each further column must gain.
+    PRICE_FACTOR: ClassVar[float] = 1.0
     # Those of `families.rankings` that may suit it.
     RANKINGS: ClassVar[tuple[str, ...]] = ("forward", "lasso", "cautious forward", "trees")
 
@@ -37,6 +39,11 @@ class Learner(ABC):
     def final_cost(self) -> float:
         """How many of the search's fits on as many rows the final one takes."""
         return 1
+
+    @property
+    def finds_interactions(self) -> bool:
+        """Whether it can use columns that tell nothing one by one."""
+        return False
 
     def parameter_names(self) -> list[str] | None:
         """What can be tuned; None if any name may work."""

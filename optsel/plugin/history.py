@@ -180,7 +180,13 @@ class History:
         return np.asarray(values - luck - anchor.price * np.maximum(np.sqrt(self.sizes) - np.sqrt(anchor.size), 0))
 
     def against(
-        self, rule: Rule, values: np.ndarray, scores: np.ndarray, eligible: np.ndarray, best: int, luck: np.ndarray | None
+        self,
+        rule: Rule,
+        values: np.ndarray,
+        scores: np.ndarray,
+        eligible: np.ndarray,
+        best: int,
+        luck: np.ndarray | None,
     ) -> Comparison:
         is_smaller = self.sizes < (0 if rule.anchor is None or luck is None else rule.anchor.size)
         luck = np.zeros(len(values)) if luck is None else luck

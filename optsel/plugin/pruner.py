@@ -9,8 +9,8 @@ from optuna.pruners import BasePruner
 from optuna.trial import FrozenTrial
 
 from optsel.plugin.equivalence import CLEAR_ERRORS, Anchor, Rule
-from optsel.plugin.search_space import SearchSpace
 from optsel.plugin.history import History, added_at, history_of
+from optsel.plugin.search_space import SearchSpace
 from optsel.store.trial_attrs import subset_of
 
 # Enough finished trials to estimate the folds' noise, and few enough to resemble the one at hand.
@@ -83,7 +83,9 @@ class FoldPruner(BasePruner):
         best, comparison = history.compare(self.rule, values)
         allowance = comparison.allowance(cost)
         if self.rule.anchor is not None and history.space is not None:
-            allowance = self._beside_anchor(self.rule.anchor, history.space, mask, allowance, noise * np.sqrt(2 / len(scores)))
+            allowance = self._beside_anchor(
+                self.rule.anchor, history.space, mask, allowance, noise * np.sqrt(2 / len(scores))
+            )
         return bool(hope < values[peer] - 1e-12 * abs(values[peer]) and hope < values[best] - allowance)
 
     def _beside_anchor(self, anchor: Anchor, space: SearchSpace, mask: int, allowance: Any, error: float) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from optsel.analysis.assessment import LEVEL, Assessment
 from optsel.data.names import counted
-from optsel.landscape.landscape import Landscape
+from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.report.metric_names import metric_name, metric_scale
 from optsel.report.text import name, names, number
 
@@ -28,8 +28,8 @@ def findings(landscape: Landscape, assessment: Assessment | None) -> list[Findin
         waiting = "No trial has finished yet, so no columns are chosen and no score on new data is known."
         return [Finding("There is no result yet.", f"{waiting} {_relevance(landscape)}".strip(), True), *leaks]
     if nothing_found(landscape, assessment):
-        return [_nothing(landscape, assessment), *leaks, _new_rows(assessment)]
-    found = [*leaks, *_doubts(landscape, assessment), _choice(landscape), _new_rows(assessment)]
+        return [_nothing(landscape, assessment), *leaks, _new_rows(landscape, assessment)]
+    found = [*leaks, *_doubts(landscape, assessment), _choice(landscape), _new_rows(landscape, assessment)]
     return [*found, *_stability(landscape, assessment), _stand_ins(landscape)]
 
 
@@ -54,7 +54,17 @@ def reason_for_choice(landscape: Landscape) -> str:
         return f"Trial {chosen['trial']} was chosen because of {name(f'select={landscape.select!r}')}."
     least = "cheapest" if "cost" in chosen else "smallest"
     metric, tolerance = _metric(landscape.metric), number(landscape.tolerance, 2)
-    if chosen["trial"] == best["trial"]:
+    curve = landscape.curve
+    if (
+        curve is not None
+        and curve.sets_size
+        and chosen["columns"] == tuple(landscape.columns[j] for j in curve.seeds[0])
+    ):
+        why = (
+            f"with the columns ranked inside each fold, more than {chosen['size']:,} did not gain enough on the "
+            "other rows, and no trial beat these by more than luck could"
+        )
+    elif chosen["trial"] == best["trial"]:
         rival = "cheaper" if "cost" in chosen else "smaller"
         why = f"it has the best {metric}, and no {rival} subset was shown to be within the tolerance of {tolerance}"
     else:
@@ -126,9 +136,11 @@ def _choice(landscape: Landscape) -> Finding:
     lead += " was chosen." if chosen["size"] == 1 else " were chosen."
     price = f", at a cost of {number(chosen['cost'])}," if "cost" in chosen else ""
     detail = (
-        f"A model on {names(chosen['columns'], 20)}{price} scored about as well "
-        f"as the best of {counted(len(landscape.subsets()), 'trial')}. {_relevance(landscape)}"
+        f"A model on {names(chosen['columns'], 20)}{price} is expected to do about as well as any of the "
+        f"{counted(len(landscape.subsets()), 'subset')} tried. {_relevance(landscape)}"
     )
+    if landscape.curve is not None and landscape.curve.widened:
+        detail += f" {WIDENED}"
     return Finding(lead, detail.strip())
 
 
@@ -141,7 +153,14 @@ def _relevance(landscape: Landscape) -> str:
     return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{errors}."
 
 
-def _new_rows(assessment: Assessment | None) -> Finding:
+def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
+    expected = landscape.expected_score()
+    if assessment is None and not math.isnan(expected):
+        detail = (
+            "This comes from cross-validating the selection, and has no interval: an assessment gives one to quote. "
+            "The scores below come from the rows that guided the search, so they are optimistic."
+        )
+        return Finding(f"On new rows, expect {_metric(landscape.metric)} of roughly {number(expected)}.", detail)
     if assessment is None:
         detail = "The scores below come from the rows that guided the search, so they are optimistic: quote none."
         return Finding("No score on new data is known.", detail, True)
@@ -157,6 +176,7 @@ def _new_rows(assessment: Assessment | None) -> Finding:
         "This comes from rows that the selection never saw"
         + (f", where a model scores {' and '.join(others)}." if others else "."),
         "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
+        "" if math.isnan(expected) else f"The search's own cross-validation expected {number(expected)}.",
         metric_scale(assessment.metric),
         _in_cases(assessment),
         _other_rule(assessment),

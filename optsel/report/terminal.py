@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from optsel.analysis.assessment import Assessment
 from optsel.data.names import listed
-from optsel.landscape.landscape import Landscape
+from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.report.text import visible
 from optsel.store.schema import Settings
 
@@ -44,9 +44,14 @@ def selection(landscape: Landscape) -> list[str]:
         + (f", and {len(tentative):,} tentative" if tentative else "")
         + (f": {listed(relevant)}" if relevant else ""),
         f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
+        f"Model: {landscape.model}",
         f"Search score: {landscape.metric} {chosen['score']:.4g} (optimistic), tolerance {landscape.tolerance:.2g}, "
         f"{len(landscape.subsets()):,} trials",
     ]
+    if not math.isnan(expected := landscape.expected_score()):
+        lines.append(f"Expected on new rows: {landscape.metric} {expected:.3g}, by cross-validating the selection")
+    if landscape.curve is not None and landscape.curve.widened:
+        lines.append(WIDENED)
     first, *others = landscape.alternatives()
     for other in others[:_MOST_ALTERNATIVES]:
         lines.append(f"As good: {listed(sorted(other - first))} in place of {listed(sorted(first - other))}")
@@ -82,6 +87,9 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
         "metric": settings.metric,
         "n_trials": len(landscape.subsets()),
         "tolerance": landscape.tolerance,
+        "model": landscape.model,
+        "widened": landscape.curve is not None and landscape.curve.widened,
+        "expected_score": _finite(landscape.expected_score()),
         "optimistic_score": float(chosen["score"]),
         "assessment": None if assessment is None else _assessed(assessment),
         "study_name": landscape.study_name,
@@ -91,11 +99,12 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
 
 
 def _assessed(assessment: Assessment) -> dict[str, Any]:
-    def number(value: float) -> float | None:
-        return value if math.isfinite(value) else None
+    figures = {name: _finite(getattr(assessment, name)) for name in ("score", "score_all", "score_none", "stability")}
+    return figures | {"score_interval": list(map(_finite, assessment.score_interval)), "summary": assessment.summary()}
 
-    figures = {name: number(getattr(assessment, name)) for name in ("score", "score_all", "score_none", "stability")}
-    return figures | {"score_interval": list(map(number, assessment.score_interval)), "summary": assessment.summary()}
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def _with_status(landscape: Landscape, status: str) -> list[str]:

@@ -26,20 +26,22 @@ class Candidates:
     """The columns that a ranking may use.
 
     The filter saw the validation rows too. Columns that it let in on weak evidence may owe that to those very rows, so
-    a fold takes as many, `n_lucky`, from all `others` by its own rows.
+    a fold takes as many, `n_lucky`, from all `others` by its own rows. With `sure_first` they are ranked last: given
+    rows enough, a column that the filter could not confirm is most often the luckiest of the noise.
     """
 
     always: list[int]
     sure: list[int]
     others: list[int] = field(default_factory=list)
     n_lucky: int = 0
+    sure_first: bool = False
 
     @classmethod
     def all_of(cls, space: SearchSpace) -> "Candidates":
         return cls(space.always, space.switched_columns)
 
     @classmethod
-    def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame) -> "Candidates":
+    def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame, n_rows: int) -> "Candidates":
         is_confirmed = (report["status"] == "confirmed").to_numpy()
         is_usable = np.isfinite(report["evidence"].to_numpy(float))
         sure = [column for members in narrowed.members if is_confirmed[members].any() for column in members]
@@ -48,7 +50,16 @@ class Candidates:
                 narrowed.switched_columns
             ).difference(sure)
         )
-        return cls(full.always, sure, others, len(narrowed.switched_columns) - len(sure))
+        return cls(full.always, sure, others, len(narrowed.switched_columns) - len(sure), n_rows >= _TINY_SAMPLE)
+
+    def within(self, space: SearchSpace) -> "Candidates":
+        """For the final ranking, which takes the filter's own lucky ones."""
+        others = sorted(set(space.switched_columns).difference(self.sure))
+        return replace(self, others=others, n_lucky=len(others))
+
+    def by_confidence(self, order: list[int]) -> list[int]:
+        sure = set(self.sure)
+        return sorted(order, key=lambda column: column not in sure) if self.sure_first else order
 
     def in_order(self, data: Dataset, rows: np.ndarray, seed: int) -> list[int]:
         """By their association with the target on these rows."""

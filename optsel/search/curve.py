@@ -28,6 +28,7 @@ _TRIAL_SIZES = (3, 11)
 # On few rows it is noisier, and cheap.
 _PATIENCE, _PATIENCE_ON_FEW_ROWS, _FEW_ROWS, _SHORTEST = 2, 4, 400, 12
 _REFINEMENTS = 2
+_TIE = 0.003  # As a share of the way from chance to perfect.
 
 Contender = tuple[str, Objective]
 
@@ -72,7 +73,7 @@ class Contest:
         results = self._ascend(contenders)
         if not np.isfinite(self.sizing.merits(results)).any():
             return None
-        winner = self.sizing.best_contender(results)
+        winner = self._most_versatile(contenders, results, self.sizing.best_contender(results))
         ranking, objective = contenders[winner]
         own = {size: found[winner : winner + 1] for size, found in results.items()}
         for _ in range(_REFINEMENTS):
@@ -86,6 +87,19 @@ class Contest:
         size, scores = self.sizing.best_size(own), {size: float(own[size][0, :, 0].mean()) for size in sorted(own)}
         expected, loss = scores[size] - self.sizing.luck_of_choosing(results), float(own[size][0, :, 1].mean())
         return Choice(ranking, objective, size, scores, expected, loss, self.sizing.price(results))
+
+    def _most_versatile(self, contenders: Sequence[Contender], results: dict[int, np.ndarray], winner: int) -> int:
+        """Of learners that tie on the pick, one that finds interactions can also see other subsets that do as well."""
+        ranking, objective = contenders[winner]
+        merits = self.sizing.merits(results)
+        at_pick = merits[merits[:, winner].argmax()]
+        rivals = [
+            i for i, (name, other) in enumerate(contenders) if name == ranking and other.learner.finds_interactions
+        ]
+        if objective.learner.finds_interactions or not rivals:
+            return winner
+        rival = max(rivals, key=at_pick.__getitem__)
+        return rival if at_pick[rival] >= at_pick[winner] - _TIE else winner
 
     def _ascend(self, contenders: Sequence[Contender]) -> dict[int, np.ndarray]:
         results: dict[int, np.ndarray] = {}
@@ -129,7 +143,7 @@ def rank_columns(
 ) -> dict[str, list[int]]:
     seed, view = objective.learner.seed, view_of(data, fold, objective.learner.balance)
     columns = candidates.in_order(data, fold[0], seed)
-    return {name: rank(name, view, columns, candidates.always, seed) for name in rankings}
+    return {name: candidates.by_confidence(rank(name, view, columns, candidates.always, seed)) for name in rankings}
 
 
 def prefix(space: SearchSpace, order: list[int], size: int) -> list[int]:

@@ -26,9 +26,9 @@ from optsel.relevance.filter import RelevanceFilter
 from optsel.store.schema import Budget, Prior
 
 # The automatic budget. The curve has done most of the work, so it is a few trials and one for each switch of its pick;
-# the most where few switches make few subsets; and the least where fits are costly.
+# the most where few switches or a small pick make alternatives easy to find; and the least where fits are costly.
 _LEAST_TRIALS, _MOST_TRIALS, _FEW_SWITCHES, _CELLS_FOR_TRIALS = 16, 60, 8, 700_000
-_TRIALS_PER_PARAMETER = 15
+_SMALL_PICK, _TRIALS_PER_PARAMETER = 3, 15
 # Limits that leave room for at most this many switches set the size, so the work is to find good columns.
 # Otherwise it is to shed them. The shares are those of the trials spent on shedding.
 _TIGHT, _SHARE_IF_TIGHT, _SHARE_IF_LOOSE = 12, 0.2, 0.85
@@ -145,7 +145,7 @@ class Options:
             return int(self.n_trials)
         trials = _MOST_TRIALS
         if anchor is not None:
-            if len(space) > _FEW_SWITCHES:
+            if len(space) > _FEW_SWITCHES and anchor.size > _SMALL_PICK:
                 trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count())
             trials = min(trials, max(_LEAST_TRIALS, _CELLS_FOR_TRIALS // (n_rows * anchor.size)))
         trials += _TRIALS_PER_PARAMETER * len(self.tuning.distributions)

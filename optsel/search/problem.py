@@ -16,7 +16,7 @@ from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, m
 from optsel.models import Learner
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
-from optsel.plugin.equivalence import Anchor, Rule
+from optsel.plugin.equivalence import Rule
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.options import Options, count_subsets
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows

@@ -42,7 +42,7 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
     try:
         if report is not None:
             space = by_relevance(full, report, problem.data.n_rows)
-            candidates = Candidates.in_folds(full, space, report)
+            candidates = Candidates.in_folds(full, space, report, problem.data.n_rows)
             if not problem.options.is_exhaustive:
                 widened = candidates_fall_short(pool, folds, candidates, problem.quick_objective(objective), clock)
             if widened:
@@ -58,7 +58,7 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         return _unguided(problem, space, pool, complete=True)
 
     rankings = list(contest.orders[0])
-    orders = pool.run(rank_columns, problem.ranking_fold(), Candidates.all_of(space), rankings, objective)
+    orders = pool.run(rank_columns, problem.ranking_fold(), candidates.within(space), rankings, objective)
     seeds = _seeds(space, {name: space.switches_of(order) for name, order in orders.items()}, choice)
     in_folds = [prefix(full, fold[choice.ranking], choice.size) for fold in contest.orders]
     luck, shrink = pool.run(_flattery, choice, seeds[0], in_folds, folds)
@@ -87,7 +87,9 @@ def _contest(
     contenders = [(ranking, objectives[id(learner)]) for ranking, learner in pairs]
     ranked = rank_folds(pool, folds, candidates, list(dict(contenders)), objective, clock)
     orders = [{name: space.switches_of(order) for name, order in fold.items()} for fold in ranked]
-    sizing = Sizing(problem.rule, objective.scoring.span(problem.data), problem.data.n_rows)
+    sizing = Sizing(
+        problem.rule, objective.scoring.span(problem.data), problem.data.n_rows, objective.learner.PRICE_FACTOR
+    )
     contest = Contest(pool, folds, space, orders, sizing, clock)
     if quick.scoring is not objective.scoring and len(contenders) > 1:
         plain = replace(sizing, rule=replace(problem.rule, tolerance="auto"), span=quick.scoring.span(problem.data))

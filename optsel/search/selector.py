@@ -14,13 +14,14 @@ from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from optsel.data.names import listed, positions
 from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
-from optsel.landscape.landscape import Landscape
+from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.models import is_estimator
 from optsel.parallel.pools import open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit
@@ -41,11 +42,11 @@ class SubsetSearch(TableSelector):
     """Finds the smallest subset of columns that scores as well as the best one.
 
     Args:
-        estimator: Any scikit-learn estimator or pipeline; LightGBM sized to the data by default.
+        estimator: "linear", "trees", or any scikit-learn estimator or pipeline. By default it is chosen from the data.
         scoring: A metric's name, a scorer, or several to add up, as in "accuracy+roc_auc". ROC AUC or R² by default.
         cv: A number of folds, a splitter, or a list of (train, test) row positions.
         relevance: "auto", a `RelevanceFilter`, or None to search all columns.
-        tolerance: How much worse than the best still counts as good, in score units.
+        tolerance: How much worse than the best still counts as good: in score units, or of the loss, as in "1%".
         n_trials: The study's total, so that a rerun finishes the job.
         timeout: Seconds for this call of `fit`, the filter and the final fit included.
         min_features, max_features, always, feature_groups, costs, max_cost: See `FeatureSpace`.
@@ -59,7 +60,7 @@ class SubsetSearch(TableSelector):
         task: "classification" or "regression", where y, the estimator and the metric leave it open.
         positive_class: The class that metrics such as F1 take as positive; the last in sorted order by default.
         balance: Train on balanced classes, and correct the probabilities back.
-        max_rows: Rows for each fit of the search. "auto" samples tall tables for the default model only.
+        max_rows: Rows for each fit of the search. "auto" samples tall tables for the built-in models only.
         select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
         client: A Dask client, or its scheduler's address, to run the fits on.
         verbose: Show progress bars.
@@ -68,6 +69,8 @@ class SubsetSearch(TableSelector):
         relevance_: The fitted filter, or None.
         found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
         best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
+        expected_score_: The score to expect on new rows, from cross-validating the selection.
+        widened_: Whether the search went beyond the filter's columns, because they scored clearly below all.
         best_params_: The chosen trial's hyperparameters.
         tolerance_: The tolerance that was used.
         study_, study_name_, landscape_: The Optuna study, its full name, and its `Landscape`.
@@ -170,6 +173,11 @@ class SubsetSearch(TableSelector):
         return self.landscape_.expected_score()
 
     @property
+    def widened_(self) -> bool:
+        check_is_fitted(self, "support_")
+        return self.landscape_.curve is not None and self.landscape_.curve.widened
+
+    @property
     def classes_(self) -> np.ndarray:
         return np.asarray(self.best_estimator_.classes_)
 
@@ -220,11 +228,18 @@ class SubsetSearch(TableSelector):
             "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
             f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
             f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",
+            "" if np.isnan(self.expected_score_) else f"Expect about {self.expected_score_:.3g} on new rows.",
+            WIDENED if self.widened_ else "",
             *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
         ]
         table = landscape.features().loc[self.support_, ["role", "effect", "stand_ins"]]
         table = table.assign(stand_ins=table["stand_ins"].map(", ".join)).sort_values("effect", ascending=False)
         return " ".join(filter(None, sentences)), table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags = ClassifierTags()  # scikit-learn's checks read them wherever there is a predict_proba.
+        return tags
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Pipelines and notebooks print parameters by their own means, so the value itself has to hide the password.

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.data.names import positions
 from optsel.data.splits import Fold
-from optsel.models.families.trees import Trees
+from optsel.models.families.trees import BEST_SPLITS, Trees
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.parallel.pools import Pool
@@ -25,7 +26,7 @@ _ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94}
 _OUT_OF_REACH = 0.04
 # All columns beat the candidates if they gain this share of the way from chance to perfect, and so many errors.
 _LEAST_GAIN, _CLEAR_ERRORS = 0.01, 2.1
-_FOLDS_TO_GIVE_UP = 2
+_FOLDS_TO_GIVE_UP, _ROWS_TO_GIVE_UP = 2, 400  # With no gain at all on so many, the rest are not tried.
 _LEADERS, _MOST_SUSPECTS = 2, 10
 
 
@@ -58,7 +59,7 @@ def candidates_fall_short(
             scores[:, np.nan_to_num(scores.mean(axis=0), nan=-np.inf).argmax()] for scores in results.swapaxes(0, 1)
         )
         gain, error = mean_and_error(wide - narrow, len(folds))
-        if len(results) >= _FOLDS_TO_GIVE_UP and not gain > 0:
+        if not gain > 0 and (len(results) >= _FOLDS_TO_GIVE_UP or len(fold[1]) >= _ROWS_TO_GIVE_UP):
             return False
     return bool(gain > max(_CLEAR_ERRORS * error, _LEAST_GAIN * (span or abs(wide.mean()))))
 
@@ -76,20 +77,24 @@ def _with_and_without_others(data: Dataset, candidates: Candidates, objective: O
 def leaks(data: Dataset, prior: Prior, folds: list[Fold], seed: int) -> dict[str, str]:
     """Columns that alone predict the target almost perfectly, each with its score in words."""
     objective = _default_objective(data, folds, seed)
-    metric, found = objective.scoring.name, {}
+    metric = objective.scoring.name
     if metric not in _ALMOST_PERFECT or not prior.complete:
         return {}
-    suspects = sorted(prior.weights, key=prior.weights.__getitem__, reverse=True)[:_LEADERS]
+    ranked = sorted(prior.weights, key=prior.weights.__getitem__, reverse=True)[:_MOST_TESTED_COLUMNS]
+    position_of = dict(zip(ranked, positions(ranked, data.table.names, "The ranking")))
+    closest = by_association(data, folds[0][0], list(position_of.values()), seed)[:1]
+    suspects = list(dict.fromkeys([*ranked[:_LEADERS], *(data.table.names[column] for column in closest)]))
+    scores = {}
     for name in suspects:
-        position = data.table.names.index(name)
+        scores[name] = _alone(data, objective, data.table.names.index(name), folds)
+        if scores[name] >= _ALMOST_PERFECT[metric] and len(suspects) < _MOST_SUSPECTS:
+            # A leak's copies rank low, because it takes all the credit.
+            suspects += [other for other in prior.similar.get(name, ()) if other not in suspects]
+    for name, column in position_of.items():
         # Trees miss what being filled in at all tells, where the entries are few and varied.
-        by_its_gaps = data.target.score_of_flag(np.isnan(data.table.values[:, position]))
-        score = max(_alone(data, objective, position, folds), by_its_gaps)
-        if score >= _ALMOST_PERFECT[metric]:
-            found[name] = f"{metric} {score:.3f}"
-            if len(suspects) < _MOST_SUSPECTS:  # A leak's copies rank low, because it takes all the credit.
-                suspects += [other for other in prior.similar.get(name, ()) if other not in suspects]
-    return found
+        if (is_missing := np.isnan(data.table.values[:, column])).any():
+            scores[name] = max(scores.get(name, 0), data.target.score_of_flag(is_missing))
+    return {name: f"{metric} {score:.3f}" for name, score in scores.items() if score >= _ALMOST_PERFECT[metric]}
 
 
 def _default_objective(data: Dataset, folds: list[Fold], seed: int) -> Objective:
@@ -100,7 +105,7 @@ def _default_objective(data: Dataset, folds: list[Fold], seed: int) -> Objective
 def _alone(data: Dataset, objective: Objective, position: int, folds: list[Fold]) -> float:
     scores = []
     for fold in folds:
-        scores.append(objective.score(data, [position], {}, fold))
+        scores.append(objective.score(data, [position], BEST_SPLITS, fold))
         if not np.mean(scores) > _ALMOST_PERFECT[objective.scoring.name] - _OUT_OF_REACH:
             break
     return float(np.mean(scores))

@@ -8,18 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optsel.plugin.equivalence import Rule
+from optsel.plugin.equivalence import Rule, mean_and_error
 
 Results = Mapping[int, np.ndarray]
 
 # What e times as many columns must gain near the usual size, as a share of the way from chance to perfect.
 # It follows the noise of a score, which falls with the root of the rows, within these bounds.
-_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.3, 0.007, 0.018
+_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.28, 0.0065, 0.021
 _USUAL_SIZE = 8
 # The smooth loss steadies a metric that counts or ranks, and still tells models apart where that one is perfect.
 _SHARE_OF_LOSS = 0.4
 # A contender is judged by its few best sizes together, since one alone is often luck.
 _SIZES_JUDGED = 4
+# Two sizes are compared precisely if the standard error is below this. The larger then gives way if it wins by a hair.
+# A noisier curve peaks early by chance, so up to the usual size, the smaller must win by errors beyond that.
+_PRECISE, _HAIR, _NOISY_ERRORS = 0.01, 0.25, 2.0
+_MOST_INDEPENDENT_FOLDS = 5
 _GROWTH = 1.37
 
 
@@ -34,6 +38,7 @@ class Sizing:
     rule: Rule
     span: float | None
     n_rows: int
+    price_factor: float
 
     def merits(self, results: Results) -> np.ndarray:
         """Sizes, in order, by contenders. Higher is better, and a failure is lowest."""
@@ -59,7 +64,7 @@ class Sizing:
         """In the metric's units, for each unit of the root of the size. The user's own tolerance replaces it."""
         if self.rule.tolerance != "auto":
             return 0.0
-        share = np.clip(_PRICE / np.sqrt(self.n_rows), _LEAST_PRICE, _MOST_PRICE)
+        share = self.price_factor * np.clip(_PRICE / np.sqrt(self.n_rows), _LEAST_PRICE, _MOST_PRICE)
         return float(2 * share / np.sqrt(_USUAL_SIZE) * self._span(results))
 
     def best_contender(self, results: Results) -> int:
@@ -67,11 +72,17 @@ class Sizing:
 
     def best_size(self, results: Results) -> int:
         """For one contender. Under the user's own tolerance, the smallest size that comes within it of the best."""
-        sizes = sorted(results)
-        if self.rule.tolerance == "auto":
-            return sizes[int(self.merits(results)[:, 0].argmax())]
-        scores = np.nan_to_num([results[size][0, :, 0].mean() for size in sizes], nan=-np.inf)
-        return sizes[int(np.argmax(scores >= scores.max() - self.rule.stated_tolerance(scores.max())))]
+        sizes = np.array(sorted(results))
+        if self.rule.tolerance != "auto":
+            scores = np.nan_to_num([results[size][0, :, 0].mean() for size in sizes], nan=-np.inf)
+            return int(sizes[np.argmax(scores >= scores.max() - self.rule.stated_tolerance(scores.max()))])
+        merits = self._merits_by_fold(results)[:, 0]
+        best, worked = merits.mean(axis=1).argmax(), np.isfinite(merits).all(axis=1)
+        gap, error = mean_and_error(merits[best] - np.where(worked[:, None], merits, np.nan), _MOST_INDEPENDENT_FOLDS)
+        too_noisy = (sizes > sizes[best]) & (sizes <= _USUAL_SIZE + 1) & (gap <= _NOISY_ERRORS * (error - _PRECISE))
+        if too_noisy.any():
+            return int(sizes[too_noisy].max())
+        return int(sizes[np.argmax(gap <= _HAIR * error * (error < _PRECISE))])
 
     def luck_of_choosing(self, results: Results) -> float:
         """How much the chosen point's score owes to being the best of many: choose without a fold, and score on it."""

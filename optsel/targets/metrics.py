@@ -1,5 +1,6 @@
 """The commonest metrics, without the input checks that cost scikit-learn's more than a small fit does."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,19 +11,25 @@ Weight = np.ndarray | None
 
 
 def _area(positive: np.ndarray, confidence: np.ndarray, weight: Weight) -> float:
-    _, level = np.unique(confidence, return_inverse=True)
-    weight = np.ones(len(level)) if weight is None else weight
-    hits, misses = np.bincount(level, weight * positive), np.bincount(level, weight * ~positive)
-    pairs = hits.sum() * misses.sum()
-    if not pairs or np.isnan(confidence).any():
-        return np.nan
-    return float(hits @ (np.cumsum(misses) - misses / 2) / pairs)
+    """The chance that a positive row is ranked above another one, a tie counting half."""
+    hits, misses = confidence[positive], confidence[~positive]
+    order = misses.argsort()
+    misses = misses[order]
+    below, not_above = misses.searchsorted(hits, "left"), misses.searchsorted(hits, "right")
+    if weight is None:
+        wins, pairs = (below + not_above).sum(), len(hits) * len(misses)
+    else:
+        passed = np.append(0, weight[~positive][order].cumsum())
+        wins, pairs = weight[positive] @ (passed[below] + passed[not_above]), weight[positive].sum() * passed[-1]
+    return float(wins / (2 * pairs)) if pairs and not math.isnan(confidence.sum()) else np.nan
 
 
 def roc_auc(y: np.ndarray, predictions: Predictions, weight: Weight) -> float:
     """With several classes, the mean of one against the rest over those that these rows hold."""
     confidences = predictions.confidences
-    classes = [1] if confidences.shape[1] == 2 else np.unique(y if weight is None else y[weight > 0]).tolist()
+    if confidences.shape[1] == 2:
+        return _area(y == 1, confidences[:, 1], weight)
+    classes = np.unique(y if weight is None else y[weight > 0]).tolist()
     return float(np.mean([_area(y == c, confidences[:, c], weight) for c in classes]))
 
 

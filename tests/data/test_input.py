@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, PredefinedSplit, TimeSeriesSplit
+from sklearn.tree import DecisionTreeRegressor
 
 from optsel import RelevanceFilter, SubsetSearch
 from optsel.data.dataset import prepare
@@ -159,8 +160,8 @@ def test_groups_keep_a_subject_marker_from_scoring():
         pd.DataFrame({"marker": rng.normal(size=40)[subject], "noise": rng.normal(size=400)}),
         rng.normal(size=40)[subject],
     )
-    assert quick().fit(X, y).landscape_.chosen()["score"] > 0.4
-    grouped = quick().fit(X, y, groups=subject)
+    assert quick(estimator=DecisionTreeRegressor()).fit(X, y).landscape_.chosen()["score"] > 0.4
+    grouped = quick(estimator=DecisionTreeRegressor()).fit(X, y, groups=subject)
     assert grouped.landscape_.chosen()["score"] < 0.1
     assert not grouped.found_signal_
 

@@ -27,7 +27,9 @@ def target(task):
 def fold_score(data, estimator, scoring, columns=(0, 2), **options):
     learner = replace(learner_for(estimator), **options)
     objective = Objective(learner, Scoring.of(scoring, data, learner, [FOLD]))
-    return evaluate(data, objective, list(columns), {}, FOLD), learner.fit(data, list(columns), {}, FOLD[0])
+    return evaluate(data, objective, list(columns), {}, FOLD), learner.model_predictions(
+        data, list(columns), {}, FOLD
+    ).model
 
 
 @pytest.mark.parametrize("weight", [None, WEIGHT])
@@ -43,7 +45,7 @@ def fold_score(data, estimator, scoring, columns=(0, 2), **options):
         *(("regression", name) for name in ("r2", "neg_mean_squared_error", "neg_mean_absolute_error")),
     ],
 )
-def test_scores_equal_scikit_learns_on_the_model_that_users_get(task, name, own_model, weight):
+def test_scores_equal_scikit_learns_on_the_model_that_scorers_get(task, name, own_model, weight):
     X, y = target(task)
     estimator = None if not own_model else Ridge() if task == "regression" else LogisticRegression()
     score, model = fold_score(prepare(X, y, sample_weight=weight), estimator, name)

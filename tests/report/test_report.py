@@ -70,13 +70,12 @@ def test_the_opening_gives_the_columns_their_held_out_score_and_a_stand_in(awkwa
     assert f"{FORMULA} in place of {SCRIPT}" in opening or f"{SCRIPT} in place of {FORMULA}" in opening
 
 
-def test_without_an_assessment_the_opening_has_no_score_and_old_tables_go(awkward, tmp_path):
+def test_without_an_assessment_the_opening_has_only_the_expected_score_and_old_tables_go(awkward, tmp_path):
     landscape, assessment = awkward
     (tmp_path / "metrics.csv").write_text("mine")
     write_report(landscape, assessment, tmp_path)
     opening = section(write_report(landscape, None, tmp_path), "findings")
-    assert "No score on new data is known." in opening
-    assert not re.search(r"0\.\d", opening)
+    assert re.findall(r"0\.\d+", opening.replace("0.5 is", "")) == [text.number(landscape.expected_score())]
     assert not (tmp_path / "report-metrics.csv").exists()
     assert (tmp_path / "metrics.csv").read_text() == "mine"
 
@@ -128,7 +127,7 @@ def test_several_classes_and_another_rule_of_choice(tmp_path):
 def test_a_users_own_minimised_study(tmp_path):
     landscape = Landscape(own_study()[0])
     page = write_report(landscape, None, tmp_path / "new" / "folder")
-    assert "A model on a, b scored" in section(page, "findings")
+    assert "A model on a, b is expected" in section(page, "findings")
     assert "lower is better" in section(page, "method")
     (best,) = traces(figures.plot_progress(landscape), "best so far")
     assert list(best.y) == sorted(best.y, reverse=True)

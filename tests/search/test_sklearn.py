@@ -33,7 +33,6 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     "check",
     [
-        "check_dataframe_column_names_consistency",
         "check_get_feature_names_out_error",
         "check_transformer_get_feature_names_out",
         "check_transformer_get_feature_names_out_pandas",
@@ -45,6 +44,13 @@ def test_estimator_checks(estimator, check):
 )
 def test_checks_outside_the_default_set(check):
     getattr(estimator_checks, check)("SubsetSearch", SubsetSearch(n_trials=2, cv=2))
+
+
+def test_transform_checks_the_column_names_where_predict_looks_them_up():
+    class OnlyTransforms(SubsetSearch):
+        predict = predict_proba = property()
+
+    estimator_checks.check_dataframe_column_names_consistency("SubsetSearch", OnlyTransforms(n_trials=2, cv=2))
 
 
 def test_routing_brings_groups_to_the_search(table):

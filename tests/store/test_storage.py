@@ -243,9 +243,9 @@ def test_stored_studies_of_each_format_open_whole(file, tmp_path):
 
 
 def test_a_newer_format_is_refused(table, tmp_path):
-    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 2)
+    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 3)
     for attempt in (lambda: Landscape.load(tmp_path / "s.log"), lambda: search(tmp_path / "s.log").fit(*table)):
-        with pytest.raises(ValueError, match=r"format version 2.*Upgrade optsel"):
+        with pytest.raises(ValueError, match=r"format version 3.*Upgrade optsel"):
             attempt()
 
 

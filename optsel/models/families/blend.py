@@ -43,6 +43,10 @@ class Blend(Family):
     def final_cost(self) -> float:
         return max(member.final_cost for member in self._members)
 
+    @property
+    def finds_interactions(self) -> bool:
+        return any(member.finds_interactions for member in self._members)
+
     def stored(self) -> list[str]:
         return list(self.keys)
 

@@ -49,28 +49,35 @@ class Design:
         low, median, high = (
             np.nan_to_num(np.take_along_axis(ordered, at, 1))[owner] for at in (0 * last, last // 2, last)
         )
-        design = cls(owner, is_mark, levels, low, median, high, None, np.zeros_like(low), np.ones_like(low))
-        if compress:
-            design = replace(design, knee=_or_one(np.abs(design.apply(values) - median).mean(axis=1, keepdims=True)))
+        centre, scale, numbers = np.zeros_like(low), np.full_like(low, _MARK_SCALE), ~is_mark
+        design = cls(owner, is_mark, levels, low, median, high, None, centre, np.ones_like(low))
         raw = design.apply(values)
+        if compress:
+            design = replace(design, knee=_or_one(np.abs(raw - median).mean(axis=1, keepdims=True)))
+            raw[numbers] = design._compressed(raw[numbers])
         centre = raw.mean(axis=1, keepdims=True)
-        size = _or_one(np.abs(raw - centre).max(axis=1, keepdims=True))  # So that squares neither vanish nor overflow.
-        spread = np.where(high > low, size * ((raw - centre) / size).std(axis=1, keepdims=True), np.inf)
-        return replace(design, centre=centre, scale=np.where(is_mark[:, None], _MARK_SCALE, spread))
+        deviations = raw[numbers] - centre[numbers]
+        size = _or_one(np.abs(deviations).max(axis=1, keepdims=True))  # So that squares neither vanish nor overflow.
+        scale[numbers] = np.where((high > low)[numbers], size * (deviations / size).std(axis=1, keepdims=True), np.inf)
+        return replace(design, centre=centre, scale=scale)
+
+    def _compressed(self, numbers: np.ndarray) -> np.ndarray:
+        if self.knee is None:
+            return numbers
+        return np.asarray(np.arcsinh((numbers - self.median[~self.is_mark]) / self.knee[~self.is_mark]))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        cells = np.ascontiguousarray(values.T[self.owner], dtype=float)
-        terms = cells
-        if not np.isfinite(cells).all():
-            terms = np.select(
-                [np.isnan(cells), cells == np.inf, cells == -np.inf], [self.median, self.high, self.low], cells
-            )
-        if self.knee is not None:
-            terms = np.arcsinh((terms - self.median) / self.knee)
-        if self.is_mark.any():
-            marked, levels = cells[self.is_mark], self.levels[self.is_mark]
-            terms[self.is_mark] = (marked == levels) | (np.isnan(marked) & np.isnan(levels))
-        return np.asarray((terms - self.centre) / self.scale)
+        terms = np.ascontiguousarray(values.T, dtype=float)[self.owner]
+        cells, levels, numbers = terms[self.is_mark], self.levels[self.is_mark], ~self.is_mark
+        part = terms[numbers]
+        if not np.isfinite(part).all():
+            stand_ins = [self.median[numbers], self.high[numbers], self.low[numbers]]
+            part = np.select([np.isnan(part), part == np.inf, part == -np.inf], stand_ins, part)
+        terms[numbers] = self._compressed(part)
+        terms[self.is_mark] = (cells == levels) | (np.isnan(cells) & np.isnan(levels))
+        terms -= self.centre
+        terms /= self.scale
+        return terms
 
 
 def _common_levels(column: np.ndarray) -> np.ndarray:

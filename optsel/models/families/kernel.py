@@ -71,6 +71,7 @@ class NarrowKernel(Kernel):
     """Follows neighbourhoods, and so interactions of any order."""
 
     KEY, DECAY = "narrow kernel", 1.2
+    finds_interactions = True
 
 
 class _KernelModel(TableModel):

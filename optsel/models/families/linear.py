@@ -19,7 +19,7 @@ from optsel.targets.metrics import neg_log_loss
 from optsel.targets.predictions import Predictions
 
 # Least squares suggests a penalty for the logistic model. Nearly separable classes need a multiple of it.
-_MULTIPLES = (1, 5, 25)
+_MULTIPLES = (1, 8)
 _LEAST_ALPHA = 1e-4
 
 
@@ -28,6 +28,8 @@ class Linear(Family):
 
     KEY = name = "linear"
     RANKINGS = ("forward", "lasso", "cautious forward")
+
+    PRICE_FACTOR = 0.4  # Its penalty shrinks a weak column, which then does less harm than its absence.
 
     def parameter_names(self) -> list[str]:
         return ["alpha"]

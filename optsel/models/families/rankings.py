@@ -17,8 +17,8 @@ _MOST_PATHS = 6
 # With fewer rows, refitting to tell near copies apart only follows noise.
 _AMPLE_ROWS = 800
 # Trees are refitted on a fifth of the columns until they see a shortlist, and with ample rows then on a share of that.
-_SHORTLIST, _KEPT_EACH_ROUND, _FEWEST_TO_REFIT = 40, 0.6, 5
-_EXPLAINED_ROWS = 150
+_SHORTLIST, _KEPT_EACH_ROUND, _FEWEST_TO_REFIT = 40, 0.55, 6
+_EXPLAINED_ROWS = 128
 _ROUNDING = 1e-9
 
 

@@ -32,16 +32,19 @@ _FEW_ROWS = 500
 _LEAVES_THAT_FIT = 15
 # Bins are found from this many quantiles of each column, which all subsets share, instead of from its rows.
 _LANDMARKS, _MOST_LANDMARK_LEVELS = 400, 60
-# The final model: in rounds times the learning rate, its longest training and how long it waits for a gain.
-_LONGEST_TRAINING, _PATIENCE = 50, 1.5
+# The final model: in rounds times the learning rate, its longest training and how long it waits for a gain,
+# which must be this share of the loss.
+_LONGEST_TRAINING, _PATIENCE, _LEAST_GAIN = 50, 1.5, 0.0005
 _RATE, _ROWS_AT_THAT_RATE, _HIGHEST_RATE = 0.08, 30_000, 0.25
 _MOST_COLUMNS_PER_TREE = 300
+
+BEST_SPLITS = {"extra_trees": False, "learning_rate": 0.25}
 
 
 class Trees(Family):
     KEY, name = "trees", "LightGBM"
     RANKINGS = ("trees",)
-    final_cost = 12
+    final_cost, finds_interactions = 12, True
 
     def parameter_names(self) -> list[str]:
         return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
@@ -66,9 +69,9 @@ class Trees(Family):
 
     def shap_importance(self, view: FoldView, columns: list[int], explained: np.ndarray) -> np.ndarray:
         """In trees that take the best splits: random ones would lend every column some weight."""
-        params = _quick_params(view.target, len(columns), self.seed) | {"extra_trees": False}
+        params = _quick_params(view.target, len(columns), self.seed) | BEST_SPLITS
         if len(view.train) < _FEW_ROWS:
-            params |= {"n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
+            params |= {"learning_rate": 0.18, "n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
         return booster_importance(booster, view.table.cells(explained, columns), None)
@@ -88,46 +91,53 @@ class Trees(Family):
         final = _final_params(data.target, len(columns), self.seed) | dict(params)
         if not views:
             return table_reader(data.target)(**final), []
-        native = {name: value for name, value in final.items() if name not in {"n_estimators", *_WRAPPER_ONLY}}
-        native |= lightgbm_objective(data.target) | {"feature_pre_filter": False}
-        boosters = _validated_boosters(data, views, native)
-        if "n_estimators" in params:
-            for booster in boosters * params["n_estimators"]:
-                booster.update()
-        else:
-            final["n_estimators"] = self._best_rounds(boosters, final["learning_rate"])
+        # Random thresholds suit smooth effects on few rows, but not steps.
+        variants = [final, final | {"extra_trees": False}] if final.get("extra_trees") and not params else [final]
+        whole = _binned(data, views[0].level, final)
+        trained = [self._trained(whole, data, views, variant, "n_estimators" in params) for variant in variants]
+        _, final, boosters = min(trained, key=lambda found: found[0])
         answers = [_answers(booster, view, columns, final["n_estimators"]) for booster, view in zip(boosters, views)]
         return table_reader(data.target)(**final), answers
 
-    def _best_rounds(self, boosters: list[lgb.Booster], rate: float) -> int:
-        """Boost every fold in step until their mean loss has stopped falling."""
+    def _trained(
+        self, whole: lgb.Dataset, data: Dataset, views: Sequence[FoldView], final: dict[str, Any], has_rounds: bool
+    ) -> tuple[float, dict[str, Any], list[lgb.Booster]]:
+        """Boost every fold in step until their loss has stopped falling. Returns that loss, and the rounds it took."""
+        boosters = [_validated_booster(whole, data, view, _native(final, data.target)) for view in views]
         losses: list[float] = []
-        started = time.monotonic()
-        for done in range(1, int(_LONGEST_TRAINING / rate) + 2):
+        started, rate = time.monotonic(), final["learning_rate"]
+        for done in range(1, (final["n_estimators"] if has_rounds else int(_LONGEST_TRAINING / rate) + 1) + 1):
             for booster in boosters:
                 booster.update()
             losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
             # The fit on all rows comes after this, and takes about as long again.
-            is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 3
-            if done - np.argmin(losses) > _PATIENCE / rate or is_late:
+            is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
+            best = int(np.argmin(losses))
+            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] > (1 - _LEAST_GAIN) * min(
+                losses[:-wait]
+            )
+            if not has_rounds and (has_stalled or is_late):
                 break
-        return int(np.argmin(losses)) + 1
+        return losses[best], final if has_rounds else final | {"n_estimators": best + 1}, boosters
 
 
-def _validated_boosters(data: Dataset, views: Sequence[FoldView], params: dict[str, Any]) -> list[lgb.Booster]:
-    """One for each view. They share the bins, which on a wide table cost more than the trees."""
-    level, categories = views[0].level, np.flatnonzero(data.table.categorical).tolist()
-    whole = lgb.Dataset(data.table.values, data.y - level, categorical_feature=categories, params=params).construct()
-    boosters = []
-    for view in views:
-        train, test = (whole.subset(rows.tolist(), params).construct() for rows in (view.train, view.test))
-        weight = data.weight_of(view.test)
-        if view.shares is not None:
-            weight = balancing(data.y[view.test], weight, data.target.n_classes)[0]
-        booster = lgb.Booster(params, train.set_weight(view.weight))
-        booster.add_valid(test.set_weight(weight), "validation")
-        boosters.append(booster)
-    return boosters
+def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
+    params = {name: value for name, value in final.items() if name not in {"n_estimators", *_WRAPPER_ONLY}}
+    return params | lightgbm_objective(target) | {"feature_pre_filter": False}
+
+
+def _binned(data: Dataset, level: float, final: dict[str, Any]) -> lgb.Dataset:
+    """All folds share the bins, which on a wide table cost more than the trees."""
+    categories, params = np.flatnonzero(data.table.categorical).tolist(), _native(final, data.target)
+    return lgb.Dataset(data.table.values, data.y - level, categorical_feature=categories, params=params).construct()
+
+
+def _validated_booster(whole: lgb.Dataset, data: Dataset, view: FoldView, params: dict[str, Any]) -> lgb.Booster:
+    train, test = (whole.subset(rows.tolist()).construct() for rows in (view.train, view.test))
+    weight = data.weight_of(view.test)
+    if view.shares is not None:
+        weight = balancing(data.y[view.test], weight, data.target.n_classes)[0]
+    return lgb.Booster(params, train.set_weight(view.weight)).add_valid(test.set_weight(weight), "validation")
 
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
@@ -181,12 +191,14 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
         "random_state": seed % 2**31,
         "n_jobs": 1,
         "deterministic": True,
-        "force_row_wise": True,
+        "force_row_wise" if n_columns < n_rows else "force_col_wise": True,
+        "enable_bundle": n_columns > _MOST_COLUMNS_PER_TREE,
         "verbose": -1,
     }
     if n_rows < _FEW_ROWS:
         # Sampling rows also lets a tree start on an exactly balanced interaction, which offers no gain at the root.
-        params |= {"extra_trees": True, "learning_rate": 0.18, "subsample": 0.8, "subsample_freq": 1}
+        params |= {"extra_trees": True, "subsample": 0.8, "subsample_freq": 1}
+        params["learning_rate"] = 0.18 if target.n_classes <= 2 else 0.35
         params["min_child_samples"] = min(10, params["min_child_samples"])
         params["colsample_bytree"] = min(params["colsample_bytree"], 0.7 if n_columns > 3 else 1.0)
     return params

@@ -237,8 +237,12 @@ class SubsetSampler(BaseSampler):
             mask = subset_of(trial)
             left = self._unvisited(self._progress_of(history), lambda other: other == mask or other in history.rows_of)
             is_plain = self.exhaustive or not history.space.hyperparameters(trial.params)
-            retries = {*history.abandoned().values()} - history.rows_of.keys() - {mask, None}
-            if left is None and not retries and (is_plain or self._all_used_up(history, {}, trial)):
+            retries = [other for other in history.abandoned().values() if other not in (mask, None)]
+            if (
+                left is None
+                and all(other in history.rows_of for other in retries)
+                and (is_plain or self._all_used_up(history, {}, trial))
+            ):
                 _stop(study)
 
 
