@@ -1,263 +1,158 @@
-"""The search against other samplers and other wrappers, on one thread.
+"""The default answer against the tools that users already have, each with its own model, on one thread.
 
-python -m studies.search_benchmark DATA [--only PART ...]
+python -m studies.search_benchmark DATA --abess PYTHON --earlier PYTHON [--only PART ...]
 
-Needs the `studies` extra. Peers' results are cached under .cache/; the first run takes about two hours.
+`--abess` is an interpreter that has abess, pandas and LightGBM, and `--earlier` one that has optsel 0.1.
 """
 
 import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
-import warnings
+from functools import cache
+from pathlib import Path
 
-import numpy as np
-import optuna
-from optuna.samplers import NSGAIISampler, TPESampler
-from sklearn.model_selection import KFold, StratifiedKFold
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from optsel import FeatureSpace, FoldPruner, SubsetSampler, SubsetSearch
 from studies import tables
-from studies import wrapper_peers as peers
 from studies.harness import geometric_mean, machine, print_table
-from tests.support.processes import stopwatch
 
-PRICE = 0.002
-# How many splits a peer runs where that is fewer than all. Each comparison is on the splits that the peer ran.
-_SLOW = {"madelon": 0, "srbct": 0, "colon": 0, "satellite": 0}
-_LARGE = ("spambase", "support2", "ames", "parkinsons_telemonitoring", "credit_default")
-THINNED = {
-    peers.rfecv: {"colon": 10, "srbct": 4, "madelon": 2, "satellite": 2},
-    peers.forward6: _SLOW
-    | dict.fromkeys(_LARGE, 2)
-    | {"heart": 10, "sonar": 10, "tecator": 10, "colon": 1, "satellite": 1},
-    peers.floating6: _SLOW | dict.fromkeys(_LARGE, 0) | {"heart": 1, "sonar": 1, "tecator": 1, "support2": 1},
-    peers.genetic6: _SLOW | dict.fromkeys(_LARGE, 0) | {"heart": 0, "sonar": 1, "tecator": 0},
-}
+SMALL = ["colon", "srbct", "small/allaml", "small/arcene", "sonar", "tecator", "heart"]
+SMALL += [f"small/{name}" for name in ("wdbc", "diabetes", "hitters", "pima", "college")]
+# No default was tuned on these.
+UNSEEN = [f"survival/{name}" for name in ("gbsg2", "dbcd", "pbc", "rotterdam:500")]
+UNSEEN += ["credit_default:700", "ames:120", "spambase:120", "satellite:150"]
+TALL = ["ames", "credit_default", "satellite", "spambase", "support2", "madelon"]
 
 
-def ours(**params):
-    def select(train):
-        return SubsetSearch(**params).fit(train.X, train.y, groups=train.groups).get_feature_names_out().tolist()
-
-    return select
-
-
-def means(results):
-    return {
-        "score": np.mean([result["score"] for result in results]),
-        "columns": np.mean([len(result["columns"]) for result in results]),
-        "seconds": np.mean([result["seconds"] for result in results]),
-    }
+@cache
+def server(python):
+    """It finds studies/ but not this checkout's optsel, unless its own environment has that."""
+    folder = tempfile.mkdtemp()
+    os.symlink(Path(__file__).resolve().parent, Path(folder) / "studies")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen([python, "-m", "studies.rivals"], cwd=folder, **pipes)
 
 
-def compare(peer, own, everything):
-    """By table: all columns, the peer and optsel, on the same splits."""
-    found = {}
-    for name, table in everything.items():
-        if splits := range(THINNED.get(peer, {}).get(name, table.n_splits)):
-            full, theirs = (
-                means([peers.peer_result(method, table, s) for s in splits]) for method in (peers.all_columns, peer)
-            )
-            found[name] = len(splits), full, theirs, means(own[name][: len(splits)])
-    return found
-
-
-def report(label, found, everything, by_table):
-    def cells(result):
-        return f"{result['score']:.3f}", f"{result['columns']:.1f}", f"{result['seconds']:.1f}"
-
-    if by_table:
-        rows = [
-            [name, n, f"{full['score']:.3f}", *cells(theirs), *cells(own)]
-            for name, (n, full, theirs, own) in found.items()
-        ]
-        print_table(["Table", "Splits", "All columns", label, "columns", "s", "optsel", "columns", "s"], rows)
-    narrow = [name for name in found if everything[name].X.shape[1] <= 100]
-    scopes = {"all": list(found), "up to 100 columns": narrow}
-    # R² by subject on parkinsons swings by whole units, and would decide any mean that it is in.
-    scopes |= {
-        f"{scope}, no groups": [n for n in names if everything[n].groups is None] for scope, names in scopes.items()
-    }
-    for scope, names in scopes.items():
-        if scope != next(first for first, same in scopes.items() if same == names):
-            continue
-        full, theirs, own = ([found[name][i] for name in names] for i in (1, 2, 3))
-        losses = [np.mean([a["score"] - b["score"] for a, b in zip(each, full)]) for each in (theirs, own)]
-        ratios = [geometric_mean(a[key] / b[key] for a, b in zip(own, theirs)) for key in ("columns", "seconds")]
-        yield [label, f"{scope} ({len(names)})", *(f"{loss:+.4f}" for loss in losses), *(f"{r:.3f}" for r in ratios)]
-
-
-def wrappers(everything, params, rivals):
-    own = {name: [peers.measure(ours(**params), t, s) for s in range(t.n_splits)] for name, t in everything.items()}
-    rows = []
-    for position, (label, peer) in enumerate(rivals.items()):
-        rows += report(label, compare(peer, own, everything), everything, by_table=position < 2)
-    print_table(
-        ["Peer", "Tables", "Peer less all columns", "optsel less all columns", "Columns ratio", "Time ratio"], rows
+def run(args, python, method, name, seed, **params):
+    print(
+        json.dumps([str(Path(args.data).resolve()), name, seed, method, params]), file=server(python).stdin, flush=True
     )
+    return json.loads(server(python).stdout.readline())
 
 
-def defaults(everything):
-    wrappers(everything, {}, {"RFECV": peers.rfecv})
-
-
-def six(everything):
-    rivals = {"RFE": peers.rfe6, "Forward": peers.forward6, "Floating": peers.floating6, "Genetic": peers.genetic6}
-    wrappers(everything, {"max_features": 6}, rivals)
-
-
-class RidgeFolds:
-    """Five-fold ridge R² from cached cross-products. Classes are regressed on as indicators."""
-
-    def __init__(self, table):
-        X = table.X.apply(lambda column: column.cat.codes if column.dtype == "category" else column).astype(float)
-        X = X.fillna(X.median()).to_numpy()
-        X = (X - X.mean(axis=0)) / X.std(axis=0)
-        Y = np.eye(table.y.max() + 1)[table.y] if table.task == "multiclass" else table.y[:, None].astype(float)
-        self.n_columns, self._folds = X.shape[1], []
-        for train, test in KFold(5, shuffle=True, random_state=0).split(X):
-            A, B, a, b = (M[rows] - M[train].mean(axis=0) for M in (X, Y) for rows in (train, test))
-            self._folds.append(
-                (A.T @ A + np.eye(X.shape[1]), A.T @ a, B.T @ B, B.T @ b, (b**2).sum(), len(b) * b.var(axis=0).sum())
-            )
-        # One fit, firmly shrunk so that correlated columns do not cancel.
-        self.prior = np.abs(np.linalg.solve(X.T @ X + 0.1 * len(X) * np.eye(X.shape[1]), X.T @ Y)).sum(axis=1)
-
-    def score(self, columns, fold):
-        gram, moment, test_gram, test_moment, total, spread = self._folds[fold]
-        block = np.ix_(columns, columns)
-        weights = np.linalg.solve(gram[block], moment[columns])
-        return 1 - (total - (weights * (2 * test_moment[columns] - test_gram[block] @ weights)).sum()) / spread
-
-
-def best_after_each_fit(ridge, sampler, pruner, n_fits=10**9, n_trials=None):
-    space, curve = FeatureSpace(range(ridge.n_columns)), [-np.inf]
-
-    def objective(trial):
-        columns, scores = space.suggest(trial), []
-        for fold in range(5):
-            scores.append(ridge.score(columns, fold))
-            curve.append(curve[-1])
-            trial.report(scores[-1], fold)
-            if fold < 4 and trial.should_prune():
-                raise optuna.TrialPruned
-        value = np.mean(scores) - PRICE * len(columns)
-        curve[-1] = max(curve[-1], value)
-        return value
-
-    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-    study.optimize(objective, n_trials, callbacks=[lambda study, _: len(curve) > n_fits and study.stop()])
-    return curve[1 : n_fits + 1]
-
-
-def samplers(everything):
-    rows, seeds = [], range(3)
-    for name, table in everything.items():
-        if not 30 <= table.X.shape[1] <= 100:
-            continue
-        ridge = RidgeFolds(table)
-
-        def stock(sampler, ridge=ridge):
-            return np.mean(
-                [best_after_each_fit(ridge, sampler(seed=s), optuna.pruners.NopPruner(), 2000)[-1] for s in seeds]
-            )
-
-        rivals = [
-            tables.cached(f"samplers/{s.__name__}/{name}", lambda s=s: stock(s)) for s in (TPESampler, NSGAIISampler)
-        ]
-        row = [name, *(f"{value:.3f}" for value in rivals)]
-        for prior, spent, allowed in ((ridge.prior, 1, 200), (None, 0, 500)):
-            curve = np.mean(
-                [best_after_each_fit(ridge, SubsetSampler(s, prior=prior), FoldPruner(), 800) for s in range(10)],
-                axis=0,
-            )
-            reached = np.flatnonzero(curve >= max(rivals))
-            row += [f"{curve[allowed - spent - 1]:.3f}", reached[0] + 1 + spent if len(reached) else "over 800"]
-        rows.append(row)
-    header = ["Table", "TPE, 2,000 fits", "NSGA-II, 2,000 fits", "With a prior, 200 fits", "Fits to match"]
-    print_table([*header, "No prior, 500 fits", "Fits to match"], rows)
-
-
-def pruning(everything):
+def compare(args, names, n_splits, methods):
+    """By table and method: means over the splits, but the median calibration slope. Methods take turns."""
     rows = []
-    for name, table in everything.items():
-        totals = []
-        for pruner in (None, optuna.pruners.NopPruner()):
-            runs = []
-            for seed in range(5 if table.n_splits == 20 else 1):
-                train, test = table.split(seed)
-                search = SubsetSearch(pruner=pruner).fit(train.X, train.y, groups=train.groups)
-                fits = search.landscape_.subsets().filter(like="fold_").count().sum()
-                held_out = peers.held_out_score(train, test, search.get_feature_names_out().tolist())
-                runs.append([fits, search.landscape_.chosen()["rescored"], held_out])
-            totals.append(np.mean(runs, axis=0))
-        rows.append([name, totals[0][0] / totals[1][0], *(totals[0] - totals[1])[1:]])
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    cells = [[name, f"{fits:.2f}", f"{inner:+.4f}", f"{outer:+.4f}"] for name, fits, inner, outer in rows]
-    print_table(["Table", "Share of fits", "Search score, pruned less unpruned", "Test score, likewise"], cells)
+    for name in names:
+        for seed in range(n_splits):
+            for label, (python, method, params) in methods.items():
+                if method == "top_by_shap":
+                    params = {"count": rows[-1]["columns"]}
+                rows.append({"table": name, "method": label, **run(args, python, method, name, seed, **params)})
+    grouped = pd.DataFrame(rows).groupby(["method", "table"], sort=False)
+    return grouped.mean().assign(slope=grouped["slope"].median())
 
 
-def plugin_pruning(everything):
-    ridges, rows = [RidgeFolds(table) for table in everything.values() if 30 <= table.X.shape[1] <= 100], []
-    for n_trials in (100, 200):
-        runs = [
-            [
-                best_after_each_fit(ridge, SubsetSampler(seed), pruner, n_trials=n_trials)
-                for pruner in (FoldPruner(), optuna.pruners.NopPruner())
-            ]
-            for ridge in ridges
-            for seed in range(10)
-        ]
-        share, gap = np.mean([[len(pruned) / len(whole), pruned[-1] - whole[-1]] for pruned, whole in runs], axis=0)
-        rows.append([n_trials, f"{share:.2f}", f"{gap:+.4f}"])
-    print_table(["Trials", "Share of fits", "Best value, pruned less unpruned"], rows)
+def show(found, labels):
+    names = found.loc[labels[0]].index
+    rows = [
+        [name, *(f"{found.score[x, name]:.3f} ({found['columns'][x, name]:.0f})" for x in labels)] for name in names
+    ]
+    means = (f"**{found.score[x].mean():.3f}** ({geometric_mean(found['columns'][x]):.1f})" for x in labels)
+    seconds = (f"{geometric_mean(found.seconds[x]):.2f}" for x in labels)
+    print_table(["Table", *labels], [*rows, ["mean", *means], ["seconds", *seconds]])
 
 
-def heart(everything):
-    """Every search scores the same folds with the same model seed, so only the sampler's seed varies."""
-    table = everything["heart"]
-    shared = {"cv": StratifiedKFold(5, shuffle=True, random_state=0), "relevance": None}
-    every = SubsetSearch(sampler="exhaustive", **shared).fit(table.X, table.y).landscape_.subsets()["score"]
+def small_tables(args, names, n_splits, earlier):
+    here = sys.executable
+    methods = {
+        "LightGBM": (here, "lightgbm", {}),
+        "Lasso": (here, "lasso", {}),
+        "abess": (args.abess, "abess", {}),
+        "optsel": (here, "optsel", {}),
+        "linear": (here, "optsel", {"estimator": "linear"}),
+        "six": (here, "optsel", {"max_features": 6}),
+        "Lasso, six": (here, "lasso_of_six", {}),
+        "abess, six": (args.abess, "abess_of_six", {}),
+    }
+    found = compare(args, names, n_splits, methods | ({"0.1": (args.earlier, "optsel", {})} if earlier else {}))
+    show(found, found.index.unique("method").tolist())
+    ours, best = found.loc["optsel"], found.score.unstack()[names].loc[["LightGBM", "Lasso", "abess"]].max()
+    print(f"The best of the three peers on each table: {best.mean():.3f}")
+    print(f"Share of the lasso's columns: {geometric_mean(ours['columns'] / found['columns']['Lasso']):.2f}")
+    print(f"expected_score_ less the test score: {(ours.expected - ours.score).mean():+.3f}")
+    print(f"Median calibration slope: {ours.slope.median():.2f}", flush=True)
+
+
+def small(args):
+    small_tables(args, SMALL, 8, earlier=True)
+
+
+def unseen(args):
+    small_tables(args, UNSEEN, 5, earlier=False)
+
+
+def tall(args):
+    here = sys.executable
+    methods = {"All columns": (here, "reference", {}), "optsel": (here, "optsel", {})}
+    methods |= {"Top by SHAP": (here, "top_by_shap", {}), "0.1": (args.earlier, "optsel", {})}
+    show(compare(args, TALL, 3, methods), list(methods))
+
+
+def command(args):
+    """From a cold start to the report, by the wall clock."""
     rows = []
-    for label, simplify in (("`SubsetSampler()`", 0.2), ("as `SubsetSearch` sets it", 0.85)):
-        searches = (
-            SubsetSearch(sampler=SubsetSampler(s, simplify=simplify), n_trials=150, **shared) for s in range(15)
-        )
-        ranks = [1 + (every > search.fit(table.X, table.y).study_.best_value + 1e-12).sum() for search in searches]
-        rows.append([label, np.median(ranks), max(ranks)])
-    print_table([f"heart, {len(every):,} subsets", "Median rank after 150 trials, 15 seeds", "Worst"], rows)
+    for name, about in tables.index(args.data).items():
+        options = [str(Path(args.data, f"{name}.csv.gz").resolve()), "--target", about["target"]]
+        options += ["--groups", about["groups"]] if about["groups"] else []
+        rows.append([name])
+        for python in (args.earlier, sys.executable):
+            with tempfile.TemporaryDirectory() as folder:
+                started = time.perf_counter()
+                subprocess.run([python, "-m", "optsel", "run", *options], cwd=folder, check=True, capture_output=True)
+                rows[-1].append(time.perf_counter() - started)
+    cells = [[name, f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"] for name, then, now in rows]
+    mean = geometric_mean(now / then for _, then, now in rows)
+    print_table(["Table", "0.1, s", "Now, s", "Ratio"], [*cells, ["geometric mean", "", "", f"{mean:.2f}"]])
 
 
-def cost(_):
-    space, worth = FeatureSpace(range(60)), np.random.default_rng(0).normal(size=60)
+def exhaustive(args):
+    from mlxtend.feature_selection import ExhaustiveFeatureSelector
+    from sklearn.linear_model import LogisticRegression
 
-    def objective(trial):
-        return worth[space.suggest(trial)].sum()
+    from optsel import SubsetSearch
 
-    rows = []
-    for sampler in (SubsetSampler(0), TPESampler(seed=0)):
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        with stopwatch(time.process_time) as seconds:
-            study.optimize(objective, 1000)
-        rows.append([type(sampler).__name__, f"{seconds[0]:.1f}"])
-    print_table(["1,000 trials at 60 columns", "Seconds"], rows)
+    table = tables.load(args.data, "heart")
+    X = table.X.apply(lambda column: column.cat.codes if column.dtype == "category" else column).astype(float)
+    X = ((X - X.mean()) / X.std()).fillna(0).to_numpy()
+    theirs = ExhaustiveFeatureSelector(LogisticRegression(), 1, 13, print_progress=False, scoring="roc_auc")
+    seconds = []
+    for selector in (theirs, SubsetSearch("linear", sampler="exhaustive")):
+        started = time.process_time()
+        with threadpool_limits(1):
+            selector.fit(X, table.y)
+        seconds.append(time.process_time() - started)
+    print_table(["mlxtend, s", "optsel, s", "Ratio"], [[f"{x:.1f}" for x in (*seconds, seconds[0] / seconds[1])]])
 
 
-PARTS = {part.__name__: part for part in (samplers, cost, heart, pruning, plugin_pruning, defaults, six)}
+PARTS = {part.__name__: part for part in (small, unseen, tall, command, exhaustive)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
+    parser.add_argument("--abess", required=True)
+    parser.add_argument("--earlier", required=True)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
-    warnings.simplefilter("ignore")  # The peers warn on every fit.
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    everything = {name: tables.load(args.data, name) for name in tables.index(args.data)}
     print(machine())
-    with threadpool_limits(1):
-        for name in args.only:
-            PARTS[name](everything)
+    for name in args.only:
+        PARTS[name](args)
 
 
 if __name__ == "__main__":

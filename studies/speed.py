@@ -6,15 +6,9 @@ Run it on a quiet machine. Each measurement is made in a process of its own, on 
 """
 
 import argparse
-import os
 import resource
-import subprocess
-import sys
 import tempfile
-import time
-from unittest import mock
 
-import lightgbm
 import numpy as np
 import optuna
 import pandas as pd
@@ -25,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from optsel import FeatureSpace, FoldPruner, Landscape, RelevanceFilter, SubsetSampler, SubsetSearch, assess
 from optsel.report.page import write_report
-from studies import tables, wrapper_peers
-from studies.harness import geometric_mean, machine, print_table
+from studies import tables
+from studies.harness import machine, print_table
 from tests.support.crashes import fresh_storage
 from tests.support.processes import Child, stopwatch
 
@@ -91,36 +85,6 @@ def interfaces(args):
     print_table(["Table", "Storage", *steps], rows)
 
 
-def overhead(args):
-    """The share of a default search that LightGBM spends building datasets, training and predicting."""
-
-    def measure(storage):
-        table, inside, depth = tables.load(args.data, "spambase"), [0.0], [0]
-
-        def counting(method):
-            def call(*given, **named):
-                depth[0] += 1
-                start = time.perf_counter()
-                try:
-                    return method(*given, **named)
-                finally:
-                    depth[0] -= 1
-                    inside[0] += (time.perf_counter() - start) * (not depth[0])
-
-            return call
-
-        methods = {name: counting(getattr(lightgbm.Booster, name)) for name in ("__init__", "update", "predict")}
-        with mock.patch.multiple(lightgbm.Booster, **methods):
-            total = timed(lambda: SubsetSearch(storage=storage).fit(table.X, table.y))
-        return [f"{total:.1f}", f"{inside[0] / total:.0%}"]
-
-    with fresh_storage("journal", None) as journal:
-        rows = [
-            [name, *Child(lambda: measure(where)).result()] for name, where in (("memory", None), ("journal", journal))
-        ]
-    print_table(["Default search on spambase", "Seconds", "Inside LightGBM"], rows)
-
-
 def growth(args):
     def measure(shape):
         X, y = generated(*shape)
@@ -181,8 +145,8 @@ def jobs(args):
         return [f"{seconds[0]:.1f}", f"{seconds[1]:.1f}", f"{seconds[0] / seconds[1]:.2f}"]
 
     cases = {
-        "default model, threads": (None, 300),
-        "logistic pipeline, processes": (make_pipeline(StandardScaler(), LogisticRegression()), 700),
+        "trees, threads": ("trees", 150),
+        "logistic pipeline, processes": (make_pipeline(StandardScaler(), LogisticRegression()), 400),
     }
     rows = [[name, *measure(*case)] for name, case in cases.items()]
     print_table(["Search on spambase", "n_jobs=1, s", "n_jobs=2, s", "Speed-up"], rows)
@@ -200,34 +164,7 @@ def timeouts(args):
     print_table(["Table", "`timeout`, s", "`fit` took, s"], rows)
 
 
-def command(args):
-    """The whole command from a cold start, against RFECV's fit alone on the same rows."""
-    rows, ratios = [], {"wall": [], "cpu": []}
-    for name, about in tables.index(args.data).items():
-        groups = ["--groups", about["groups"]] if about["groups"] else []
-        with tempfile.TemporaryDirectory() as out:
-            line = [sys.executable, "-m", "optsel", "run", f"{args.data}/{name}.csv.gz", "--target", about["target"]]
-            with stopwatch(lambda: sum(os.times()[2:4])) as cpu:
-                wall = timed(lambda: subprocess.run([*line, *groups, "--out", out], check=True, capture_output=True))
-        peer = rfecv_seconds(args.data, name)
-        ratios["wall"].append(wall / peer)
-        ratios["cpu"].append(cpu[0] / peer)
-        rows.append([name, f"{wall:.1f}", f"{cpu[0]:.1f}", f"{peer:.1f}", f"{wall / peer:.2f}", f"{cpu[0] / peer:.2f}"])
-    rows.append(["geometric mean", "", "", "", *(f"{geometric_mean(each):.2f}" for each in ratios.values())])
-    print_table(["Table", "`optsel run`, s", "CPU, s", "RFECV on one thread, s", "Ratio", "CPU ratio"], rows)
-
-
-def rfecv_seconds(folder, name):
-    def measure():
-        table = tables.load(folder, name)
-        with stopwatch(time.process_time) as seconds:
-            wrapper_peers.rfecv(table)
-        return seconds[0]
-
-    return tables.cached(f"wrappers/rfecv-all-rows/{name}", measure)
-
-
-PARTS = {part.__name__: part for part in (interfaces, overhead, growth, trials, timeouts, jobs, command)}
+PARTS = {part.__name__: part for part in (interfaces, growth, trials, timeouts, jobs)}
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,6 @@ class Benchmark:
     X: pd.DataFrame
     y: np.ndarray
     groups: np.ndarray | None
-
-    @property
-    def n_splits(self):
-        return 20 if len(self.X) < 500 else 5
 
     def rows(self, index):
         groups = None if self.groups is None else self.groups[index]
@@ -45,10 +42,22 @@ def load(folder, name):
     about = index(folder)[name]
     X = pd.read_csv(Path(folder) / f"{name}.csv.gz")
     y = X.pop(about["target"])
-    y = y.to_numpy(float) if about["task"] == "regression" else pd.factorize(y, sort=True)[0]
-    groups = X.pop(about["groups"]).to_numpy() if about["groups"] else None
+    task = about["task"]
+    if task == "survival":
+        y, task = X.pop(about["event"]), "binary"
+    y = y.to_numpy(float) if task == "regression" else pd.factorize(y, sort=True)[0]
+    groups = X.pop(about["groups"]).to_numpy() if about.get("groups") else None
     text = [column for column in X if not pd.api.types.is_numeric_dtype(X[column])]
-    return Benchmark(name, about["task"], X.astype(dict.fromkeys(text, "category")), y, groups)
+    return Benchmark(name, task, X.astype(dict.fromkeys(text, "category")), y, groups)
+
+
+@cache
+def load_part(folder, name):
+    """`small/pima` lies in a subfolder, and `ames:300` is a sample. A survival table gives its event as the target."""
+    path, _, n_rows = name.partition(":")
+    place, _, table = path.rpartition("/")
+    whole = load(Path(folder) / place, table)
+    return whole.rows(np.random.default_rng(0).permutation(len(whole.y))[: int(n_rows)]) if n_rows else whole
 
 
 def cached(key, compute):

@@ -137,7 +137,7 @@ class _Runs:
     name: str
     n_jobs: int
     client: Any
-    releases_gil: bool
+    is_built_in: bool
     verbose: bool
 
     def run(self, kind: str, data: Dataset, samples: list[np.ndarray], finish: _Finish | None = None) -> list[Outcome]:
@@ -145,7 +145,7 @@ class _Runs:
             return []
         stop = threading.Event()
         with (
-            open_pool(data, self.n_jobs, self.client, self.releases_gil) as pool,
+            open_pool(data, self.n_jobs, self.client, self.is_built_in) as pool,
             progress_bar(f"Assess ({kind})", len(samples), self.verbose) as bar,
         ):
             ways = min(len(samples), pool.slots())

@@ -24,6 +24,8 @@ from optsel.store.storage import JOURNAL_NAME, open_store
 from optsel.store.studies import find_searches, last_active
 
 _PLANTED_COLUMNS = 20
+# On a smaller table, fits are so short that threads would mostly wait for each other.
+_CELLS_FOR_THREADS = 50_000
 
 
 def run(args: Namespace) -> None:
@@ -123,7 +125,7 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
 
 def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
     # One worker to an outer fold gives the same result as one after the other.
-    n_jobs = args.jobs or min(resolve_jobs(-1), args.folds)
+    n_jobs = args.jobs or (min(resolve_jobs(-1), args.folds) if loaded.X.size >= _CELLS_FOR_THREADS else 1)
     by_row: dict[str, Any] = {"groups": loaded.groups, "time": loaded.time}
     try:
         return assess(

@@ -16,10 +16,10 @@ from threading import Event
 from typing import Any
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from optsel.data.dataset import Dataset
 from optsel.parallel.processes import TASKS_PER_PROCESS, process_workers
+from optsel.parallel.threads import one_blas_thread
 
 
 def resolve_jobs(n_jobs: int | None) -> int:
@@ -75,17 +75,19 @@ def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> li
 
 
 @contextmanager
-def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> Iterator[Pool]:
+def open_pool(data: Dataset, n_jobs: int, client: Any, is_built_in: bool) -> Iterator[Pool]:
+    """Built-in learners run in threads. The user's own may hold the GIL, so it gets processes."""
     if client is not None:
         with _dask_pool(data, client) as pool, _shared_by_threads():
             yield pool
     elif n_jobs == 1:
-        yield Pool(data)
+        with one_blas_thread() if is_built_in else nullcontext():
+            yield Pool(data)
     else:
-        slots = n_jobs if releases_gil else 1 + (n_jobs - 1) * TASKS_PER_PROCESS
+        slots = n_jobs if is_built_in else 1 + (n_jobs - 1) * TASKS_PER_PROCESS
         threads = ThreadPoolExecutor(slots)
         try:
-            with _shared_by_threads(), nullcontext() if releases_gil else process_workers(data, n_jobs) as deliver:
+            with _shared_by_threads(), nullcontext() if is_built_in else process_workers(data, n_jobs) as deliver:
                 yield Pool(data, lambda: slots, threads, deliver)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
@@ -94,7 +96,7 @@ def open_pool(data: Dataset, n_jobs: int, client: Any, releases_gil: bool) -> It
 @contextmanager
 def _shared_by_threads() -> Iterator[None]:
     """Keeps BLAS from taking the workers' cores, and undoes what threads racing on the warning filters leave."""
-    with threadpool_limits(1, "blas"), warnings.catch_warnings():
+    with one_blas_thread(), warnings.catch_warnings():
         yield
 
 

@@ -4,8 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from functools import cache
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
@@ -30,6 +33,16 @@ class TimeLimit:
         """For another machine, whose clock differs."""
         deadline = self.deadline(share)
         return None if deadline is None else deadline - monotonic()
+
+
+def one_blas_thread() -> Any:
+    """A context. Sums then come out the same on any number of cores, and small products are quicker."""
+    return _native_libraries().limit(limits=1, user_api="blas")
+
+
+@cache
+def _native_libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def deadline_in(seconds: float | None) -> float | None:

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
-from threadpoolctl import ThreadpoolController
 
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.degenerate import first_copies, unusable_columns
@@ -21,7 +19,7 @@ from optsel.data.transformer import TableSelector
 from optsel.models import is_estimator
 from optsel.parallel.pools import resolve_jobs
 from optsel.parallel.progress import StagedProgress, progress_bar
-from optsel.parallel.threads import OutOfTime, TimedExecutor
+from optsel.parallel.threads import OutOfTime, TimedExecutor, one_blas_thread
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.sequence import SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
@@ -124,7 +122,7 @@ class RelevanceFilter(TableSelector):
         evidence = Evidence(len(columns), SHARES, self.fdr)
         stages = StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
-        with _native_threads().limit(limits=1, user_api="blas"), ThreadPoolExecutor(n_threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
             try:
                 if len(columns):
                     executor = TimedExecutor(deadline, pool, n_threads)
@@ -181,8 +179,3 @@ def _affordable_rows(data: Dataset, seconds: float, seed: int) -> tuple[Dataset,
     n_rows = rows_within(min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
     sample = data if n_rows == data.n_rows else data.rows(topped_up_sample(data, n_rows, seed))
     return sample, n_rows == rows_within(_MOST_CELLS)
-
-
-@cache
-def _native_threads() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -4,6 +4,7 @@ import copy
 import time as clock
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.models import is_estimator
 from optsel.parallel.pools import open_pool, resolve_jobs
-from optsel.parallel.threads import TimeLimit
+from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.plugin.internals import Pickleable
 from optsel.search.job import run_search
 from optsel.search.options import Options
@@ -143,7 +144,7 @@ class SubsetSearch(TableSelector):
         problem = Problem.of(options, data)
         name = studies.study_name(self.study_name, problem.fingerprint())
         store = open_store(self.storage)
-        with open_pool(data, n_jobs, self.client, releases_gil=problem.learner.IS_BUILT_IN) as pool:
+        with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
             problem, study = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
         with store.guarded():
             landscape = Landscape(study)
@@ -152,7 +153,8 @@ class SubsetSearch(TableSelector):
         params = dict(chosen.get("params", {}))
 
         learner = replace(problem.learner, seconds=limit.seconds_until(1))
-        self.best_estimator_ = learner.fit(data, columns, options.tuning.values(params))
+        with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
+            self.best_estimator_ = learner.fit(data, columns, options.tuning.values(params))
         self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)

@@ -54,6 +54,14 @@ def test_time_order_and_another_storage(run):
     assert "day" not in Landscape.load("sqlite:///s.db").columns
 
 
+def test_the_model_can_be_named_and_its_expected_score_is_shown(run, tmp_path):
+    options = ["--drop", "patient", "day", "--model", "linear", "--tolerance", "1%", "--no-assess"]
+    out, result = run(*options).out, json.loads(run(*options, "--json").out)
+    assert (result["model"], result["widened"]) == ("linear", False)
+    assert f"Expected on new rows: roc_auc {result['expected_score']:.3g}" in out
+    assert f"roughly {result['expected_score']:.3g}" in (tmp_path / "optsel-out" / "report.html").read_text()
+
+
 def test_a_leak_is_pointed_out(run):
     assert "Possible leak: a alone" in run("--no-assess", "--trials", "2", target="copy").out
 

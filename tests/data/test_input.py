@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from optsel import RelevanceFilter, SubsetSearch
 from optsel.data.dataset import prepare
+from optsel.data.samples import stratified_sample
 from optsel.data.splits import make_folds
 from tests.support.tables import make_table
 
@@ -173,6 +174,19 @@ def test_weights_decide_which_rows_count(scale):
     y = np.where(first_half, X["n0"], X["n1"])
     search = quick().fit(X, y, sample_weight=first_half * scale)
     assert search.get_feature_names_out().tolist() == ["n0"]
+
+
+def test_a_sample_keeps_a_rare_class_and_its_share():
+    y = np.arange(50_000) % 100 == 0
+    sample = y[stratified_sample(prepare(y[:, None], y), np.arange(50_000), 2000, 0)]
+    assert (sample.sum(), sample.mean()) == (200, 0.01)
+
+
+@pytest.mark.parametrize("estimator", ["linear", "trees"])
+def test_the_scale_of_the_weights_does_not_matter(table, estimator):
+    weight = np.arange(240) % 3 + 1.0
+    models = [quick(estimator=estimator).fit(*table, sample_weight=weight * scale) for scale in (1, 2.0**-20)]
+    np.testing.assert_allclose(models[0].predict_proba(table[0]), models[1].predict_proba(table[0]), atol=1e-6)
 
 
 def test_single_row_folds_get_a_metric_that_is_defined_on_them():

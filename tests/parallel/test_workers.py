@@ -91,7 +91,7 @@ def test_n_jobs_fits_here_at_once_and_in_another_process_when_it_is_ready(table)
         time.sleep(0.05)
         return os.getpid(), data.n_rows
 
-    with open_pool(prepare(*table), 2, None, releases_gil=False) as pool:
+    with open_pool(prepare(*table), 2, None, is_built_in=False) as pool:
         seen, patience = {pool.run(process_of)}, time.monotonic() + 120
         assert seen == {(os.getpid(), 240)}
         while len(seen) < 2 and time.monotonic() < patience:

@@ -91,6 +91,14 @@ def test_a_trial_holds_its_subset_and_its_real_fold_scores(table):
         assert (len(trial.params), trial.user_attrs["size"]) == (8, len(columns))
 
 
+def test_a_smaller_subset_is_tried_at_the_best_hyperparameters(table):
+    X, _ = table
+    distributions = {"alpha": FloatDistribution(1e-2, 1e5, log=True)}
+    search = SubsetSearch(Ridge(), param_distributions=distributions, relevance=None, n_trials=30)
+    alphas = search.fit(X, X["a"] + X["b"]).study_.trials_dataframe()["params_alpha"]
+    assert alphas.duplicated().any()
+
+
 def test_failed_fits_are_marked_and_the_search_goes_on(table):
     with pytest.warns(FitFailedWarning, match=r"No fit worked with .*n0.*n0 is not welcome"):
         search = SubsetSearch(Fussy(), relevance=None, n_trials=20).fit(*table)

@@ -8,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import optuna
 import pandas as pd
 import pytest
 from sklearn.base import clone
@@ -31,6 +32,25 @@ def test_the_manual_names_every_record_and_field():
     assert names - documented == set()
 
 
+def test_a_long_record_is_cut_into_parts_that_fit_mysql():
+    study, leaks = optuna.create_study(), {f'"é{i}': "" for i in range(20_000)}
+    records.Records(study).put(records.LEAKS, leaks)
+    assert max(len(json.dumps(value)) for value in study.user_attrs.values()) < 65_535
+    assert records.Records(study)[records.LEAKS] == leaks
+
+
+def test_a_study_of_version_2_opens_whole(tmp_path):
+    path = shutil.copy(OLD.parent / "format-2.log", tmp_path)
+    landscape, assessment = optsel.Landscape.load(path), optsel.Assessment.load(path)
+    expected = json.loads((OLD.parent / "format-2.json").read_text())
+    assert list(landscape.chosen()["columns"]) == expected["selected"]
+    assert (landscape.model, landscape.expected_score()) == (
+        expected["model"],
+        pytest.approx(expected["expected_score"]),
+    )
+    assert assessment.summary() == expected["assessment"]["summary"]
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["classifier", "regressor", "plugins", "genetic"])
 def test_a_pickled_search_gives_the_answers_that_it_gave(name):
@@ -45,6 +65,7 @@ def test_a_pickled_search_gives_the_answers_that_it_gave(name):
         assert found == expected
         assert type(loaded.landscape_) is optsel.Landscape
         assert loaded.relevance_.report_.equals(loaded.landscape_.relevance)
+    assert search.predict(table).tolist() == EXPECTED[name]["predictions"]
     refitted = clone(search).fit(table, AMOUNT if name == "regressor" else STATE)
     assert refitted.found_signal_
 

@@ -82,7 +82,7 @@ class Family(Learner):
         unfitted, answers = self.settled(part, views, params)
         model = self.fit_estimator(unfitted, data, columns, rows)
         # Weights by class ask for probabilities that lean their way.
-        if part.target.n_classes and views and not {"class_weight", "scale_pos_weight"} & params.keys():
+        if part.target.n_classes and answers and not {"class_weight", "scale_pos_weight"} & params.keys():
             validated = np.concatenate([view.test for view in views])
             calibration = self._calibration(part, validated, np.concatenate(answers))
             (model.estimator_ if self.balance else model).calibrate(calibration)

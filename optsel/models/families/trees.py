@@ -33,10 +33,11 @@ _LEAVES_THAT_FIT = 15
 # Bins are found from this many quantiles of each column, which all subsets share, instead of from its rows.
 _LANDMARKS, _MOST_LANDMARK_LEVELS = 400, 60
 # The final model: in rounds times the learning rate, its longest training and how long it waits for a gain,
-# which must be this share of the loss.
-_LONGEST_TRAINING, _PATIENCE, _LEAST_GAIN = 50, 1.5, 0.0005
+# which must be this share of the first loss.
+_LONGEST_TRAINING, _PATIENCE, _LEAST_GAIN = 50, 1.2, 0.0005
 _RATE, _ROWS_AT_THAT_RATE, _HIGHEST_RATE = 0.08, 30_000, 0.25
-_MOST_COLUMNS_PER_TREE = 300
+_MOST_COLUMNS_PER_TREE, _FEW_COLUMNS = 300, 8
+_RATE_ON_FEW_ROWS, _COLUMNS_PER_FINAL_TREE, _MOST_MORE_ROUNDS = 0.12, 100, 1.25
 
 BEST_SPLITS = {"extra_trees": False, "learning_rate": 0.25}
 
@@ -89,14 +90,20 @@ class Trees(Family):
     ) -> tuple[Any, list[np.ndarray]]:
         columns = list(range(len(data.table.names)))
         final = _final_params(data.target, len(columns), self.seed) | dict(params)
-        if not views:
+        # On a few rows, validating trees on very many columns takes long and tells little.
+        if not views or (len(columns) > _MOST_COLUMNS_PER_TREE and data.n_rows < _FEW_ROWS):
             return table_reader(data.target)(**final), []
         # Random thresholds suit smooth effects on few rows, but not steps.
-        variants = [final, final | {"extra_trees": False}] if final.get("extra_trees") and not params else [final]
+        tries_both = final.get("extra_trees") and not params and len(columns) <= _FEW_COLUMNS
+        variants = [final, final | {"extra_trees": False}] if tries_both else [final]
         whole = _binned(data, views[0].level, final)
         trained = [self._trained(whole, data, views, variant, "n_estimators" in params) for variant in variants]
         _, final, boosters = min(trained, key=lambda found: found[0])
         answers = [_answers(booster, view, columns, final["n_estimators"]) for booster, view in zip(boosters, views)]
+        if "n_estimators" not in params:  # All rows bear more rounds than a fold's.
+            final["n_estimators"] = round(
+                final["n_estimators"] * min(_MOST_MORE_ROUNDS, data.n_rows / len(views[0].train))
+            )
         return table_reader(data.target)(**final), answers
 
     def _trained(
@@ -113,7 +120,7 @@ class Trees(Family):
             # The fit on all rows comes after this, and takes about as long again.
             is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
             best = int(np.argmin(losses))
-            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] > (1 - _LEAST_GAIN) * min(
+            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] + _LEAST_GAIN * losses[0] > min(
                 losses[:-wait]
             )
             if not has_rounds and (has_stalled or is_late):
@@ -208,7 +215,8 @@ def _final_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     """Many small steps. Each tree sees only some columns, unless so few are left that it needs them all."""
     n_rows, params = len(target.values), _quick_params(target, n_columns, seed)
     rate = min(_HIGHEST_RATE, _RATE * max(1, n_rows / _ROWS_AT_THAT_RATE) ** 0.9)
-    params |= {"n_estimators": 100, "learning_rate": rate}
+    params |= {"n_estimators": 60, "learning_rate": max(rate, _RATE_ON_FEW_ROWS) if n_rows < _FEW_ROWS else rate}
+    params["colsample_bytree"] = min(params["colsample_bytree"], _COLUMNS_PER_FINAL_TREE / n_columns)
     if n_rows >= _FEW_ROWS:
         params["num_leaves"] = int(np.clip(np.sqrt(n_rows) / 3, 8, 63))
         params["colsample_bytree"] = min(params["colsample_bytree"], max(0.5, min(1.0, 6 / n_columns)))
