@@ -13,6 +13,7 @@ from optuna.trial import TrialState
 from optsel.data.names import listed
 from optsel.landscape.leaderboard import Leaderboard
 from optsel.landscape.roles import column_roles
+from optsel.models.families.blend import Automatic
 from optsel.models.scoring import top_score
 from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.history import History
@@ -119,7 +120,9 @@ class Landscape:
         """What the trials were scored with."""
         if self.curve is not None and self.curve.families:
             return " + ".join(self.curve.families)
-        return self.search.estimator if self.search else None
+        if self.search is None:
+            return None
+        return Automatic.KEY if self.search.estimator == Automatic.name else self.search.estimator
 
     def expected_score(self, select: str | int | None = None) -> float:
         """What to expect of `chosen(select)` on new rows; NaN if the selection was not cross-validated.

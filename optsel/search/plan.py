@@ -23,7 +23,7 @@ from optsel.store.schema import Relevance
 from optsel.store.storage import Store
 
 # The shares of a timeout by which each step must end.
-_WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.4, 0.55
+_WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.35, 0.7
 
 
 @dataclass(frozen=True)

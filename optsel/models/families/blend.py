@@ -67,7 +67,7 @@ class Blend(Family):
 class Automatic(Trees):
     """Stands for whichever family or blend suits the table. Until that is known, it is trees."""
 
-    name = "chosen from the data"
+    name = "auto"
 
     def contenders(self, n_rows: int) -> list[tuple[str, Learner]]:
         smooth: list[tuple[str, ...]] = [(_LINEAR,)]

@@ -79,7 +79,8 @@ class Family(Learner):
         every = np.arange(data.n_rows) if rows is None else rows
         part = data.part(stratified_sample(data, every, _MOST_ROWS, self.seed), columns)
         views = [FoldView(part, fold, self.balance) for fold in _settling_folds(part, self.seed)]
-        unfitted, answers = self.settled(part, views, params)
+        seconds = None if self.seconds is None else self.seconds * part.n_rows / len(every)
+        unfitted, answers = replace(self, seconds=seconds).settled(part, views, params)
         model = self.fit_estimator(unfitted, data, columns, rows)
         # Weights by class ask for probabilities that lean their way.
         if part.target.n_classes and answers and not {"class_weight", "scale_pos_weight"} & params.keys():
