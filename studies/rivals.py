@@ -37,7 +37,8 @@ def standardised(train, test):
     """With a term for each level of a category, and each term's column."""
     parts = [pd.get_dummies(table.X, prefix_sep="\0", drop_first=True).astype(float) for table in (train, test)]
     parts = [part.fillna(parts[0].median().fillna(0)) for part in parts]
-    mean, spread = parts[0].mean(), parts[0].std().replace(0, 1)
+    parts = [part.loc[:, np.ptp(parts[0].to_numpy(), axis=0) > 0] for part in parts]
+    mean, spread = parts[0].mean(), parts[0].std()
     owner = np.array([name.split("\0")[0] for name in parts[0]])
     return *(((part - mean) / spread).to_numpy() for part in parts), owner
 
