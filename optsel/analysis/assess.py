@@ -24,10 +24,11 @@ from optsel.parallel.pools import Pool, open_pool, resolve_jobs
 from optsel.parallel.progress import progress_bar
 from optsel.search.association import correlations
 from optsel.search.selector import SubsetSearch
+from optsel.search.staleness import first_current, have_changed
 from optsel.store.records import ASSESSMENT, OUTCOME, Records
 from optsel.store.schema import AssessmentSettings, Outcome, Resamples
 from optsel.store.storage import Store, open_store
-from optsel.store.studies import assessment_name, open_study
+from optsel.store.studies import assessment_name, existing_study, open_study
 
 _Finish = Callable[[Pool, int, Outcome], Outcome]
 
@@ -87,9 +88,7 @@ def assess(
     learner.check(data)
     objective = Objective(learner, Scoring.of(metric, data, learner, folds), procedure.tuning)
 
-    name = assessment_name(procedure.stem, fingerprint(data, folds, procedure.identity, objective, estimator is None))
     store, workers = open_store(own(storage, "storage")), resolve_jobs(own(n_jobs, "n_jobs"))
-    runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
 
     def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
         train, test = folds[number]
@@ -102,6 +101,18 @@ def assess(
         outcome = replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test))
         return replace(outcome, selected=selected, all=every, none=none)
 
+    def is_stale(name: str) -> bool:
+        with store.guarded():
+            study = existing_study(store, f"{name}/outer-1")
+            outcome = None if study is None else Records(study).get(OUTCOME)
+        if outcome is None or not objective.runs_users_code:
+            return False
+        return have_changed(outcome.held_out_scores, lambda: judged(Pool(data), 0, outcome).held_out_scores)
+
+    stem = procedure.stem(store, Pool(data))
+    name = assessment_name(stem, fingerprint(data, folds, procedure.identity, objective, estimator is None))
+    name = first_current(name, is_stale)
+    runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
     trained = [train for train, _ in folds]
     outer = runs.run("outer", data, trained, judged)
     half_samples = [half for pair in range(halves) for half in resamples.halves(data, derive_seed(seed, 1, pair))]

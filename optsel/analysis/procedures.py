@@ -21,16 +21,19 @@ from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
+from optsel.search.staleness import current_name
 from optsel.store.schema import Budget, Outcome
 from optsel.store.storage import Store
 from optsel.store.studies import DEFAULT_NAME, study_name
 
 
 class Procedure(Protocol):
-    stem: str  # The start of the assessment's study name.
     identity: Any
     tuning: Tuning
     budget: Budget | None  # When it changes, the outcomes are worked out again.
+
+    def stem(self, store: Store, pool: Pool) -> str:
+        """The start of the assessment's study name."""
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         """Select on these rows of the pool's table."""
@@ -40,13 +43,17 @@ class SearchProcedure:
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
         self._options, self.tuning = options, options.tuning
-        self.identity = Problem.of(options, data).fingerprint()
-        self.stem = study_name(name, self.identity)
+        self._problem = Problem.of(options, data)
+        self.identity = self._problem.fingerprint()
+        self._name = study_name(name, self.identity)
         self.budget: Budget | None = options.budget()
+
+    def stem(self, store: Store, pool: Pool) -> str:
+        return current_name(self._problem, self._name, store, pool)
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
-        problem, study = run_search(Problem.of(self._options, pool.data, rows), name, place)
+        problem, study, _ = run_search(Problem.of(self._options, pool.data, rows), name, place)
         with store.guarded():
             landscape = Landscape(study)
         chosen = landscape.chosen(self._options.select)
@@ -67,7 +74,10 @@ class SelectorProcedure:
             raise ValueError(f"assess needs a scikit-learn selector, but {type(selector).__name__} has no get_support.")
         _refuse_fixed(getattr(selector, "cv", None))
         self._selector, self._seed = clone(selector), seed
-        self.identity, self.stem = fingerprint(self._selector), name or DEFAULT_NAME
+        self.identity, self._name = fingerprint(self._selector), name or DEFAULT_NAME
+
+    def stem(self, store: Store, pool: Pool) -> str:
+        return self._name
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         return Outcome(pool.run(_fit_selector, self._selector, rows, self._seed), {})

@@ -12,6 +12,7 @@ import pandas as pd
 from optsel.analysis.assess import assess
 from optsel.analysis.assessment import Assessment
 from optsel.data.files import Loaded, ReadOptions, read_input
+from optsel.data.files.reading import without_cells
 from optsel.data.names import listed
 from optsel.landscape.landscape import Landscape
 from optsel.parallel.pools import resolve_jobs
@@ -20,6 +21,8 @@ from optsel.report import terminal
 from optsel.report.cautions import cautions
 from optsel.search.problem import Problem
 from optsel.search.selector import SubsetSearch
+from optsel.store.records import NOTES, Records
+from optsel.store.secrets import check_is_path
 from optsel.store.storage import JOURNAL_NAME, open_store
 from optsel.store.studies import find_searches, last_active
 
@@ -55,12 +58,12 @@ def report(args: Namespace) -> None:
     store = open_store(args.storage, create=False)
     with store.guarded():
         *others, latest = sorted(find_searches(store, args.study), key=last_active)
-        landscape = Landscape(latest)
+        landscape, notes = Landscape(latest), Records(latest).get(NOTES) or []
     if others:
         names = ", ".join(study.study_name for study in others)
         terminal.say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
     folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
-    print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder))
+    print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
 
 
 def dashboard(args: Namespace) -> None:
@@ -72,6 +75,7 @@ def dashboard(args: Namespace) -> None:
 def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     from optsel.report.page import write_report
 
+    check_is_path(args.out, "--out")
     results = sys.stderr if args.json else sys.stdout
     by_row = {"groups": loaded.groups, "time": loaded.time}
     search = _search(args, name)
@@ -89,11 +93,13 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     Path(args.out).mkdir(parents=True, exist_ok=True)
     store = open_store(args.storage or Path(args.out) / JOURNAL_NAME)
     landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
+    with store.guarded():
+        Records(search.study_).put(NOTES, [without_cells(note) for note in notes])
     terminal.say(terminal.selection(landscape), results)
 
     assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
     terminal.say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
-    page = write_report(landscape, assessment, args.out, notes=notes)
+    page = write_report(landscape, assessment, args.out, notes=map(without_cells, notes))
     terminal.say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
     if args.json:
         print(terminal.as_json(landscape, assessment, {"storage": store.label, "report": str(page), "notes": notes}))

@@ -207,8 +207,11 @@ class Landscape:
         masks = (self._history.masks[row] for row in self._leaderboard.alternatives(checked))
         return [frozenset(self._space.names(mask)) for mask in masks]
 
-    def failures(self) -> str:
-        """What went wrong in failed trials, and which columns go with it; empty if none failed."""
+    def failures(self, message: str = "") -> str:
+        """What went wrong in failed trials, and which columns go with it; empty if none failed.
+
+        A study keeps only an error's type, so the run that met it passes its `message`.
+        """
         rows = list(zip(self._history.masks, self._history.trials))
         if not (failed := [(mask, trial) for mask, trial in rows if trial.state == TrialState.FAIL]):
             return ""
@@ -219,7 +222,7 @@ class Landscape:
         for mask, words in ((never, "No fit worked with"), (0 if never else needed, "No fit worked without")):
             if mask:
                 sentences.append(f"{words} {listed(self._space.switched_names(mask))}.")
-        cause = error_of(failed[0][1])
+        cause = message or error_of(failed[0][1])
         return " ".join(sentences + ([f"The first failed with {cause}"] if cause else []))
 
     def features(self) -> pd.DataFrame:

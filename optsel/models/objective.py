@@ -1,8 +1,9 @@
 """Fitting a model on some columns and rows, and scoring it on others."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from optsel.models.scoring import Scoring, no_column_predictions
 from optsel.models.tuning import Tuning
 from optsel.targets.predictions import Predictions
 
+Result = TypeVar("Result")
+
+_PAUSES = (0.05, 0.3)  # In seconds, before each further try.
 _LONGEST_MESSAGE = 1000
 _FIXED_COLUMNS_HINT = (
     " A pipeline gets only each trial's columns, so it cannot name a fixed list of them: "
@@ -22,7 +26,30 @@ _FIXED_COLUMNS_HINT = (
 
 @dataclass(frozen=True)
 class Failure:
+    """A model's `message` may quote a cell, so a study keeps only the `summary`."""
+
+    summary: str
     message: str
+
+
+class Outage(ValueError):
+    """A fit keeps failing for a cause outside the data, so the search stops rather than learn from it."""
+
+
+def persistently(fit: Callable[[], Result]) -> Result:
+    """Trying again where the cause may pass, such as a busy disk or a moment without memory."""
+    for pause in _PAUSES:
+        try:
+            return fit()
+        except (OSError, MemoryError):
+            time.sleep(pause)
+    try:
+        return fit()
+    except OSError as error:
+        raise Outage(
+            f"A fit keeps failing with {type(error).__name__}: {error}. Mend the cause and run again: "
+            "a stored search goes on where it stopped."
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -32,6 +59,10 @@ class Objective:
     learner: Learner
     scoring: Scoring
     tuning: Tuning = field(default_factory=Tuning)
+
+    @property
+    def runs_users_code(self) -> bool:
+        return self.scoring.needs_model or not self.learner.IS_BUILT_IN
 
     def predictions(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Predictions:
         if self.scoring.needs_model:
@@ -56,8 +87,11 @@ def evaluate(
 ) -> float | Failure:
     """One fold's score. A failure is an answer too, so that it cannot be mistaken for a lost worker."""
     try:
-        score = objective.score(data, columns, params, fold)
+        score = persistently(lambda: objective.score(data, columns, params, fold))
+    except Outage:
+        raise
     except Exception as error:
-        hint = _FIXED_COLUMNS_HINT if "of the dataframe" in str(error) else ""
-        return Failure(f"{type(error).__name__}: {str(error)[:_LONGEST_MESSAGE]}{hint}")
-    return score if np.isfinite(score) else Failure(f"{objective.scoring.name} is {score} on a validation fold.")
+        kind, hint = type(error).__name__, _FIXED_COLUMNS_HINT if "of the dataframe" in str(error) else ""
+        return Failure(f"{kind}.{hint}", f"{kind}: {str(error)[:_LONGEST_MESSAGE]}{hint}")
+    undefined = f"{objective.scoring.name} is {score} on a validation fold."
+    return score if np.isfinite(score) else Failure(undefined, undefined)

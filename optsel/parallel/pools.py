@@ -100,6 +100,11 @@ def _shared_by_threads() -> Iterator[None]:
         yield
 
 
+def address_of(client: Any) -> str | None:
+    """Of a Dask client's or cluster's scheduler; None once it is closed."""
+    return getattr(getattr(client, "scheduler", None), "address", None)
+
+
 @contextmanager
 def _dask_pool(data: Dataset, client: Any) -> Iterator[Pool]:
     try:
@@ -108,7 +113,7 @@ def _dask_pool(data: Dataset, client: Any) -> Iterator[Pool]:
         raise ImportError("Running on a cluster needs Dask: install optsel[dask].") from error
     from optsel.parallel.cluster import TableOnWorker, on_worker, thread_counter
 
-    with Client(client, set_as_default=False) if isinstance(client, str) else nullcontext(client) as connected:
+    with nullcontext(client) if isinstance(client, Client) else Client(client, set_as_default=False) as connected:
         name = f"optsel-{uuid.uuid4().hex}"
         connected.register_plugin(TableOnWorker(data), name=name)
         try:

@@ -21,6 +21,7 @@ from optsel.report.csv_tables import TABLES, as_csv, tables
 from optsel.report.drawing import Chart
 from optsel.report.findings import findings, nothing_found, reason_for_choice, shown_subsets
 from optsel.report.metric_names import metric_name
+from optsel.store.secrets import check_is_path
 
 _MOST_ROWS = 100
 
@@ -32,6 +33,7 @@ def write_report(
 
     `notes` are lines about the data, shown as plain text.
     """
+    check_is_path(folder, "The folder for the report")
     folder, found = Path(folder), tables(landscape, assessment)
     page = _render(landscape, assessment, found, [notes] if isinstance(notes, str) else list(notes))
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,6 +56,8 @@ def _replace(path: Path, content: bytes) -> Path:
     try:
         draft.write_bytes(content)
         return draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, f"The report could not be written ({error.strerror})", str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

@@ -6,7 +6,7 @@ columns are ranked inside each training fold, and the prefixes of that ranking a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.families.fold_view import view_of
 from optsel.models.families.rankings import rank
-from optsel.models.objective import Objective
+from optsel.models.objective import Objective, Outage, persistently
 from optsel.models.scoring import no_column_predictions
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.candidates import Candidates
 from optsel.search.sizing import Sizing, next_size
+from optsel.targets.predictions import Predictions
 
 # A costly model tries every ranking at these sizes only, and goes on with the best.
 _TRIAL_SIZES = (3, 11)
@@ -165,11 +166,17 @@ def score_fold(data: Dataset, tasks: list[tuple[Objective, list[int]]], fold: Fo
             result[:] = earlier
             continue
         try:
-            predictions = objective.predictions(data, columns, {}, fold)
-            result[0] = objective.scoring(predictions, data, fold[1])
+            predictions, result[0] = persistently(partial(_scored, data, objective, columns, fold))
+        except Outage:
+            raise
         except Exception:  # The trials will meet the same failure, and report it.
             continue
         if objective.learner.IS_BUILT_IN and chance > 0:
             losses = target.row_losses(predictions)
             result[1] = (losses.mean() if weight is None else losses @ weight / weight.sum()) / chance
     return results
+
+
+def _scored(data: Dataset, objective: Objective, columns: list[int], fold: Fold) -> tuple[Predictions, float]:
+    predictions = objective.predictions(data, columns, {}, fold)
+    return predictions, objective.scoring(predictions, data, fold[1])

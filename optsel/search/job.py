@@ -21,8 +21,8 @@ from optsel.store.trial_attrs import error_of
 _TRIALS_END, _ALL_ENDS = 0.88, 0.98
 
 
-def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study]:
-    """The problem as the study knows it, and the study with its trials."""
+def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study, str]:
+    """The problem as the study knows it, the study with its trials, and the message of this run's first failure."""
     problem, planned = make_plan(problem, name, place)
     options, store, pool = problem.options, place.store, place.pool
     with store.guarded():
@@ -49,15 +49,17 @@ def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, 
         def report() -> None:
             bar.show(len(history.trials), lambda: _best_so_far(history, problem.scoring.name))
 
-        pace = Runner(queue, pool, objective, folds).run(n_trials, lambda pace: deadline(_TRIALS_END, pace), report)
+        pace, failure = Runner(queue, pool, objective, folds).run(
+            n_trials, lambda pace: deadline(_TRIALS_END, pace), report
+        )
         with store.guarded():
-            _require_a_result(history.sync(study), stored)
+            _require_a_result(history.sync(study), stored, failure)
         report()
         with store.turn(f"finalists of {study.study_name}", deadline(_TRIALS_END, pace)) as is_our_turn:
             new_folds = problem.new_folds()
             if is_our_turn and new_folds and history.complete.sum() > 1:
                 rescore(study, history, problem.rule, place, objective, new_folds, deadline(_ALL_ENDS, pace), pace)
-    return problem, study
+    return problem, study, failure
 
 
 def _best_so_far(history: History, metric: str) -> str:
@@ -67,10 +69,10 @@ def _best_so_far(history: History, metric: str) -> str:
     return f"best so far {metric} {history.values[best, 0]:.4g} with {history.sizes[best]:.0f} columns"
 
 
-def _require_a_result(history: History, stored: Records) -> None:
+def _require_a_result(history: History, stored: Records, failure: str) -> None:
     if not history.complete.any():
         # The cause may lie outside the data and settings, so the next run tries these again.
         stored.put(records.FAILED_RUN, history.n_read)
-        error = next(filter(None, map(error_of, history.trials)), None)
+        error = failure or next(filter(None, map(error_of, history.trials)), None)
         cause = f"The first failed with {error}" if error else "The pruner stopped every one."
         raise ValueError(f"None of the {len(history.trials)} trials gave a score. {cause}")

@@ -25,17 +25,19 @@ class Runner:
         self._open: set[OpenTrial] = set()
         self._stop_at: float | None = None
         self._is_out_of_time = False
-        self._widest = 1
+        self._widest, self._first_failure = 1, ""
         self._seconds_per_fit = 0.0
 
-    def run(self, n_trials: int, deadline: Callable[[float], float | None], report: Callable[[], None]) -> float:
+    def run(
+        self, n_trials: int, deadline: Callable[[float], float | None], report: Callable[[], None]
+    ) -> tuple[float, str]:
         """Until the study holds `n_trials`, the space is used up, or the deadline passes with a result in hand.
 
-        Returns the seconds that a fit takes, which `deadline` is also given.
+        Returns the seconds that a fit takes, which `deadline` is also given, and the first failure's message.
         """
         try:
             self._run(n_trials, deadline, report)
-            return self._seconds_per_fit
+            return self._seconds_per_fit, self._first_failure
         finally:
             for future in self._fits:
                 future.cancel()
@@ -75,7 +77,8 @@ class Runner:
         outcome = future.result()
         self._seconds_per_fit = max(_FADING * self._seconds_per_fit, time.monotonic() - started)
         if isinstance(outcome, Failure):
-            self._queue.fail(current.trial, outcome.message)
+            self._queue.fail(current.trial, outcome.summary)
+            self._first_failure = self._first_failure or outcome.message
         self._advance(current, not isinstance(outcome, Failure) and self._queue.report(current, outcome))
 
     def _advance(self, current: OpenTrial, goes_on: bool) -> None:

@@ -54,8 +54,8 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         contest, choice = _contest(problem, objective, candidates, pool, folds, clock)
     except OutOfTime:
         return _unguided(problem, space, pool, complete=False)
-    if choice is None:
-        return _unguided(problem, space, pool, complete=True)
+    if choice is None:  # The cause may be gone by the next run, which should then have its curve.
+        return _unguided(problem, space, pool, complete=False)
 
     rankings = list(contest.orders[0])
     orders = pool.run(rank_columns, problem.ranking_fold(), candidates.within(space), rankings, objective)

@@ -24,13 +24,15 @@ from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.models import is_estimator
-from optsel.parallel.pools import open_pool, resolve_jobs
+from optsel.models.objective import persistently
+from optsel.parallel.pools import address_of, open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.plugin.internals import Pickleable
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
+from optsel.search.staleness import current_name
 from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
@@ -145,7 +147,8 @@ class SubsetSearch(TableSelector):
         name = studies.study_name(self.study_name, problem.fingerprint())
         store = open_store(self.storage)
         with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
-            problem, study = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
+            name = current_name(problem, name, store, pool)
+            problem, study, failure = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
         with store.guarded():
             landscape = Landscape(study)
         chosen = landscape.chosen(self.select)
@@ -154,7 +157,7 @@ class SubsetSearch(TableSelector):
 
         learner = replace(problem.learner, seconds=limit.seconds_until(1))
         with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
-            self.best_estimator_ = learner.fit(data, columns, options.tuning.values(params))
+            self.best_estimator_ = persistently(lambda: learner.fit(data, columns, options.tuning.values(params)))
         self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
@@ -165,7 +168,7 @@ class SubsetSearch(TableSelector):
         self.landscape_, self.study_name_ = landscape, study.study_name
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None
-        if failures := landscape.failures():
+        if failures := landscape.failures(failure):
             warnings.warn(failures, FitFailedWarning, stacklevel=2)
         return self
 
@@ -275,5 +278,5 @@ class SubsetSearch(TableSelector):
         if isinstance(self.storage, BaseStorage):
             state["storage"] = open_store(self.storage).portable_address
         if not isinstance(self.client, str | None):
-            state["client"] = self.client.scheduler.address
+            state["client"] = address_of(self.client)
         return state

@@ -111,7 +111,7 @@ class DatabaseLocks(Locks):
 
     STATEMENTS = {
         "postgresql": ("SELECT pg_try_advisory_lock({})", "SELECT pg_advisory_unlock({})"),
-        "mysql": ("SELECT GET_LOCK('optsel-{}', 0)", "SELECT RELEASE_LOCK('optsel-{}')"),
+        **dict.fromkeys(("mysql", "mariadb"), ("SELECT GET_LOCK('optsel-{}', 0)", "SELECT RELEASE_LOCK('optsel-{}')")),
     }
 
     def __init__(self, engine: Any) -> None:

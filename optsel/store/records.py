@@ -41,6 +41,7 @@ FAILED_RUN = Key("failed_run", int)
 FINALISTS = Key("finalists", Finalists)
 OUTCOME = Key("outcome", Outcome)
 ASSESSMENT = Key("assessment", Resamples)
+NOTES = Key("notes", list[str])
 PUBLISHED = Key("published", dict[str, str])
 
 

@@ -150,6 +150,10 @@ class Outcome(Record):
     n_train: int | None = None
     n_test: int | None = None
 
+    @property
+    def held_out_scores(self) -> list[float]:
+        return [model.score for model in (self.selected, self.all) if model is not None]
+
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
         return cls(**_with_parsed(stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut))

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -12,9 +13,9 @@ from typing import Any, TypeVar
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
-from optsel.store.journal import journal_path, open_journal
+from optsel.store.journal import journal_lock, journal_path, open_journal
 from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
-from optsel.store.secrets import MASK, redact, scrub
+from optsel.store.secrets import MASK, check_is_path, redact, scrub
 
 Held = TypeVar("Held")
 
@@ -74,9 +75,11 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
         return storage
     if storage is None:
         storage = InMemoryStorage()
+    own_lock = journal_lock(storage)
     storage = journal_path(storage) or storage  # Opened anew, it gets our locks and repairs.
-    if isinstance(storage, RDBStorage):
-        return Store(storage, _engine_locks(storage.engine, storage), storage.url)
+    database = getattr(storage, "_backend", storage)  # optuna.storages.get_storage wraps it in a private cache.
+    if isinstance(database, RDBStorage):
+        return Store(storage, _engine_locks(database.engine, storage), database.url)
     if isinstance(storage, BaseStorage):
         return Store(storage, ProcessLocks(storage), type(storage).__name__)
     if not isinstance(storage, str | os.PathLike):
@@ -87,18 +90,20 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
     with _guarded(address):
         if "://" in address:
             return _open_database(address, create)
+        check_is_path(address, "The storage")
         path = Path(address).expanduser().resolve()
         if path.suffix in _SQLITE_SUFFIXES:
             return _open_database(f"sqlite:///{path}", create)
         path = path / JOURNAL_NAME if path.is_dir() or address.endswith(("/", os.sep)) else path
         _prepare_file(path, create)
-        return Store(open_journal(path, _lock_folder(path)), FileLocks(_lock_folder(path)), str(path))
+        return Store(open_journal(path, _lock_folder(path), own_lock), FileLocks(_lock_folder(path)), str(path))
 
 
 def _open_database(url: str, create: bool) -> Store:
     from sqlalchemy import create_engine, make_url  # Slow to import, and a journal does not need it.
 
     url = re.sub(rf":{re.escape(MASK)}(?=@)|\w+={re.escape(MASK)}", "", url)  # The driver may know the password.
+    url = re.sub(r"^postgres(?=[+:])", "postgresql", url)  # As hosting services write it.
     try:
         parsed = make_url(url)
     except ValueError:  # Its message quotes what stood in the port's place, which may be the password.
@@ -151,6 +156,8 @@ def _guarded(address: str) -> Iterator[None]:
         yield
     except Exception as error:
         from_database = type(error).__module__.startswith("sqlalchemy")
+        if isinstance(error, KeyError) and "optuna" in traceback.extract_tb(error.__traceback__)[-1].filename:
+            raise StorageError(f"The study is no longer in {redact(address)}: it was deleted meanwhile.") from None
         if not (from_database or isinstance(error, OSError | StorageInternalError | ImportError)):
             raise
         cause: BaseException = error

@@ -35,6 +35,10 @@ def study_name(name: str | None, fingerprint: str) -> str:
     return (name or DEFAULT_NAME).removesuffix(suffix) + suffix
 
 
+def with_fingerprint(name: str, fingerprint: str) -> str:
+    return name[:-_DIGITS] + fingerprint[:_DIGITS]
+
+
 def final_name(name: str) -> str:
     """The search that a partial study stands in for; any other name as it is."""
     return name.split("/partial-")[0]

@@ -1,6 +1,7 @@
 """Real processes: killed, sharing a study, and on a Dask cluster."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -62,6 +63,15 @@ def test_dask_runs_the_fits_and_a_lost_worker_loses_nothing(table, client, tmp_p
     client.wait_for_workers(2)
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert not any("optsel" in name for names in plugins.values() for name in names)
+
+
+def test_a_cluster_serves_as_client_and_a_closed_client_can_be_pickled(table, client):
+    from distributed import Client
+
+    assert SubsetSearch(n_trials=2, client=client.cluster).fit(*table).found_signal_
+    with Client(client.scheduler.address, set_as_default=False) as brief:
+        search = SubsetSearch(client=brief)
+    assert pickle.loads(pickle.dumps(search)).client is None
 
 
 def test_dask_assesses_as_one_process_does(table, client):

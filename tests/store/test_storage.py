@@ -60,12 +60,12 @@ def test_a_rerun_finishes_the_job_without_repeating_the_filter(storage, monkeypa
     pd.testing.assert_frame_equal(Landscape.load(storage).subsets(), resumed.landscape_.subsets())
 
 
-def test_a_finished_job_fits_and_writes_nothing_more(table, tmp_path):
+def test_a_finished_job_checks_one_trial_and_writes_nothing_more(table, tmp_path):
     path = tmp_path / "study.log"
     search(path, scoring=counted).fit(*table)
     before = len(CALLS), path.read_bytes()
     search(path, scoring=counted).fit(*table)
-    assert (len(CALLS), path.read_bytes()) == before
+    assert (len(CALLS) - 3, path.read_bytes()) == before
 
 
 @pytest.mark.parametrize("params", [{"random_state": None}, {"cv": KFold(3, shuffle=True)}, {"cv": Shuffler()}])
@@ -257,6 +257,7 @@ def test_a_newer_format_is_refused(table, tmp_path):
         "postgresql://me@127.0.0.1:1/db?password={}",
         "postgresql://me:{}@127.0.0.1:port/db",
         "nosuchdb://me:{}@127.0.0.1/db",
+        "postgres://me:{}@127.0.0.1:1/db",
     ],
 )
 def test_passwords_are_never_shown_or_saved(table, template):

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from optsel.data.files.grid import Grid, text_table, tidy
 from optsel.data.files.header import HEAD_ROWS, split_header
-from optsel.data.files.reading import Notes, ReadOptions, quoted
+from optsel.data.files.reading import Notes, ReadOptions, cited, quoted
 from optsel.data.files.source import open_bytes
 from optsel.data.limits import check_shape
 from optsel.data.names import counted
@@ -170,7 +170,7 @@ def _mend(
                 "needs quotes), or pass --sep or --header-row if those were misjudged."
             )
     if remarks:
-        first = f"from line {remarks[0]}: {quoted(rows[remarks[0]][0])}"
+        first = f"from line {remarks[0]}: {cited(rows[remarks[0]][0])}"
         notes.add(f"Left out {counted(len(remarks), 'line')} of text below the table, {first}.")
     return mended
 

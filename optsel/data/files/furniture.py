@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from optsel.data.files.grid import Grid, is_placeholder, place, tidy
 from optsel.data.files.numerals import is_number
-from optsel.data.files.reading import Notes, quoted
+from optsel.data.files.reading import Notes, cited
 from optsel.data.names import counted
 
 _SUMMARY = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
@@ -29,9 +29,7 @@ def data_rows(grid: Grid, notes: Notes) -> np.ndarray:
     for row in reversed(rows[2:][-_MOST_FOOTER_ROWS:]):
         if (start := _footer_start(grid, row)) is None:
             break
-        notes.add(
-            f"Left out {place(grid.lines[row], grid.separator)}, a total or footnote that starts {quoted(start)}."
-        )
+        notes.add(f"Left out {place(grid.lines[row], grid.separator)}, a total or footnote that starts {cited(start)}.")
         wanted[row] = False
     return wanted
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from optsel.data.files.grid import tidy
 from optsel.data.files.numerals import is_number
-from optsel.data.files.reading import Notes, quoted
+from optsel.data.files.reading import Notes, cited
 from optsel.data.names import counted
 
 Row = Sequence[str]
@@ -35,7 +35,7 @@ def split_header(head: Sequence[Row], target: str, header_row: int | None, notes
     if above := [row for row in head[:position] if _n_filled(row)]:
         notes.add(
             f"Took the column names from row {position + 1} and left out {counted(len(above), 'row')} above it, "
-            f"starting {quoted(next(filter(None, map(tidy, above[0]))))} (--header-row changes this)."
+            f"starting {cited(next(filter(None, map(tidy, above[0]))))} (--header-row changes this)."
         )
     return names, position + 1
 

@@ -1,5 +1,6 @@
 """What the user stated about a file, what the file as a whole shows, and the notes on what was inferred."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,8 @@ import pyarrow as pa
 from optsel.data.files.grid import MISSING, tidy
 from optsel.data.files.numerals import parse_numeral
 from optsel.data.names import listed
+
+_LONGEST_QUOTE = 40
 
 
 @dataclass(frozen=True)
@@ -99,4 +102,15 @@ class Context:
 
 
 def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 40 else cell[:39] + "…")
+    """For a message that only the user sees."""
+    return repr(cell if len(cell) <= _LONGEST_QUOTE else cell[: _LONGEST_QUOTE - 1] + "…")
+
+
+def cited(cell: str) -> str:
+    """For a note, from which `without_cells` can take it again."""
+    return f"«{quoted(cell)[1:-1].replace('»', '>')}»"
+
+
+def without_cells(note: str) -> str:
+    """A note as a study or a report may keep it."""
+    return re.sub("«[^»]*»", "«…»", note)
