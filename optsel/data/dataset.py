@@ -66,6 +66,8 @@ def prepare(
         raise ValueError("Selection requires y to be passed, but the target y is None.")
     table = Table.of(X)
     n_rows = len(table.values)
+    for name, values in {"y": y, "groups": groups, "time": time, "sample_weight": sample_weight}.items():
+        _check_same_order(X, values, name)
     if time is None and any(isinstance(each, TimeSeriesSplit) for each in (cv if isinstance(cv, list) else [cv])):
         time = np.arange(n_rows)
     return Dataset(
@@ -75,6 +77,17 @@ def prepare(
         time=None if time is None else _time_ranks(_vector(time, "time", n_rows)),
         weight=None if sample_weight is None else _weights(_vector(sample_weight, "sample_weight", n_rows)),
     )
+
+
+def _check_same_order(X: Any, values: Any, name: str) -> None:
+    if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
+        return
+    ours, theirs = X.index, values.index
+    if len(ours) == len(theirs) and not ours.equals(theirs) and ours.is_unique and ours.isin(theirs).all():
+        raise ValueError(
+            f"The indexes of X and {name} hold the same labels in another order, so it is unclear which rows belong "
+            f"together. Pass {name}.loc[X.index] to pair them by label, or {name}.to_numpy() to pair them by position."
+        )
 
 
 def _vector(values: Any, name: str, n_rows: int) -> pd.Series:

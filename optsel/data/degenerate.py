@@ -5,6 +5,7 @@ from hashlib import sha256
 
 import numpy as np
 
+from optsel.data.names import is_id_name, is_record_name
 from optsel.data.table import Table, blocks
 
 CONSTANT = "constant: every row has the same value"
@@ -14,19 +15,21 @@ _FEWEST_ROWS_FOR_ID = 20
 _FIRST_ROWS = 256
 # Whole numbers this close together would repeat, if they were measurements.
 _MOST_GAPS_IN_SERIAL = 3
-# More unsorted serial columns than this are ranks.
-_MOST_SHUFFLED_IDS = 2
-_ID_NAME = re.compile(r"(^|[^A-Za-z])(?i:id)$|[a-z]I[dD]$")
+# A record number that was entered twice is a record number still.
+_MOST_REPEATS = 0.01
+_MOST_IDS = 2  # More serial columns than this are rather ranks.
+_RANK_NAME = re.compile(r"rank|position|place|standing", re.IGNORECASE)
 
 
-def unusable_columns(table: Table) -> dict[int, str]:
+def unusable_columns(table: Table, y: np.ndarray) -> dict[int, str]:
     """The reason for each column that cannot be used, by position."""
     head = table.values[:_FIRST_ROWS]
     reasons = {int(j): CONSTANT for j in np.flatnonzero(_is_constant(head)) if _is_constant(table.values[:, j])}
     if len(head) >= _FEWEST_ROWS_FOR_ID:
         whole = np.flatnonzero((np.isfinite(head) & (head == np.round(head))).all(axis=0))
-        distinct = whole[np.diff(np.sort(head[:, whole], axis=0), axis=0).all(axis=0)]
-        reasons |= dict.fromkeys(_row_ids(table, distinct.tolist()), ROW_ID)
+        distinct = whole[_hardly_repeats(head[:, whole], len(table.values))]
+        is_among_ranks = len(distinct) > _MOST_IDS
+        reasons |= {j: ROW_ID for j in distinct.tolist() if _is_row_id(table, j, y, is_among_ranks)}
     return reasons
 
 
@@ -51,15 +54,22 @@ def _is_constant(values: np.ndarray) -> np.ndarray:
     return (values == values[0]).all(axis=0) | np.isnan(values).all(axis=0)
 
 
-def _row_ids(table: Table, candidates: list[int]) -> list[int]:
-    ids: list[int] = []
-    shuffled: list[int] = []
-    for j in candidates:
-        column = table.values[:, j]
-        if table.kinds[j] == "date" or not (np.diff(np.sort(column)) >= 1).all():
-            continue
-        if table.categorical[j] or _ID_NAME.search(table.names[j]):
-            ids.append(j)
-        elif np.ptp(column) < _MOST_GAPS_IN_SERIAL * len(column):
-            (ids if (np.diff(column) > 0).all() else shuffled).append(j)
-    return ids + (shuffled if len(shuffled) <= _MOST_SHUFFLED_IDS else [])
+def _hardly_repeats(values: np.ndarray, n_rows: int) -> np.ndarray:
+    n_repeats = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0)
+    return np.asarray(n_repeats <= _MOST_REPEATS * n_rows)
+
+
+def _is_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> bool:
+    """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
+    column, name = table.values[:, j], table.names[j]
+    if table.kinds[j] == "date" or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
+        return False
+    if table.categorical[j] or is_id_name(name):
+        return True
+    if np.ptp(column) >= _MOST_GAPS_IN_SERIAL * len(column) or _RANK_NAME.search(name):
+        return False
+    if is_record_name(name) or (np.diff(column) >= 0).all():
+        return True
+    # Rows that were numbered class by class, and shuffled afterwards.
+    n_runs = 1 + np.count_nonzero(np.diff(y[np.argsort(column)]))
+    return not is_among_ranks and y.dtype.kind != "f" and n_runs == len(np.unique(y))

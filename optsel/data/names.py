@@ -1,7 +1,15 @@
 """Looking up the column names that a user typed."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id|index|idx|level_0|unnamed: 0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
+)
+_RECORD_NAME = re.compile(
+    r"serial|record|accession|patient|subject|sample|(\b|_)(case|code|key|mrn|no|nr|num|number)(\b|_)", re.IGNORECASE
+)
 
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:
@@ -33,3 +41,12 @@ def listed(names: Sequence[str], most: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(name) is not None
+
+
+def is_record_name(name: str) -> bool:
+    """Weaker than `is_id_name`: a count such as `patients_seen` has such a name too."""
+    return _RECORD_NAME.search(name) is not None

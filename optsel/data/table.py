@@ -19,6 +19,7 @@ Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
 Positions = Sequence[int] | np.ndarray
 
 _CELLS_PER_BLOCK = 500_000
+_MOST_NUMBERED_LABELS, _MOST_KINDS_OF_STRAY_TEXT, _LABELS_TRIED_FIRST = 20, 3, 100
 _OBJECT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "empty"), "numeric"),
     **dict.fromkeys(("datetime", "datetime64", "date", "timedelta", "timedelta64", "period"), "date"),
@@ -82,6 +83,7 @@ class Table:
             check_limit(X.shape[0] * X.shape[1], MAX_SPARSE_CELLS, "cells of a sparse matrix", advice)
         names = column_names(X) or tuple(f"x{j}" for j in range(X.shape[1]))
         encoding = Encoding.learn(X)
+        _check_text_columns(X, names, encoding)
         values = encoding.apply(X).view()
         values.flags.writeable = False
         return cls(names, encoding, values, X)
@@ -108,6 +110,28 @@ class Table:
         if self.values.flags.f_contiguous and len(self.values) < 4 * len(rows):
             return np.ascontiguousarray(self.values[:, columns][rows])  # Whole columns are one block each.
         return self.values[np.ix_(rows, np.asarray(columns, int))]
+
+
+def _check_text_columns(X: Any, names: tuple[str, ...], encoding: Encoding) -> None:
+    """Refuse a quantity that is held as text: as a category, it would pass for noise."""
+    for j, levels in encoding.levels.items():
+        if len(levels) <= _MOST_NUMBERED_LABELS:
+            continue
+        first = levels[:: 1 + len(levels) // _LABELS_TRIED_FIRST]
+        if pd.to_numeric(first, errors="coerce").isna().sum() > _MOST_KINDS_OF_STRAY_TEXT:
+            continue
+        is_category = isinstance(_as_pandas(take(X, columns=[j])).dtypes.iloc[0], pd.CategoricalDtype)
+        if is_category or levels.astype(str).str.match(r"0\d").any():
+            continue
+        numbers = pd.to_numeric(levels, errors="coerce")
+        strays = [repr(label) for label in levels[numbers.isna()]]
+        is_measured = 2 * len(levels) > X.shape[0] and (numbers.dropna() % 1 != 0).any()
+        if len(strays) <= _MOST_KINDS_OF_STRAY_TEXT and (strays or is_measured):
+            among = f", with {listed(strays)} among them" if strays else ""
+            raise ValueError(
+                f"Column {names[j]!r} holds numbers as text{among}. Convert it with "
+                'pd.to_numeric(column, errors="coerce"), or with .astype("category") if they are labels.'
+            )
 
 
 def blocks(n_items: int, cells_each: int) -> list[slice]:
@@ -168,11 +192,20 @@ def kind_of(column: pd.Series) -> Kind:
 def as_numbers(column: pd.Series, kind: Kind, levels: pd.Index | None = None) -> np.ndarray:
     if levels is not None:
         codes, labels = _factorized(column)
-        recoded = np.append(levels.get_indexer(labels), -1)[codes]
+        recoded = np.append(_level_codes(labels, levels), -1)[codes]
         return np.where(recoded < 0, np.nan, recoded)
     if kind == "date":
         return _seconds(column)
     return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _level_codes(labels: pd.Index, levels: pd.Index) -> np.ndarray:
+    """-1 for an unseen label. 3, 3.0 and "3" are one level, since saving and loading turns each into the others."""
+    codes = levels.get_indexer(labels)
+    if (codes < 0).any():
+        by_text = {str(level).removesuffix(".0"): code for code, level in enumerate(levels)}
+        codes[codes < 0] = [by_text.get(str(label).removesuffix(".0"), -1) for label in labels[codes < 0]]
+    return np.asarray(codes)
 
 
 def _seconds(column: pd.Series) -> np.ndarray:

@@ -45,6 +45,11 @@ class Learner(ABC):
         """Whether it can use columns that tell nothing one by one."""
         return False
 
+    @property
+    def ignores_coding(self) -> bool:
+        """Whether it does as well with a column's few values in any order."""
+        return False
+
     def parameter_names(self) -> list[str] | None:
         """What can be tuned; None if any name may work."""
         return None

@@ -12,6 +12,7 @@ from optsel.models.table_model import check_columns
 from optsel.targets import Target
 
 # float32 keeps about seven digits: a level this many times the spread would take three of them.
+_TINY, _MORE_DECADES_THAN_FLOATS_HAVE = 1e-34, 400
 _MOST_LEVEL_PER_SPREAD = 1000
 
 
@@ -36,6 +37,17 @@ def level_of(y: np.ndarray) -> float:
     return float(sample[0]) if y.dtype.kind == "f" and abs(sample[0]) > _MOST_LEVEL_PER_SPREAD * np.ptp(sample) else 0
 
 
+def visible(values: np.ndarray) -> np.ndarray:
+    """LightGBM takes anything under 1e-35 for zero. Such values move to just above that, in the same order."""
+    is_tiny = (values < _TINY) & (values > -_TINY) & (values != 0)
+    if not is_tiny.any():
+        return values
+    lifted, tiny = values.astype(float), values[is_tiny].astype(float)
+    decades_below = np.log10(_TINY) - np.log10(np.abs(tiny))
+    lifted[is_tiny] = np.sign(tiny) * _TINY * (1 - decades_below / _MORE_DECADES_THAN_FLOATS_HAVE)
+    return lifted
+
+
 def unit_mean(weight: np.ndarray | None) -> np.ndarray | None:
     """LightGBM's regularisation is in units of weight, so weights that sum to 1 would stop every split."""
     return None if weight is None else weight / weight.mean()
@@ -56,7 +68,7 @@ class _ReadsTables:
             return X
         X = as_tabular(X)
         check_columns(X, self.columns_, len(self.encoding_.kinds))
-        return _Encoded(self.encoding_.apply(X), columns=[f"c{j}" for j in range(X.shape[1])])
+        return _Encoded(visible(self.encoding_.apply(X)), columns=[f"c{j}" for j in range(X.shape[1])])
 
     def predict(self, X: Any, *args: Any, **kwargs: Any) -> Any:
         return super().predict(self._encoded(X), *args, **kwargs)  # type: ignore[misc]

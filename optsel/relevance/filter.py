@@ -114,7 +114,7 @@ class RelevanceFilter(TableSelector):
         self._check_settings()
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
         data = _visible_rows(data, self.cv, seed)
-        unusable = unusable_columns(data.table)
+        unusable = unusable_columns(data.table, data.y)
         data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)

@@ -19,6 +19,7 @@ from optsel.relevance.terms import normal_scores, standardised
 
 # The handicap, in standard deviations, of a form that seldom holds the signal.
 _SPREAD_HANDICAP = 0.7
+_MOST_GAP_COLUMNS, _FEWEST_ROWS_IN_PATTERN = 6, 20
 _ROUNDING = 1e-5  # Of single precision, with room for sums.
 
 
@@ -71,6 +72,19 @@ def make_responses(values: np.ndarray, data: Dataset, shadows: Shadows) -> list[
             spread = _whitened(_weighted(values**2, data.weight), scale=1)
             forms.append(Response(spread, shadows, handicap=_SPREAD_HANDICAP))
     return [form for form in forms if form.source.size]
+
+
+def alike_across_gaps(residual: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
+    """The residual ranked within each pattern of gaps in the confirmed columns.
+
+    It spreads wider where one of those is missing, which would credit every column that shares the gaps.
+    """
+    patterns = is_missing[:, :_MOST_GAP_COLUMNS] @ (1 << np.arange(min(is_missing.shape[1], _MOST_GAP_COLUMNS)))
+    patterns[np.bincount(patterns)[patterns] < _FEWEST_ROWS_IN_PATTERN] = -1
+    ranked = np.empty(residual.shape)
+    for pattern in np.unique(patterns):
+        ranked[patterns == pattern] = normal_scores(residual[patterns == pattern])
+    return ranked
 
 
 def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Response]:

@@ -14,7 +14,7 @@ from optsel.relevance.counting import ShadowCounts
 from optsel.relevance.dependence import memory
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.residuals import residuals
-from optsel.relevance.responses import Response, make_responses
+from optsel.relevance.responses import Response, alike_across_gaps, make_responses
 from optsel.relevance.scans.context import ContextScan
 from optsel.relevance.scans.model import ModelScan
 from optsel.relevance.scans.pair import PairScan
@@ -90,6 +90,8 @@ class ScanSequence:
             confirmed = evidence.strongest()
             self._explained_by = len(confirmed)
             left = residuals(self.data, self.values, self.terms, confirmed, self.executor)
+            if self.terms.has_gaps and self.data.target.IS_CONTINUOUS and not self.shadows.timed:
+                left = alike_across_gaps(left, np.isnan(self.values[:, confirmed]))
             self.residuals = make_responses(left, self.data, self.shadows)
             self._scan_singles("residual", self.residuals)
             if self._is_due("context") and self.residuals:

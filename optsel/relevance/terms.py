@@ -28,6 +28,7 @@ class Terms:
     bins: np.ndarray
     n_bins: np.ndarray
     categorical: np.ndarray
+    has_gaps: bool
 
     @property
     def n_columns(self) -> int:
@@ -65,7 +66,7 @@ def make_terms(values: np.ndarray, categorical: np.ndarray, executor: TimedExecu
     owner = np.array([*range(n_columns), *(j for j, _ in marks)])
     if marks:
         scores = np.hstack([scores, standardised(np.array([mark for _, mark in marks], np.float32).T)])
-    return Terms(scores, owner, bins, n_bins, categorical)
+    return Terms(scores, owner, bins, n_bins, categorical, bool(np.isnan(values.min())))
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from optsel.data.files.suspects import is_id_name
+from optsel.data.names import is_id_name
 from optsel.store.schema import Settings
 
 _FEW_EVENTS = 30

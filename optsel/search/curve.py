@@ -29,7 +29,7 @@ _TRIAL_SIZES = (3, 11)
 # On few rows it is noisier, and cheap.
 _PATIENCE, _PATIENCE_ON_FEW_ROWS, _FEW_ROWS, _SHORTEST = 2, 4, 400, 12
 _REFINEMENTS = 2
-_TIE = 0.003  # As a share of the way from chance to perfect.
+_TIE, _DEAD_HEAT = 0.003, 0.0005  # As shares of the way from chance to perfect.
 
 Contender = tuple[str, Objective]
 
@@ -93,6 +93,9 @@ class Contest:
         """Of learners that tie on the pick, one that finds interactions can also see other subsets that do as well."""
         ranking, objective = contenders[winner]
         merits = self.sizing.merits(results)
+        for i, (_, other) in enumerate(contenders):
+            if other.learner.ignores_coding and merits[:, i].max() >= merits[:, winner].max() - _DEAD_HEAT:
+                return i
         at_pick = merits[merits[:, winner].argmax()]
         rivals = [
             i for i, (name, other) in enumerate(contenders) if name == ranking and other.learner.finds_interactions

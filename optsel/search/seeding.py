@@ -44,7 +44,8 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
             space = by_relevance(full, report, problem.data.n_rows)
             candidates = Candidates.in_folds(full, space, report, problem.data.n_rows)
             if not problem.options.is_exhaustive:
-                widened = candidates_fall_short(pool, folds, candidates, problem.quick_objective(objective), clock)
+                quick = problem.quick_objective(objective)
+                widened = candidates_fall_short(pool, folds, candidates, space.switched_columns, quick, clock)
             if widened:
                 space = by_relevance(full, report, problem.data.n_rows, keep_all=True)
                 candidates = Candidates.all_of(space)

@@ -26,6 +26,7 @@ _ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94}
 _OUT_OF_REACH = 0.04
 # All columns beat the candidates if they gain this share of the way from chance to perfect, and so many errors.
 _LEAST_GAIN, _CLEAR_ERRORS = 0.01, 2.1
+_LARGE_GAIN = 0.25  # In every fold, this is clear however much the folds differ.
 _FOLDS_TO_GIVE_UP, _ROWS_TO_GIVE_UP = 2, 400  # With no gain at all on so many, the rest are not tried.
 _LEADERS, _MOST_SUSPECTS = 2, 10
 
@@ -45,30 +46,38 @@ def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
 
 
 def candidates_fall_short(
-    pool: Pool, folds: list[Fold], candidates: Candidates, objective: Objective, clock: TimedExecutor
+    pool: Pool, folds: list[Fold], candidates: Candidates, kept: list[int], objective: Objective, clock: TimedExecutor
 ) -> bool:
-    """Whether a model on all columns clearly beats one on the candidates, as where many effects are weak."""
+    """Whether a model on all columns clearly beats one on the candidates, as where many effects are weak.
+
+    `kept` are the candidates that the filter took from all rows.
+    """
     if len(candidates.others) == candidates.n_lucky:
         return False
     results = np.empty((0, 2, len(objective.learner.probes())))
     span = objective.scoring.span(pool.data)
     for fold in folds:
         clock.check()
-        results = np.append(results, [pool.run(_with_and_without_others, candidates, objective, fold)], axis=0)
+        results = np.append(results, [pool.run(_with_and_without_others, candidates, kept, objective, fold)], axis=0)
         narrow, wide = (
             scores[:, np.nan_to_num(scores.mean(axis=0), nan=-np.inf).argmax()] for scores in results.swapaxes(0, 1)
         )
         gain, error = mean_and_error(wide - narrow, len(folds))
         if not gain > 0 and (len(results) >= _FOLDS_TO_GIVE_UP or len(fold[1]) >= _ROWS_TO_GIVE_UP):
             return False
-    return bool(gain > max(_CLEAR_ERRORS * error, _LEAST_GAIN * (span or abs(wide.mean()))))
+    span = span or abs(wide.mean())
+    return bool(gain > max(_CLEAR_ERRORS * error, _LEAST_GAIN * span) or (wide - narrow).min() > _LARGE_GAIN * span)
 
 
-def _with_and_without_others(data: Dataset, candidates: Candidates, objective: Objective, fold: Fold) -> np.ndarray:
+def _with_and_without_others(
+    data: Dataset, candidates: Candidates, kept: list[int], objective: Objective, fold: Fold
+) -> np.ndarray:
     """The candidates' scores and those of more columns, by probe."""
     seed, always = objective.learner.seed, candidates.always
     narrow = candidates.in_order(data, fold[0], seed)[:_MOST_TESTED_COLUMNS]
     wide = {*narrow, *by_association(data, fold[0], candidates.others, seed)[:_MOST_TESTED_COLUMNS]}
+    if narrow and narrow[0] not in kept and len(kept) <= _MOST_TESTED_COLUMNS:
+        narrow = kept  # The fold's best column would hide that the search has to do without it.
     probes = [replace(objective, learner=learner) for learner in objective.learner.probes()]
     tasks = [(probe, sorted([*always, *columns])) for columns in (narrow, wide) for probe in probes]
     return score_fold(data, tasks, fold)[:, 0].reshape(2, -1)

@@ -1,14 +1,12 @@
 """Columns that must not be features, and numbers that look like codes for a missing value."""
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|index|idx|level_0|unnamed: 0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
-)
+from optsel.data.names import is_id_name
+
 # In fewer rows, a real measurement can run 41, 42, 43, and real labels can all differ.
 _ROWS_TO_RULE_OUT_CHANCE = 20
 _MISSING_CODES = {
@@ -50,7 +48,3 @@ def _numbers_the_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
         return False
     steps = np.abs(np.diff(values))
     return bool(((steps == 1) | (steps == np.diff(rows))).all() and len(pd.unique(values)) == len(values))
-
-
-def is_id_name(name: str) -> bool:
-    return _ID_NAME.fullmatch(name) is not None

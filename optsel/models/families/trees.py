@@ -14,7 +14,7 @@ from optsel.data.table import take
 from optsel.models.balance import balancing
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
-from optsel.models.lightgbm_tables import booster_importance, lightgbm_objective, table_reader
+from optsel.models.lightgbm_tables import booster_importance, lightgbm_objective, table_reader, visible
 from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
@@ -45,7 +45,7 @@ BEST_SPLITS = {"extra_trees": False, "learning_rate": 0.25}
 class Trees(Family):
     KEY, name = "trees", "LightGBM"
     RANKINGS = ("trees",)
-    final_cost, finds_interactions = 12, True
+    final_cost, finds_interactions, ignores_coding = 12, True, True
 
     def parameter_names(self) -> list[str]:
         return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
@@ -75,7 +75,7 @@ class Trees(Family):
             params |= {"learning_rate": 0.18, "n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
-        return booster_importance(booster, view.table.cells(explained, columns), None)
+        return booster_importance(booster, visible(view.table.cells(explained, columns)), None)
 
     def _quick_booster(self, view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
         params = params | lightgbm_objective(view.target) | {"metric": "none", "feature_pre_filter": False}
@@ -136,7 +136,9 @@ def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
 def _binned(data: Dataset, level: float, final: dict[str, Any]) -> lgb.Dataset:
     """All folds share the bins, which on a wide table cost more than the trees."""
     categories, params = np.flatnonzero(data.table.categorical).tolist(), _native(final, data.target)
-    return lgb.Dataset(data.table.values, data.y - level, categorical_feature=categories, params=params).construct()
+    return lgb.Dataset(
+        visible(data.table.values), data.y - level, categorical_feature=categories, params=params
+    ).construct()
 
 
 def _validated_booster(whole: lgb.Dataset, data: Dataset, view: FoldView, params: dict[str, Any]) -> lgb.Booster:
@@ -149,7 +151,7 @@ def _validated_booster(whole: lgb.Dataset, data: Dataset, view: FoldView, params
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
     y, categories = view.target.values, np.flatnonzero(view.table.categorical[columns]).tolist()
-    values, bins = view.table.cells(view.train, columns), _bins(view, columns, params)
+    values, bins = visible(view.table.cells(view.train, columns)), _bins(view, columns, params)
     return lgb.Dataset(values, y - view.level, bins, view.weight, categorical_feature=categories, params=params)
 
 
@@ -167,7 +169,7 @@ def _bins(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dat
 
 def _landmarks(view: FoldView, column: int) -> np.ndarray:
     """Quantiles, and among them every distinct value if there are few, so that a rare flag or level gets its bin."""
-    values = np.sort(view.table.values[view.train, column])
+    values = np.sort(visible(view.table.values[view.train, column]))
     distinct = np.unique(values)
     if len(distinct) > _MOST_LANDMARK_LEVELS + 1:
         distinct = distinct[np.linspace(0, len(distinct) - 1, _MOST_LANDMARK_LEVELS).astype(int)]
@@ -175,7 +177,9 @@ def _landmarks(view: FoldView, column: int) -> np.ndarray:
 
 
 def _answers(booster: lgb.Booster, view: FoldView, columns: list[int], rounds: int | None = None) -> np.ndarray:
-    answers = np.asarray(booster.predict(view.table.cells(view.test, columns), num_iteration=rounds, num_threads=1))
+    answers = np.asarray(
+        booster.predict(visible(view.table.cells(view.test, columns)), num_iteration=rounds, num_threads=1)
+    )
     return np.column_stack([1 - answers, answers]) if view.target.n_classes == 2 else answers + view.level
 
 

@@ -1,6 +1,7 @@
 """Products of two columns against a target: interactions that neither column shows alone."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -49,6 +50,7 @@ class PairScan:
         # Products are symmetric, so each block of terms meets only itself and the later ones.
         self.blocks = blocks(self.n_tested, len(chosen))
         self.scales = list(executor.map(self._scale, self.blocks))
+        self.overlaps = list(executor.map(self._overlap, self.blocks)) if terms.has_gaps else []
         self.work = (
             n_read * len(chosen) * (1 + self.n_tested // _PRODUCTS_PER_CELL) * sum(t.values.shape[1] for t in responses)
         )
@@ -84,13 +86,25 @@ class PairScan:
         variance = np.maximum(self.squares[:, block].T @ self.squares[:, block.start :], len(self.values))
         return (self.owner[block, None] != self.owner[block.start :]) / np.sqrt(variance)
 
+    def _overlap(self, block: slice) -> np.ndarray:
+        """How much of each product is just its first term, and how much its second.
+
+        Where two columns share their gaps, one's mark for a gap times the other is that other column itself.
+        """
+        later = slice(block.start, None)
+        sums = [self.squares[:, block].T @ self.values[:, later], self.values[:, block].T @ self.squares[:, later]]
+        return np.array(sums) / len(self.values)
+
     def _z_scores(self, part: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         part = part - part.mean()
         # Where the target's spread follows a column, its product with mere noise is larger than a shadow's.
         damping = 1 / np.sqrt(np.maximum(1, (part * part) @ self.squares / len(part)))
-        for block, scale in zip(self.blocks, self.scales):
+        alone = part @ self.values if self.overlaps else part
+        for block, scale, overlap in zip_longest(self.blocks, self.scales, self.overlaps):
             self.executor.check()
             z = (self.values[:, block] * part[:, None]).T @ self.values[:, block.start :]
+            if overlap is not None:
+                z -= overlap[0] * alone[block, None] + overlap[1] * alone[block.start :]
             z *= scale
             if damping.min() < _NEGLIGIBLE_DAMPING:
                 z *= damping[block, None]
