@@ -1,6 +1,7 @@
 """What both selectors share as scikit-learn transformers."""
 
 import html
+import warnings
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class TableSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self, "support_")
         X = as_tabular(X)
         self._check_columns(X, reset=False)
+        if not self.support_.any():
+            warnings.warn("No column was selected: the table shows no signal, or has too few rows.", stacklevel=2)
         selected = take(X, columns=np.flatnonzero(self.support_))
         if column_names(X) and not hasattr(self, "feature_names_in_"):
             selected.columns = self.get_feature_names_out().tolist()  # Fitted without names: these were never checked.

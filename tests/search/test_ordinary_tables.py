@@ -84,3 +84,9 @@ def test_a_category_of_numbers_matches_their_text(rng, estimator):
     X = noise(rng).assign(ward=pd.Categorical(rng.integers(5, size=400)))
     search = SubsetSearch(estimator).fit(X, X.ward.astype(int) % 2 * 5 + rng.normal(size=400))
     assert search.predict(X.astype({"ward": str})) == pytest.approx(search.predict(X))
+
+
+def test_an_empty_selection_warns_before_the_next_step_fails(rng):
+    X = noise(rng)
+    with pytest.warns(UserWarning, match="No column was selected"):
+        assert RelevanceFilter().fit_transform(X, rng.normal(size=400)).shape == (400, 0)
