@@ -5,7 +5,7 @@ import mmap
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,12 +31,10 @@ class _Backend(JournalFileBackend):
         self._synced_at = time.monotonic()
 
     def read_logs(self, log_number_from: int) -> Any:
-        number = log_number_from
         try:
-            for log in super().read_logs(log_number_from):
-                number += 1
-                yield log
+            yield from super().read_logs(log_number_from)
         except (json.JSONDecodeError, UnicodeDecodeError):
+            number = _count_sound_lines(self._path)
             raise ValueError(
                 f"Line {number + 1} of the journal {self._path} is garbled. Copy the {number} lines before it to a new "
                 "file and name that one: a rerun then repeats only the work that came later."
@@ -85,6 +83,15 @@ def journal_lock(storage: object) -> Any:
     """The `lock_obj` that the user gave Optuna's own journal storage, if any."""
     lock = storage._backend._lock if journal_path(storage) else None  # type: ignore[attr-defined]
     return None if type(lock) is JournalFileSymlinkLock else lock
+
+
+def _count_sound_lines(path: Path) -> int:
+    count = 0
+    with path.open("rb") as file, suppress(ValueError):
+        for line in file:
+            json.loads(line)
+            count += 1
+    return count
 
 
 def _trim_torn_line(file: BinaryIO, path: Path) -> None:

@@ -180,7 +180,8 @@ def test_exhaustive_tries_each_subset_once_and_resumes(tmp_path):
         search.fit(X, X["a"] + X["b"])
     every = [subset for size in range(1, 7) for subset in itertools.combinations(X.columns, size)]
     assert sorted(search.landscape_.subsets()["columns"]) == sorted(every)
-    assert len(Recorder.fits) == 63 * 2 + 2
+    final_fits, rescored_folds = 2, 2
+    assert len(Recorder.fits) == 63 * 2 + final_fits + rescored_folds
     with pytest.raises(ValueError, match="past the limit of 1,048,576"):
         SubsetSearch(sampler="exhaustive").fit(*make_table(n_noise=30))
 
