@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from optsel.analysis.assess import assess
     from optsel.analysis.assessment import Assessment
+    from optsel.data.structure import StructureWarning
     from optsel.landscape.landscape import Landscape
     from optsel.migration import migrate
     from optsel.plugin.pruner import FoldPruner
@@ -20,6 +21,7 @@ __all__ = [
     "FoldPruner",
     "Landscape",
     "RelevanceFilter",
+    "StructureWarning",
     "SubsetSampler",
     "SubsetSearch",
     "assess",
@@ -33,6 +35,7 @@ _MODULES = {
     "FoldPruner": "plugin.pruner",
     "Landscape": "landscape.landscape",
     "RelevanceFilter": "relevance.filter",
+    "StructureWarning": "data.structure",
     "SubsetSampler": "plugin.sampler.subset_sampler",
     "SubsetSearch": "search.selector",
     "assess": "analysis.assess",

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "optsel"
-LAYERS = "targets data models parallel store relevance plugin landscape search analysis report cli".split()  # noqa: SIM905
+LAYERS = "targets data models parallel store structure relevance plugin landscape search analysis report cli".split()  # noqa: SIM905
 
 
 def source(folder):

@@ -12,11 +12,12 @@ from optsel.analysis import resamples
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.held_out import judge_held_out
 from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProcedure
-from optsel.data.dataset import Dataset, prepare
+from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.names import positions
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import describe_folds, make_folds
+from optsel.data.structure import Structure
 from optsel.models import learner_for
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
@@ -29,6 +30,7 @@ from optsel.store.records import ASSESSMENT, OUTCOME, Records
 from optsel.store.schema import AssessmentSettings, Outcome, Resamples
 from optsel.store.storage import Store, open_store
 from optsel.store.studies import assessment_name, existing_study, open_study
+from optsel.structure.finding import announce, examine
 
 _Finish = Callable[[Pool, int, Outcome], Outcome]
 
@@ -60,6 +62,7 @@ def assess(
 
     Args:
         selector: Any scikit-learn selector, fitted or not. It is left as it is.
+        groups, time: As for `SubsetSearch.fit`: looked for in the table, unless given or False.
         cv: The outer folds: a number, a splitter or a list. They keep `groups` whole and follow `time`.
         estimator, scoring: The model and metric for the held-out rows; the selector's own by default.
         storage, study_name, n_jobs, client: As for `SubsetSearch`; the selector's own by default.
@@ -80,8 +83,9 @@ def assess(
         procedure = SearchProcedure(options, own(study_name, "study_name"), data)
     else:
         hints = {"task": getattr(selector, "task", "auto"), "metric": metric, "estimator": model}
-        data = prepare(X, y, **by_row, **hints, cv=[cv, getattr(selector, "cv", None)])
+        data = examine(X, y, **by_row, **hints, cvs=[cv, getattr(selector, "cv", None)])
         procedure = SelectorProcedure(selector, study_name, seed)
+    announce(data)
     folds = make_folds(cv, data, derive_seed(seed, 0))
     is_tuned = estimator is None and bool(procedure.tuning.distributions)
     learner = replace(learner_for(model, is_tuned), seed=seed, balance=bool(getattr(selector, "balance", False)))
@@ -203,7 +207,9 @@ def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
     fitted = search.landscape_.search if hasattr(search, "landscape_") else None
     if fitted is None:
         return
-    for name, had, has in (("groups", fitted.n_groups, data.groups), ("time", fitted.has_time, data.time)):
+    found, given = search.structure_ or Structure(), data.as_declared()
+    declared = (fitted.n_groups and not found.n_groups, fitted.has_time and found.time is None)
+    for name, had, has in zip(("groups", "time"), declared, (given.groups, given.time)):
         if had and has is None:
             raise ValueError(
                 f"The search was fitted with {name}=. Pass it to assess too, or the score would be too high."

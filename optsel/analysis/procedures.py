@@ -11,12 +11,12 @@ from sklearn.utils.validation import has_fit_parameter
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.splits import is_fixed, make_folds
-from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import Landscape
 from optsel.models.balance import require_weights
 from optsel.models.tuning import Tuning
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
+from optsel.relevance.filter import RelevanceFilter
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
@@ -85,9 +85,12 @@ class SelectorProcedure:
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
     data, selector = whole.rows(rows), clone(selector)
+    if isinstance(selector, RelevanceFilter):  # It must not judge the structure anew from a part of the rows.
+        report = selector.judge(data).report
+        return report.index[report["status"] == "confirmed"].tolist()
     given = {"groups": data.groups, "time": data.time}
     is_dependent = data.groups is not None or data.time is not None
-    if is_dependent and hasattr(selector, "cv") and not isinstance(selector, TableSelector):
+    if is_dependent and hasattr(selector, "cv"):
         # The one way that every wrapper accepts groups and time: as ready-made folds.
         selector.set_params(cv=make_folds(selector.cv or 5, data, seed))
     passed = {

@@ -7,19 +7,24 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
+from optsel.data.structure import Structure
 from optsel.data.table import Table, as_numbers, is_polars, kind_of
 from optsel.targets import Target, TargetColumn, read_target
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`groups` holds codes from 0, and `time` ranks from 0 in which equal times share a rank."""
+    """`groups` holds codes from 0, and `time` ranks from 0 in which equal times share a rank.
+
+    `structure` says which of them were found in the rows, and not declared.
+    """
 
     table: Table
     target: Target
     groups: np.ndarray | None = None
     time: np.ndarray | None = None
     weight: np.ndarray | None = None
+    structure: Structure | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -28,6 +33,19 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return len(self.y)
+
+    @property
+    def label_columns(self) -> dict[int, str]:
+        """By position, the columns that turned out to label the rows, each with the reason."""
+        labels, names = {} if self.structure is None else self.structure.labels, self.table.names
+        return {names.index(name): reason for name, reason in labels.items() if name in names}
+
+    def as_declared(self) -> "Dataset":
+        """Without the groups and time that were only found."""
+        if (found := self.structure) is None:
+            return self
+        groups, time = None if found.n_groups else self.groups, self.time if found.time is None else None
+        return replace(self, groups=groups, time=time, structure=None)
 
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]
@@ -64,6 +82,7 @@ def prepare(
     """Check and encode a user's input. `metric` or `estimator` may settle the task, and any `cv` a time order."""
     if y is None:
         raise ValueError("Selection requires y to be passed, but the target y is None.")
+    groups, time = (None if values is False else values for values in (groups, time))
     table = Table.of(X)
     n_rows = len(table.values)
     for name, values in {"y": y, "groups": groups, "time": time, "sample_weight": sample_weight}.items():

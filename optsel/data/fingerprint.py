@@ -71,7 +71,17 @@ def _parts(thing: Any) -> list[Any]:
             str(table.source.dtype) if dtypes is None else ",".join(_dtype_names(dtypes)),
         )
         columns = [repr(table.names), repr(table.kinds), levels, form, table.values]
-        return [*columns, thing.y, thing.target.task, thing.target.classes, thing.groups, thing.time, thing.weight]
+        found = [thing.structure] if thing.structure else []
+        return [
+            *columns,
+            *found,
+            thing.y,
+            thing.target.task,
+            thing.target.classes,
+            thing.groups,
+            thing.time,
+            thing.weight,
+        ]
     if isinstance(thing, types.CodeType):
         return [thing.co_code, thing.co_consts, thing.co_names]
     if isinstance(thing, types.ModuleType | logging.Logger | io.IOBase):

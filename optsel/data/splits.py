@@ -1,5 +1,6 @@
 """One policy for folds, so that groups and time order hold at every stage."""
 
+import contextlib
 import copy
 import warnings
 from dataclasses import replace
@@ -35,6 +36,10 @@ def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
         raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}.")
     if data.weight is not None and not data.weight.all():
         return _without_weightless_rows(cv, data, seed)
+    if data.structure is not None and data.structure.ties_rows:
+        # What was only found must not make a program fail, nor overrule the user's splitter.
+        found = folds_for_structure(int(cv), data, seed) if isinstance(cv, Integral) else None
+        return found or make_folds(cv, data.as_declared(), seed)
     if isinstance(cv, Integral):
         folds = _own_folds(int(cv), data, seed)
     elif isinstance(cv, TimeSeriesSplit):
@@ -49,6 +54,17 @@ def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
     for number, fold in enumerate(folds, 1):
         _check(fold, number, data)
     return folds
+
+
+def folds_for_structure(most: int, data: Dataset, seed: int) -> list[Fold] | None:
+    """As many folds as the groups and time allow with a target that varies on both sides of each; None if not two."""
+    stated = replace(data, structure=None)
+    for n_folds in range(min(most, as_many_as_fit(most, stated)), 1, -1):
+        with contextlib.suppress(ValueError):
+            folds = make_folds(n_folds, stated, seed)
+            if all(np.ptp(data.y[rows]) for fold in folds for rows in fold):
+                return folds
+    return None
 
 
 def as_many_as_fit(cv: Any, data: Dataset) -> Any:
@@ -76,6 +92,8 @@ def _without_weightless_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
 def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:
     if not isinstance(cv, Integral):
         return f"{n_folds} given" if is_fixed(cv) else f"{n_folds} from {type(cv).__name__}"
+    if data.structure is not None and data.structure.unheeded and not folds_for_structure(int(cv), data, 0):
+        data = data.as_declared()
     manner = "shuffled" if data.target.strata is None else "stratified"
     if data.time is not None:
         manner = "forward in time"

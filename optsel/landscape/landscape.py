@@ -11,6 +11,7 @@ from optuna import Study
 from optuna.trial import TrialState
 
 from optsel.data.names import listed
+from optsel.data.structure import Structure
 from optsel.landscape.leaderboard import Leaderboard
 from optsel.landscape.roles import column_roles
 from optsel.models.families.blend import Automatic
@@ -35,6 +36,7 @@ class Landscape:
 
     Attributes:
         search: The task, metric, folds and so on of a `SubsetSearch`; None for your own study.
+        structure: What was found in the rows, or None.
         verdicts: The filter's result, or None.
         found_signal: Whether anything was found to predict the target; None for your own study.
         leaks: Columns that alone predict the target almost perfectly, with their scores.
@@ -51,6 +53,8 @@ class Landscape:
         self.search = search = stored.get(records.SETTINGS)
         self.metric: str = search.metric if search else (self._snapshot.metric_names or ["value"])[0]
         self.verdicts = Verdicts.of(stored[records.RELEVANCE]) if records.RELEVANCE in stored else None
+        found = stored.get(records.STRUCTURE)
+        self.structure = None if found is None else Structure(**found.stored())
         self.found_signal = stored.get(records.FOUND_SIGNAL)
         self.leaks = stored.get(records.LEAKS) or {}
         self.select = stored[records.BUDGET].select if records.BUDGET in stored else "smallest"

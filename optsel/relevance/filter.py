@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
-from optsel.data.dataset import Dataset, prepare
+from optsel.data.dataset import Dataset
 from optsel.data.degenerate import first_copies, unusable_columns
 from optsel.data.samples import topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import make_folds
+from optsel.data.structure import Structure
 from optsel.data.transformer import TableSelector
 from optsel.models import is_estimator
 from optsel.parallel.pools import resolve_jobs
@@ -23,6 +24,8 @@ from optsel.parallel.threads import OutOfTime, TimedExecutor, one_blas_thread
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.sequence import SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
+from optsel.structure.copies import first_rows
+from optsel.structure.finding import announce, examine
 
 _LEAST_FDR = 0.001
 _MOST_CELLS = 20_000_000
@@ -58,6 +61,8 @@ class RelevanceFilter(TableSelector):
         By column: status, q_value, shap, why, test, statistic and evidence.
     support_ : ndarray of bool, shape (n_features,)
         Which columns are confirmed.
+    structure_ : Structure or None
+        Copies, subjects, drift in time or wild targets that were found in the rows.
     verdicts_ : Verdicts
         The report, with the shadows' quantiles.
 
@@ -88,19 +93,20 @@ class RelevanceFilter(TableSelector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
-        """Judge every column. `groups` and `time` say which rows depend on one another."""
+        """Judge every column. `groups` and `time` say which rows depend on one another; False says that none do."""
         self._check_settings()
         rows = {"groups": groups, "time": time, "sample_weight": sample_weight}
-        data = prepare(X, y, **rows, cv=self.cv, task=self.task, estimator=self.estimator)
+        data = examine(X, y, **rows, cvs=[self.cv], task=self.task, estimator=self.estimator)
+        announce(data)
         with progress_bar("Relevance", 100, self.verbose) as bar:
-            return self.adopt(X, self.judge(data, progress=bar.show_share))
+            return self.adopt(X, self.judge(data, progress=bar.show_share), data.structure)
 
-    def adopt(self, X: Any, verdicts: Verdicts) -> Self:
+    def adopt(self, X: Any, verdicts: Verdicts, structure: Structure | None = None) -> Self:
         """Become fitted from verdicts reached earlier on the columns of X."""
         self._check_columns(X, reset=True)
         if len(verdicts.report) != self.n_features_in_:
             raise ValueError(f"The verdicts cover {len(verdicts.report)} columns, but X has {self.n_features_in_}.")
-        self.verdicts_, self.report_ = verdicts, verdicts.report
+        self.verdicts_, self.report_, self.structure_ = verdicts, verdicts.report, structure
         self.support_ = (verdicts.report["status"] == "confirmed").to_numpy(bool)
         return self
 
@@ -114,7 +120,7 @@ class RelevanceFilter(TableSelector):
         self._check_settings()
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
         data = _visible_rows(data, self.cv, seed)
-        unusable = unusable_columns(data.table, data.y)
+        unusable = unusable_columns(data.table, data.y) | data.label_columns
         data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)
@@ -148,7 +154,7 @@ class RelevanceFilter(TableSelector):
 
 
 def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
-    """The rows that have weight and that some fold of `cv` trains on."""
+    """The rows that have weight and that some fold of `cv` trains on, less their copies."""
     visible = np.ones(data.n_rows, bool)
     ordered = isinstance(cv, TimeSeriesSplit)
     if cv is not None and not ordered:
@@ -163,6 +169,9 @@ def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
         visible &= data.weight > 0
     if not visible.all():
         data = data.rows(np.flatnonzero(visible))
+    if data.structure is not None and data.structure.are_redundant:
+        assert data.groups is not None
+        data = replace(data.rows(np.sort(first_rows(data.groups))), groups=None)
     if data.n_rows < 2 or np.ptp(data.y) == 0:
         raise ValueError("y has only one class or value among the rows that have weight and that cv trains on.")
     if data.weight is not None:

@@ -104,6 +104,14 @@ def _promising(report: pd.DataFrame, n_rows: int) -> np.ndarray:
     return np.asarray(kept)
 
 
+def without(space: SearchSpace, columns: Collection[int]) -> SearchSpace:
+    """Less the switches that hold nothing else, where the limits can do without them."""
+    if not columns:
+        return space
+    narrowed = _merged(space, [[i] for i, members in enumerate(space.members) if set(members) - set(columns)])
+    return narrowed if len(narrowed) and narrowed.is_satisfiable() else space
+
+
 def shortlisted(space: SearchSpace, order: list[int], needed: Collection[int]) -> SearchSpace:
     """`order` holds every switch, best first. Those of `needed` stay single."""
     singles = max(_SINGLE_SWITCHES, 2 * space.min_size, len(needed) + _FIRST_BLOCK)

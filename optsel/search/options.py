@@ -12,7 +12,7 @@ from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler
 from sklearn.base import clone
 
-from optsel.data.dataset import Dataset, prepare
+from optsel.data.dataset import Dataset
 from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
 from optsel.models import Learner, learner_for
 from optsel.models.tuning import Tuning
@@ -24,6 +24,7 @@ from optsel.plugin.sampler.subset_sampler import SubsetSampler
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
 from optsel.store.schema import Budget, Prior
+from optsel.structure.finding import examine
 
 # The automatic budget. The curve has done most of the work, so it is a few trials and one for each switch of its pick;
 # the most where few switches or a small pick make alternatives easy to find; and the least where fits are costly.
@@ -113,7 +114,7 @@ class Options:
     def prepare(self, X: Any, y: Any, outer_cv: Any = None, **rows: Any) -> Dataset:
         cvs = [self.cv, getattr(self.relevance, "cv", None), outer_cv]
         hints = {"task": self.task, "metric": self.scoring, "estimator": self.estimator}
-        return prepare(X, y, **rows, **hints, cv=cvs, positive=self.positive_class)
+        return examine(X, y, **rows, **hints, cvs=cvs, positive=self.positive_class)
 
     def budget(self) -> Budget:
         values: tuple[Any, ...] = (self.n_trials, self.timeout, self.select)

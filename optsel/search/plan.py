@@ -19,7 +19,7 @@ from optsel.search.problem import Problem
 from optsel.search.seeding import guide
 from optsel.store import records, studies
 from optsel.store.records import Key, Records
-from optsel.store.schema import Relevance
+from optsel.store.schema import Found, Relevance
 from optsel.store.storage import Store
 
 # The shares of a timeout by which each step must end.
@@ -48,6 +48,8 @@ def make_plan(problem: Problem, name: str, place: Workplace) -> tuple[Problem, S
         if study is not None and stored is not None and records.SPACE in stored:
             return problem, study
         plan: dict[Key[Any], Any] = {records.SETTINGS: problem.settings()}
+        if problem.data.structure is not None:
+            plan[records.STRUCTURE] = Found(**vars(problem.data.structure))
         relevance = (stored and stored.get(records.RELEVANCE)) or _relevance(problem, place)
         if relevance is not None:
             plan[records.RELEVANCE] = relevance

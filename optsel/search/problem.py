@@ -18,6 +18,7 @@ from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.plugin.equivalence import Rule
 from optsel.plugin.search_space import SearchSpace
+from optsel.search.candidates import without
 from optsel.search.options import Options, count_subsets
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 
@@ -53,7 +54,7 @@ class Problem:
     @classmethod
     def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> "Problem":
         data = whole if rows is None else whole.rows(rows)
-        seed, space = resolve_seed(options.random_state), options.space(whole.table.names)
+        seed, space = resolve_seed(options.random_state), without(options.space(whole.table.names), data.label_columns)
         if options.is_exhaustive and options.relevance in ("auto", None):
             count_subsets(space)
         cv = options.cv if rows is None else as_many_as_fit(options.cv, data)

@@ -20,6 +20,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from optsel.data.names import listed, positions
+from optsel.data.structure import Structure
 from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED, Landscape
@@ -36,6 +37,7 @@ from optsel.search.staleness import current_name
 from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
+from optsel.structure.finding import announce
 
 # Clones share handles to the outside, and the plugins, which every fit copies for itself.
 _SHARED = ("storage", "client", "sampler", "pruner")
@@ -70,6 +72,7 @@ class SubsetSearch(TableSelector):
 
     Attributes:
         relevance_: The fitted filter, or None.
+        structure_: Copies, subjects, drift in time or wild targets that were found in the rows; or None.
         found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
         best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
         expected_score_: The score to expect on new rows, from cross-validating the selection.
@@ -139,10 +142,14 @@ class SubsetSearch(TableSelector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
-        """Run the search, or go on with its stored study. Folds keep `groups` whole and follow `time`."""
+        """Run the search, or go on with its stored study. Folds keep `groups` whole and follow `time`.
+
+        Where these are not given, they are looked for in the table. False says that the rows are independent.
+        """
         options, n_jobs = self.options(), resolve_jobs(self.n_jobs)
         limit = TimeLimit(clock.monotonic(), options.timeout)
         data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight)
+        announce(data)
         problem = Problem.of(options, data)
         name = studies.study_name(self.study_name, problem.fingerprint())
         store = open_store(self.storage)
@@ -161,8 +168,8 @@ class SubsetSearch(TableSelector):
         self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
-        relevance = options.filter(problem.seed, 1)
-        self.relevance_ = relevance.adopt(X, landscape.verdicts) if relevance and landscape.verdicts else None
+        relevance, verdicts = options.filter(problem.seed, 1), landscape.verdicts
+        self.relevance_ = relevance.adopt(X, verdicts, data.structure) if relevance and verdicts else None
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
@@ -176,6 +183,11 @@ class SubsetSearch(TableSelector):
     def expected_score_(self) -> float:
         check_is_fitted(self, "support_")
         return self.landscape_.expected_score()
+
+    @property
+    def structure_(self) -> Structure | None:
+        check_is_fitted(self, "support_")
+        return self.landscape_.structure
 
     @property
     def widened_(self) -> bool:
@@ -230,6 +242,7 @@ class SubsetSearch(TableSelector):
     def _findings(self) -> tuple[str, pd.DataFrame]:
         landscape, chosen = self.landscape_, self.landscape_.chosen()
         sentences = [
+            str(self.structure_ or ""),
             "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
             f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
             f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",

@@ -9,7 +9,19 @@ from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 
-from optsel.store.schema import Budget, Curve, Finalists, Outcome, Prior, Record, Relevance, Resamples, Settings, Space
+from optsel.store.schema import (
+    Budget,
+    Curve,
+    Finalists,
+    Found,
+    Outcome,
+    Prior,
+    Record,
+    Relevance,
+    Resamples,
+    Settings,
+    Space,
+)
 
 Value = TypeVar("Value")
 
@@ -30,6 +42,7 @@ class Key(Generic[Value]):
 
 
 SETTINGS = Key("settings", Settings)
+STRUCTURE = Key("structure", Found)
 RELEVANCE = Key("relevance", Relevance)
 FOUND_SIGNAL = Key("found_signal", bool)
 LEAKS = Key("leaks", dict[str, str])

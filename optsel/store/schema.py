@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from optsel.data.structure import Structure
+
 
 class Record:
     @classmethod
@@ -48,6 +50,10 @@ class Settings(Record):
     @property
     def positive_class(self) -> str | None:
         return self.classes[1] if self.classes and len(self.classes) == 2 else None
+
+
+class Found(Structure, Record):
+    """What was found in the rows."""
 
 
 @dataclass(frozen=True)
