@@ -5,16 +5,36 @@ Every function takes and returns rows by parts.
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from optsel.relevance.shadows import Shadows
+from optsel.relevance.terms import normal_scores
 
 _TREND_DEGREE = 3
 _SHORTEST_WINDOW = 25
 _FEWEST_ROWS_FOR_SHOCK = 4
-_CALMEST = 0.01
+_CALMEST, _NO_MEMORY = 0.01, 0.1
+_COMPARED_STEPS, _COMPARED_COLUMNS = 5000, 100
+# Noise passes this many times the median size of the nearby frequencies once in 500.
+_PEAK, _NEARBY_FREQUENCIES = 3, 41
 # Twice, so that a series whose changes themselves drift is covered.
 _DIFFERENCING_PASSES = 2
+
+
+def is_merely_sorted(values: np.ndarray, y: np.ndarray, shadows: Shadows) -> bool:
+    """Whether the order inside groups comes from sorting, and so is no order in time that copies must keep."""
+    later = np.flatnonzero((shadows.previous >= 0) & (shadows.block[shadows.previous] == shadows.block))
+    later = later[:: 1 + len(later) // _COMPARED_STEPS]
+    both = np.column_stack([y, values[:, :_COMPARED_COLUMNS]])
+    with np.errstate(invalid="ignore"):
+        changes = both[later] - both[shadows.previous[later]]
+    rises, falls = (changes > 0).sum(axis=0), (changes < 0).sum(axis=0)
+    is_sorted = (rises == 0) != (falls == 0)
+    if is_sorted[0] or not (shadows.rotates and is_sorted.any()):
+        return bool(is_sorted[0])
+    # The sorted column may be a clock. Then others have a course of their own too.
+    centred = within_blocks(normal_scores(values[:, :_COMPARED_COLUMNS]), shadows)
+    return bool(np.median([memory(column[:, None], shadows) for column in centred.T]) < _NO_MEMORY)
 
 
 def within_blocks(values: np.ndarray, shadows: Shadows) -> np.ndarray:
@@ -32,11 +52,23 @@ def detrended(values: np.ndarray, shadows: Shadows) -> np.ndarray:
     time = 2 * shadows.time / shadows.time.max() - 1
     trends = np.polynomial.legendre.legvander(time, _TREND_DEGREE)
     values = values - trends @ np.linalg.lstsq(trends, values)[0]
-    if shadows.layout == "panel":
-        elapsed = within_blocks(time[:, None], shadows)
-        slopes = _means(elapsed * values, shadows.block) / (_means(elapsed**2, shadows.block) + 1e-12)
-        values = values - elapsed * slopes
-    return values
+    return without_slopes(values, time, shadows) if shadows.layout == "panel" else values
+
+
+def without_seasons(values: np.ndarray, shadows: Shadows) -> np.ndarray:
+    """With the peaks of its spectrum cut off. A shift by whole seasons leaves them in place, and would tie."""
+    spectrum = np.fft.rfft(values[shadows.order], axis=0)
+    sizes = np.abs(spectrum)
+    usual = median_filter(sizes, (_NEARBY_FREQUENCIES, 1), mode="mirror")
+    flat = np.empty_like(values)
+    flat[shadows.order] = np.fft.irfft(spectrum * np.minimum(1, _PEAK * usual / (sizes + 1e-300)), len(values), axis=0)
+    return flat
+
+
+def without_slopes(values: np.ndarray, time: np.ndarray, shadows: Shadows) -> np.ndarray:
+    """Less each block's own straight line."""
+    elapsed = within_blocks(time[:, None], shadows)
+    return values - elapsed * _means(elapsed * values, shadows.block) / (_means(elapsed**2, shadows.block) + 1e-12)
 
 
 def calming_gain(changes: np.ndarray, shadows: Shadows) -> np.ndarray:

@@ -12,7 +12,9 @@ from optsel.relevance.dependence import (
     detrended,
     innovations,
     within_blocks,
+    without_seasons,
     without_shocks,
+    without_slopes,
 )
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import normal_scores, standardised
@@ -91,6 +93,8 @@ def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Response]:
     """Local differences, of which there are many, and levels, which alone show what is constant in a block."""
     scale = float(level.std())
     if not shadows.timed:
+        if shadows.rotates:  # A rotated line is no line, so a copy could not imitate it.
+            level = without_slopes(level, shadows.place, shadows)
         local = Response(_whitened(within_blocks(level, shadows), scale), shadows, within=True)
         return [local, Response(_whitened(level), shadows)]
     level = detrended(level, shadows)
@@ -101,6 +105,8 @@ def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Response]:
         changes = without_shocks(changes, shadows)
     if shadows.layout == "panel" or not within:
         changes, memories = innovations(changes, shadows)
+    if shadows.layout == "series" and not within:
+        changes = without_seasons(changes, shadows)
     gain = calming_gain(changes, shadows)
     local = Response(_whitened(changes * gain, scale), shadows, within, memories)
     return [local, Response(_whitened(detrended(level * gain, shadows), scale), shadows)]

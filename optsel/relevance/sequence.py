@@ -11,7 +11,7 @@ from optsel.data.dataset import Dataset
 from optsel.parallel.progress import StagedProgress
 from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.counting import ShadowCounts
-from optsel.relevance.dependence import memory
+from optsel.relevance.dependence import is_merely_sorted, memory
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.residuals import residuals
 from optsel.relevance.responses import Response, alike_across_gaps, make_responses
@@ -60,6 +60,8 @@ class ScanSequence:
         self.values = data.table.values if whole else data.table.values[:, columns]
         self.terms = make_terms(self.values, data.table.categorical[columns], executor)
         self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
+        if self.shadows.layout == "groups" and is_merely_sorted(self.values, data.y, self.shadows):
+            self.shadows = Shadows(data.n_rows, data.groups, data.time, seed, keeps_order=False)
         self.probes = make_probes(self.terms, self.shadows, executor)
         self.outcome = data.target.outcome()
         self.responses = make_responses(self.outcome, data, self.shadows)
