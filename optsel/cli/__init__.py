@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from optsel.cli.arguments import build_parser
+from optsel.report.text import say
 from optsel.store.secrets import redact
 
 _INTERRUPTED = 130  # As a shell reports Ctrl-C.
@@ -21,6 +22,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(f"\nStopped. Finished work is kept in {kept}: run the same command again to go on.", file=sys.stderr)
         return _INTERRUPTED
     except (ValueError, OSError, RuntimeError, ImportError) as error:
-        print(f"optsel: error: {error}", file=sys.stderr)
+        say([f"optsel: error: {error}"], sys.stderr)
         return 1
     return 0

@@ -29,13 +29,17 @@ def build_parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="select on a bundled table with planted noise")
     _add_search_options(demo, out="optsel-demo")
 
-    run = commands.add_parser("run", help="select columns of a CSV, TSV, Parquet or xlsx file")
-    run.add_argument("data", metavar="DATA", help="the table; CSV and TSV may be compressed")
+    run = commands.add_parser("run", help="select columns of a table in a file")
+    run.add_argument(
+        "data", metavar="DATA", help="CSV or TSV (also compressed), Parquet, xlsx, ARFF, Stata, SPSS or SAS"
+    )
     run.add_argument("--target", required=True, metavar="COL", help="the column to predict")
     run.add_argument(
         "--groups", metavar="COL", help="rows that share this column's value, such as a patient, stay together"
     )
     run.add_argument("--time", metavar="COL", help="rows follow this column in time, and are validated on later ones")
+    run.add_argument("--independent", action="store_true", help="do not look for copies, subjects or a time order")
+    run.add_argument("--weight", metavar="COL", help="how much each row matters")
     _add_list(run, "--drop", "COL", "columns to leave out")
     _add_search_options(run, out="optsel-out")
     _add_file_options(run)
@@ -106,5 +110,8 @@ def _add_file_options(command: argparse.ArgumentParser) -> None:
     group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
     group.add_argument("--header-row", type=int, metavar="N", help="the row of column names, from 1; 0 for none")
     group.add_argument("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
-    _add_list(group, "--missing", "TEXT", "more marks for a missing value, such as -999")
+    _add_list(group, "--missing", "TEXT", "more marks for a missing value: -999 in any column, or age=99 in one")
     _add_list(group, "--categorical", "COL", "columns whose values are labels")
+    _add_list(group, "--numeric", "COL", "columns whose values are quantities, even if written 007, <0.5 or 120/80")
+    group.add_argument("--transpose", action="store_true", help="the file has one sample to a column")
+    group.add_argument("--labels", metavar="FILE", help="a second table that holds the target, by sample name")

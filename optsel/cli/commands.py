@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
+from warnings import filterwarnings
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ from optsel.analysis.assessment import Assessment
 from optsel.data.files import Loaded, ReadOptions, read_input
 from optsel.data.files.reading import without_cells
 from optsel.data.names import listed
+from optsel.data.structure import StructureWarning
 from optsel.landscape.landscape import Landscape
 from optsel.parallel.pools import resolve_jobs
 from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
 from optsel.report.cautions import cautions
+from optsel.report.text import say
 from optsel.search.problem import Problem
 from optsel.search.selector import SubsetSearch
 from optsel.store.records import NOTES, Records
@@ -34,7 +37,14 @@ _CELLS_FOR_THREADS = 50_000
 def run(args: Namespace) -> None:
     options = ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
     loaded = read_input(
-        args.data, target=args.target, groups=args.groups, time=args.time, drop=args.drop, options=options
+        args.data,
+        target=args.target,
+        groups=args.groups,
+        time=args.time,
+        drop=args.drop,
+        options=options,
+        weight=args.weight,
+        keep=args.always,
     )
     _select(args, loaded, args.study or Path(args.data).name.partition(".")[0] or None)
 
@@ -61,7 +71,7 @@ def report(args: Namespace) -> None:
         landscape, notes = Landscape(latest), Records(latest).get(NOTES) or []
     if others:
         names = ", ".join(study.study_name for study in others)
-        terminal.say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
+        say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
     folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
     print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
 
@@ -72,18 +82,30 @@ def dashboard(args: Namespace) -> None:
     serve(args.storage, args.study, host=args.host, port=args.port)
 
 
+def _by_row(args: Namespace, loaded: Loaded) -> dict[str, Any]:
+    unstated = False if vars(args).get("independent") else None
+    ties = {"groups": loaded.groups, "time": loaded.time}
+    return {name: unstated if given is None else given for name, given in ties.items()} | {
+        "sample_weight": loaded.weight
+    }
+
+
 def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     from optsel.report.page import write_report
 
     check_is_path(args.out, "--out")
+    filterwarnings("ignore", category=StructureWarning)  # It is said below, in the command's words.
     results = sys.stderr if args.json else sys.stdout
-    by_row = {"groups": loaded.groups, "time": loaded.time}
-    search = _search(args, name)
-    terminal.say(loaded.notes, sys.stderr)
-    options = search.options()
-    settings = Problem.of(options, options.prepare(loaded.X, loaded.y, **by_row)).settings()
+    by_row, search, found = _by_row(args, loaded), _search(args, name), []
+    try:
+        options = search.options()
+        data = options.prepare(loaded.X, loaded.y, **by_row)
+        found = [data.structure.describe(loaded.places, "--independent")] if data.structure else []
+    finally:  # The notes on the file may explain an error.
+        say([*found, *loaded.notes], sys.stderr)
+    settings = Problem.of(options, data).settings()
     warnings = cautions(loaded.X, settings, chose_metric=args.scoring is not None)
-    terminal.say([*terminal.inferred(settings), *(f"Caution: {warning}" for warning in warnings)], sys.stderr)
+    say([*terminal.inferred(settings), *(f"Caution: {warning}" for warning in warnings)], sys.stderr)
     notes = [
         *warnings,
         *loaded.notes,
@@ -95,12 +117,12 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
     with store.guarded():
         Records(search.study_).put(NOTES, [without_cells(note) for note in notes])
-    terminal.say(terminal.selection(landscape), results)
+    say(terminal.selection(landscape), results)
 
     assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
-    terminal.say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
+    say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
     page = write_report(landscape, assessment, args.out, notes=map(without_cells, notes))
-    terminal.say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
+    say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
     if args.json:
         print(terminal.as_json(landscape, assessment, {"storage": store.label, "report": str(page), "notes": notes}))
 
@@ -110,7 +132,7 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
         None if args.model == "auto" else args.model,
         scoring=args.scoring,
         cv=args.folds,
-        relevance="auto" if args.fdr == RelevanceFilter().fdr else RelevanceFilter(args.fdr, random_state=args.seed),
+        relevance="auto" if args.fdr == RelevanceFilter().fdr else args.fdr,
         tolerance=args.tolerance,
         n_trials="auto" if args.trials is None else args.trials,
         timeout=args.timeout,
@@ -132,11 +154,11 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
 def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
     # One worker to an outer fold gives the same result as one after the other.
     n_jobs = args.jobs or (min(resolve_jobs(-1), args.folds) if loaded.X.size >= _CELLS_FOR_THREADS else 1)
-    by_row: dict[str, Any] = {"groups": loaded.groups, "time": loaded.time}
+    by_row = _by_row(args, loaded)
     try:
         return assess(
             search, loaded.X, loaded.y, **by_row, cv=args.folds, n_jobs=n_jobs, random_state=args.seed, verbose=True
         )
     except ValueError as error:  # Enough rows or groups for one level of folds can be too few for two.
-        terminal.say([f"The selection could not be assessed inside outer folds: {error}"], sys.stderr)
+        say([f"The selection could not be assessed inside outer folds: {error}"], sys.stderr)
         return None

@@ -1,6 +1,7 @@
 """Columns that need no test of their own: constants, row ids and duplicates."""
 
 import re
+from functools import partial
 from hashlib import sha256
 
 import numpy as np
@@ -10,6 +11,7 @@ from optsel.data.table import Table, blocks
 
 CONSTANT = "constant: every row has the same value"
 ROW_ID = "row id: every row has a label or serial number of its own"
+RANKING = "; taken for a ranking, since its name is not that of an id"
 
 _FEWEST_ROWS_FOR_ID = 20
 _FIRST_ROWS = 256
@@ -21,16 +23,19 @@ _MOST_IDS = 2  # More serial columns than this are rather ranks.
 _RANK_NAME = re.compile(r"rank|position|place|standing", re.IGNORECASE)
 
 
-def unusable_columns(table: Table, y: np.ndarray) -> dict[int, str]:
-    """The reason for each column that cannot be used, by position."""
-    head = table.values[:_FIRST_ROWS]
+def unusable_columns(table: Table, y: np.ndarray) -> tuple[dict[int, str], list[int]]:
+    """The reason for each column that cannot be used, by position; and the rankings, which look like row ids."""
+    head, rankings = table.values[:_FIRST_ROWS], []
     reasons = {int(j): CONSTANT for j in np.flatnonzero(_is_constant(head)) if _is_constant(table.values[:, j])}
     if len(head) >= _FEWEST_ROWS_FOR_ID:
         whole = np.flatnonzero((np.isfinite(head) & (head == np.round(head))).all(axis=0))
         distinct = whole[_hardly_repeats(head[:, whole], len(table.values))]
-        is_among_ranks = len(distinct) > _MOST_IDS
-        reasons |= {j: ROW_ID for j in distinct.tolist() if _is_row_id(table, j, y, is_among_ranks)}
-    return reasons
+        for j in filter(partial(_could_be_row_id, table), distinct.tolist()):
+            if reason := _why_row_id(table, j, y, is_among_ranks=len(distinct) > _MOST_IDS):
+                reasons[j] = f"{ROW_ID}{reason}; `always` keeps it"
+            else:
+                rankings.append(j)
+    return reasons, rankings
 
 
 def first_copies(values: np.ndarray, categorical: np.ndarray) -> np.ndarray:
@@ -59,17 +64,29 @@ def _hardly_repeats(values: np.ndarray, n_rows: int) -> np.ndarray:
     return np.asarray(n_repeats <= _MOST_REPEATS * n_rows)
 
 
-def _is_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> bool:
-    """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
-    column, name = table.values[:, j], table.names[j]
+def _could_be_row_id(table: Table, j: int) -> bool:
+    column = table.values[:, j]
     if table.kinds[j] == "date" or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
         return False
-    if table.categorical[j] or is_id_name(name):
-        return True
-    if np.ptp(column) >= _MOST_GAPS_IN_SERIAL * len(column) or _RANK_NAME.search(name):
-        return False
-    if is_record_name(name) or (np.diff(column) >= 0).all():
-        return True
-    # Rows that were numbered class by class, and shuffled afterwards.
+    return bool(
+        table.categorical[j] or is_id_name(table.names[j]) or np.ptp(column) < _MOST_GAPS_IN_SERIAL * len(column)
+    )
+
+
+def _why_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> str | None:
+    """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
+    column, name = table.values[:, j], table.names[j]
+    if table.categorical[j]:
+        return ", as text"
+    if is_id_name(name) or (is_record_name(name) and not _RANK_NAME.search(name)):
+        return ", and its name is that of an id"
+    if _RANK_NAME.search(name):
+        return None
+    # Rows may also have been numbered class by class, and shuffled afterwards.
     n_runs = 1 + np.count_nonzero(np.diff(y[np.argsort(column)]))
-    return not is_among_ranks and y.dtype.kind != "f" and n_runs == len(np.unique(y))
+    is_by_class = not is_among_ranks and y.dtype.kind != "f" and n_runs == len(np.unique(y))
+    return (
+        ", which counts up, and its name is not that of a ranking"
+        if is_by_class or (np.diff(column) >= 0).all()
+        else None
+    )

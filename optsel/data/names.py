@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+_LONGEST = 160
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|level_0|unnamed: 0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
 )
@@ -35,7 +36,9 @@ def positions(wanted: Iterable[object], names: Sequence[str], role: str) -> list
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(names[:most])
+    shown = ", ".join(
+        name if len(name) <= _LONGEST else f"{name[: _LONGEST - 31]}…{name[-30:]}" for name in names[:most]
+    )
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

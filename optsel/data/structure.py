@@ -1,5 +1,6 @@
 """What was found about the rows that the user did not declare, and the words for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -43,16 +44,18 @@ class Structure:
         reasons = [(self.subjects, "it names the subjects"), (self.time, "it gives the order in time")]
         return {name: f"not a feature: {reason}" for name, reason in reasons if name is not None}
 
-    def describe(self, index: pd.Index | None = None, switch: str | None = None) -> str:
-        """One line. `index` labels the rows, and `switch` is what turns the finding off."""
+    def describe(
+        self, index: pd.Index | None = None, switch: str | None = None, show: Callable[[str], str] = repr
+    ) -> str:
+        """One line. `index` labels the rows, `switch` turns the finding off, and `show` formats a column's name."""
         found, switches = [], []
         if self.copies:
             found.append(f"{self.copies:,} rows are copies or near copies of others")
         if self.subjects is not None:
-            found.append(f"{self.subjects!r} names {self.n_groups:,} subjects whose rows are alike")
+            found.append(f"{show(self.subjects)} names {self.n_groups:,} subjects whose rows are alike")
         switches += ["groups=False"] * bool(found)
         if self.time is not None:
-            found.append(f"the rows drift along {self.time!r}")
+            found.append(f"the rows drift along {show(self.time)}")
             switches.append("time=False")
         sentences = []
         if found:

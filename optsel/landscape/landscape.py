@@ -1,5 +1,6 @@
 """Every subset that a study explored, and what follows from them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_, or_
@@ -27,6 +28,7 @@ from optsel.store.trial_attrs import error_of
 
 WIDENED = "The columns that the filter kept scored clearly below all columns, so the search used all of them."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
+_CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "r2": 0.0}, 0.9
 
 
 class Landscape:
@@ -143,6 +145,30 @@ class Landscape:
         picks = history.complete & (history.distances(anchor.mask) == 0)
         lead = leaderboard.estimates[row] - leaderboard.estimates[picks].max()
         return float(self.curve.expected + min(lead, 0) + max(lead - luck[row], 0))
+
+    def remarks(self, show: Callable[[str], str] = str) -> list[str]:
+        """What a reader must know about the chosen columns before using them. `show` formats a column's name."""
+        chosen, report, found = list(self.chosen()["columns"]), self.relevance, []
+        is_fixed = len(chosen) <= len(self._space.always)
+        if report is not None and self.found_signal and not is_fixed and "confirmed" not in set(report.status[chosen]):
+            found.append("The filter confirmed none of the chosen columns: they are tentative at most.")
+        if carrier := self._carrier():
+            column, alone, whole = carrier
+            found.append(
+                f"{show(column)} carries nearly all of the score: alone it gives {self.metric} {alone:.3g}, against "
+                f"{whole:.3g} with more columns. Make sure that it is known at the time of a prediction."
+            )
+        return found
+
+    def _carrier(self) -> tuple[str, float, float] | None:
+        """The first-ranked column, if the others add little to what it gains over chance; and both scores."""
+        scores = {} if self.curve is None else {int(size): score for size, score in self.curve.scores}
+        chance, ranked = _CHANCE.get(self.metric), Records(self._snapshot).get(records.PRIOR)
+        if chance is None or ranked is None or 1 not in scores or self._space.always or not self.found_signal:
+            return None
+        column, whole = max(ranked.weights, key=ranked.weights.__getitem__), max(scores.values())
+        is_carrier = scores[1] - chance > _NEARLY_ALL * (whole - chance) > 0 and column not in self.leaks
+        return (column, scores[1], whole) if is_carrier else None
 
     def subsets(self) -> pd.DataFrame:
         """One row for each evaluation, by trial number, with its fold scores and its verdict against the best.

@@ -1,6 +1,7 @@
 """The user's `scoring`, as a sum of named metrics and scorers. Higher is always better."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,11 @@ from optsel.targets.metrics import FAST
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 _NEED_VARIED_ROWS = frozenset({"roc_auc", "roc_auc_ovr", "r2"})
-_LEAST_SPAN = 0.25
+_NOT_A_MEAN_OF_ROWS = re.compile(
+    r"^(neg_)?(f1|fbeta|precision|recall|jaccard|balanced_accuracy|average_precision|matthews|cohen|roc_auc|r2|d2_|"
+    r"explained_variance|root_mean|median_|max_error)"
+)
+_LEAST_SPAN, _MOST_UNIFORM_FOLDS = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,19 @@ class Scoring:
                     f"{name} is undefined on fold {number}, whose validation rows all have the same target. "
                     "Pass other folds, or a metric such as neg_log_loss or neg_mean_squared_error."
                 )
+        found._check_folds_are_large(data, folds)
         return found
+
+    def _check_folds_are_large(self, data: Dataset, folds: Sequence[Fold]) -> None:
+        """The mean of F1 over folds of one row, or of one class, is far from the F1 of all those rows."""
+        names = [term if isinstance(term, str) else _label(term) for term in self.terms]
+        pooled = [name for name in names if _NOT_A_MEAN_OF_ROWS.search(name) and "micro" not in name]
+        if pooled and np.mean([not np.ptp(data.y[test]) for _, test in folds]) >= _MOST_UNIFORM_FOLDS:
+            raise ValueError(
+                f"{pooled[0]} means little on folds whose validation rows all have the same target, as with "
+                "leave-one-out. Pass a number of folds, or a metric that averages rows, such as accuracy, "
+                "neg_log_loss or neg_mean_squared_error."
+            )
 
     def check_knows_positive(self) -> None:
         for term in self.terms:

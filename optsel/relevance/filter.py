@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
 from optsel.data.dataset import Dataset
-from optsel.data.degenerate import first_copies, unusable_columns
+from optsel.data.degenerate import RANKING, first_copies, unusable_columns
 from optsel.data.samples import topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import make_folds
@@ -120,7 +120,8 @@ class RelevanceFilter(TableSelector):
         self._check_settings()
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
         data = _visible_rows(data, self.cv, seed)
-        unusable = unusable_columns(data.table, data.y) | data.label_columns
+        unusable, rankings = unusable_columns(data.table, data.y)
+        unusable |= data.label_columns
         data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)
@@ -136,6 +137,7 @@ class RelevanceFilter(TableSelector):
             except OutOfTime:
                 complete = False
         report = make_report(data.table.names, evidence, columns, originals, unusable)
+        report.loc[report.index[rankings], "why"] += RANKING
         stages.begin(1.0)
         stages.advance(1)
         return Verdicts(

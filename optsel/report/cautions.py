@@ -11,13 +11,12 @@ _FEWEST_SUBJECTS = 10  # Fewer values are rather sites or arms.
 
 def cautions(X: pd.DataFrame, settings: Settings, chose_metric: bool) -> list[str]:
     found = []
-    if settings.n_groups is None:
-        for name in filter(is_id_name, X.columns):
-            if _FEWEST_SUBJECTS <= (distinct := X[name].nunique()) < len(X):
-                found.append(
-                    f"{name!r} has {distinct:,} values in {len(X):,} rows. If it names a subject, pass it as "
-                    "--groups: otherwise every result is too optimistic."
-                )
+    for name in filter(is_id_name, X.columns if settings.n_groups is None else ()):
+        if _FEWEST_SUBJECTS <= (distinct := X[name].nunique()) < 0.99 * len(X):
+            found.append(
+                f"{name!r} has {distinct:,} values in {len(X):,} rows, and is used like any other column. "
+                "To predict for values that it does not hold yet, pass it as --groups."
+            )
     if settings.rows_by_class and (fewest := min(settings.rows_by_class.values())) < _FEW_EVENTS:
         rarest = min(settings.rows_by_class, key=settings.rows_by_class.__getitem__)
         found.append(f"Class {rarest!r} has only {fewest} row(s), so the selection and its score are uncertain.")

@@ -9,7 +9,7 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from optsel.analysis.assessment import Assessment
-from optsel.report.terminal import say
+from optsel.report.text import say
 from optsel.store.storage import Store, open_store
 from optsel.store.studies import find_search, find_searches, load_study
 

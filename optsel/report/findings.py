@@ -23,13 +23,18 @@ class Finding:
 
 def findings(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
     """Whatever would change the reading of the rest comes first."""
+    return [*_structure(landscape), *_results(landscape, assessment)]
+
+
+def _results(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
     leaks = _leaks(landscape)
     if not landscape.has_result:
         waiting = "No trial has finished yet, so no columns are chosen and no score on new data is known."
         return [Finding("There is no result yet.", f"{waiting} {_relevance(landscape)}".strip(), True), *leaks]
     if nothing_found(landscape, assessment):
         return [_nothing(landscape, assessment), *leaks, _new_rows(landscape, assessment)]
-    found = [*leaks, *_doubts(landscape, assessment), _choice(landscape), _new_rows(landscape, assessment)]
+    remarks = [Finding("Take care.", remark, True) for remark in landscape.remarks(name)]
+    found = [*leaks, *_doubts(landscape, assessment), *remarks, _choice(landscape), _new_rows(landscape, assessment)]
     return [*found, *_stability(landscape, assessment), _stand_ins(landscape)]
 
 
@@ -105,6 +110,13 @@ def _nothing(landscape: Landscape, assessment: Assessment | None) -> Finding:
     chosen = landscape.chosen()["columns"]
     chance = f" The search still returned {names(chosen)}, which may be chance: do not act on it."
     return Finding("Nothing was found.", why + chance, True)
+
+
+def _structure(landscape: Landscape) -> list[Finding]:
+    if (found := landscape.structure) is None:
+        return []
+    lead = "The rows are not independent." if found.ties_rows else "The target has wild values."
+    return [Finding(lead, found.describe(show=name), bool(found.unheeded or found.wild_rows))]
 
 
 def _leaks(landscape: Landscape) -> list[Finding]:

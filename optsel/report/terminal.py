@@ -2,24 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any, TextIO
+from collections.abc import Mapping
+from typing import Any
 
 from optsel.analysis.assessment import Assessment
+from optsel.data.degenerate import RANKING, ROW_ID
 from optsel.data.names import listed
 from optsel.landscape.landscape import WIDENED, Landscape
-from optsel.report.text import visible
 from optsel.store.schema import Settings
 
 NOT_ASSESSED = "Not assessed, so no score on new data is known."
 _MOST_ALTERNATIVES = 3
-
-
-def say(lines: Iterable[str], stream: TextIO) -> None:
-    """Column names are the user's text: control characters in them are spelled out, not sent to the terminal."""
-    for line in lines:
-        encoding = stream.encoding or "utf-8"
-        print(visible(line).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def inferred(settings: Settings) -> list[str]:
@@ -40,9 +33,11 @@ def selection(landscape: Landscape) -> list[str]:
     relevant, tentative = (_with_status(landscape, status) for status in ("confirmed", "tentative"))
     lines = [
         "",
+        *landscape.remarks(),
         f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.fdr:.3g}"
-        + (f", and {len(tentative):,} tentative" if tentative else "")
         + (f": {listed(relevant)}" if relevant else ""),
+        *([f"Tentative, so neither shown to matter nor ruled out: {listed(tentative)}"] if tentative else []),
+        *_settled_by_name(landscape),
         f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
         f"Model: {landscape.model}",
         f"Search score: {landscape.metric} {chosen['score']:.4g} (optimistic), tolerance {landscape.tolerance:.2g}, "
@@ -71,6 +66,14 @@ def selection(landscape: Landscape) -> list[str]:
     return lines
 
 
+def _settled_by_name(landscape: Landscape) -> list[str]:
+    whys = {} if landscape.relevance is None else landscape.relevance["why"].to_dict()
+    ids = [name for name, why in whys.items() if why.startswith(ROW_ID) and name not in landscape.chosen()["columns"]]
+    rankings = [name for name in landscape.chosen()["columns"] if whys.get(name, "").endswith(RANKING)]
+    lines = [f"Left out as row ids, by their values, order or name (--always keeps one): {listed(ids)}"] if ids else []
+    return lines + ([f"Taken for rankings, as no name marks them as ids: {listed(rankings)}"] if rankings else [])
+
+
 def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[str, Any]) -> str:
     chosen, settings = landscape.chosen(), landscape.search
     assert settings is not None
@@ -80,6 +83,7 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
         "tentative": _with_status(landscape, "tentative"),
         "alternatives": [sorted(subset) for subset in landscape.alternatives()],
         "found_signal": landscape.found_signal,
+        "structure": landscape.structure and vars(landscape.structure),
         "possible_leaks": list(landscape.leaks),
         "n_rows": settings.n_rows,
         "n_columns": settings.n_columns,

@@ -3,12 +3,14 @@
 import html
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TextIO
 
 from optsel.data.names import listed
 
 # Control characters, direction overrides, and halves of surrogate pairs, which UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONG_WORD, _LONGEST_LINE = re.compile(r"(?<!\S)(\S{200})\S{100,}(\S{60})"), 3000
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 # `visible` spells this character out, so no name can hold it.
 _NAME_EDGE = "\0"
@@ -21,6 +23,15 @@ def visible(text: object, longest: int | None = None) -> str:
         return shown
     tail = longest // 3
     return f"{shown[: longest - tail - 1]}…{shown[-tail:]}"
+
+
+def say(lines: Iterable[str], stream: TextIO) -> None:
+    """Column names are the user's text: control characters in them are spelled out, not sent to the terminal."""
+    for line in lines:
+        encoding, shown = stream.encoding or "utf-8", _LONG_WORD.sub(r"\1…\2", visible(line))
+        print(
+            visible(shown, _LONGEST_LINE).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
+        )
 
 
 def number(value: float, digits: int = 3) -> str:

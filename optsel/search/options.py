@@ -72,8 +72,8 @@ class Options:
                 "seconds or None",
             ),
             "relevance": (
-                self.relevance in ("auto", None) or isinstance(self.relevance, RelevanceFilter),
-                "'auto', None or a RelevanceFilter",
+                self.relevance in ("auto", None) or isinstance(self.relevance, RelevanceFilter | float),
+                "'auto', a false discovery rate, None or a RelevanceFilter",
             ),
             "sampler": (
                 self.sampler in ("exhaustive", None) or isinstance(self.sampler, BaseSampler),
@@ -111,6 +111,10 @@ class Options:
     def is_exhaustive(self) -> bool:
         return self.sampler == "exhaustive" or getattr(self.sampler, "exhaustive", False)
 
+    @property
+    def has_own_filter(self) -> bool:
+        return isinstance(self.relevance, RelevanceFilter)
+
     def prepare(self, X: Any, y: Any, outer_cv: Any = None, **rows: Any) -> Dataset:
         cvs = [self.cv, getattr(self.relevance, "cv", None), outer_cv]
         hints = {"task": self.task, "metric": self.scoring, "estimator": self.estimator}
@@ -133,9 +137,10 @@ class Options:
         return build_space(list(names), self.feature_groups, *limits)
 
     def filter(self, seed: int, n_jobs: int) -> RelevanceFilter | None:
-        if self.relevance == "auto":
-            return RelevanceFilter(random_state=seed, n_jobs=n_jobs)
-        return None if self.relevance is None else clone(self.relevance)
+        if self.has_own_filter:
+            return clone(self.relevance)  # type: ignore[no-any-return]
+        rate = {} if self.relevance == "auto" else {"fdr": self.relevance}
+        return None if self.relevance is None else RelevanceFilter(**rate, random_state=seed, n_jobs=n_jobs)
 
     def total_trials(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> int:
         """`n_rows` is what each fit trains on."""

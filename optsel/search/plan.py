@@ -19,11 +19,12 @@ from optsel.search.problem import Problem
 from optsel.search.seeding import guide
 from optsel.store import records, studies
 from optsel.store.records import Key, Records
-from optsel.store.schema import Found, Relevance
+from optsel.store.schema import Curve, Found, Relevance
 from optsel.store.storage import Store
 
 # The shares of a timeout by which each step must end.
 _WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.35, 0.7
+_CLEAR_FORECAST = 0.5  # The share of the way from chance to perfect that it may fall short.
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,12 @@ def _judge(
     return relevance.judge(data if rows is None else data.rows(rows), deadline=deadline_in(seconds), progress=progress)
 
 
+def _foretells(problem: Problem, curve: Curve | None) -> bool:
+    """A shared trend is no evidence to the filter. One that goes on to predict later rows well is a signal."""
+    top, span = problem.scoring.top, problem.scoring.span(problem.data) if problem.data.time is not None else None
+    return curve is not None and top is not None and span is not None and top - curve.expected < _CLEAR_FORECAST * span
+
+
 def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplace) -> dict[Key[Any], Any]:
     """The space comes last: its presence says that the plan is whole."""
     options, pool, folds = problem.options, place.pool, problem.folds()
@@ -105,10 +112,10 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
         found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
     else:
         found_signal = bool((report["status"] == "confirmed").any())
-    tries_all = options.is_exhaustive and options.relevance == "auto"
+    tries_all = options.is_exhaustive and not options.has_own_filter
     guidance = guide(problem, None if tries_all else report, pool, place.limit.deadline(_RANKING_ENDS))
     return {
-        records.FOUND_SIGNAL: found_signal,
+        records.FOUND_SIGNAL: found_signal or _foretells(problem, guidance.curve),
         records.LEAKS: pool.run(signal_checks.leaks, guidance.prior, folds, problem.seed),
         records.PRIOR: guidance.prior,
         **({} if guidance.curve is None else {records.CURVE: guidance.curve}),

@@ -23,7 +23,7 @@ from optsel.search.options import Options, count_subsets
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
-_METHOD = 2
+_METHOD = 3
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Below this many rows, the luck of the split is large enough to need two new ones.
@@ -55,7 +55,7 @@ class Problem:
     def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> "Problem":
         data = whole if rows is None else whole.rows(rows)
         seed, space = resolve_seed(options.random_state), without(options.space(whole.table.names), data.label_columns)
-        if options.is_exhaustive and options.relevance in ("auto", None):
+        if options.is_exhaustive and not options.has_own_filter:
             count_subsets(space)
         cv = options.cv if rows is None else as_many_as_fit(options.cv, data)
         splits = make_folds(cv, data, seed)

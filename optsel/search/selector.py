@@ -50,7 +50,7 @@ class SubsetSearch(TableSelector):
         estimator: "linear", "trees", or any scikit-learn estimator or pipeline. By default it is chosen from the data.
         scoring: A metric's name, a scorer, or several to add up, as in "accuracy+roc_auc". ROC AUC or R² by default.
         cv: A number of folds, a splitter, or a list of (train, test) row positions.
-        relevance: "auto", a `RelevanceFilter`, or None to search all columns.
+        relevance: "auto", a false discovery rate, a `RelevanceFilter`, or None to search all columns.
         tolerance: How much worse than the best still counts as good: in score units, or of the loss, as in "1%".
         n_trials: The study's total, so that a rerun finishes the job.
         timeout: Seconds for this call of `fit`, the filter and the final fit included.
@@ -248,6 +248,7 @@ class SubsetSearch(TableSelector):
             f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",
             "" if np.isnan(self.expected_score_) else f"Expect about {self.expected_score_:.3g} on new rows.",
             WIDENED if self.widened_ else "",
+            *landscape.remarks(),
             *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
         ]
         table = landscape.features().loc[self.support_, ["role", "effect", "stand_ins"]]

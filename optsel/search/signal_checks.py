@@ -103,7 +103,21 @@ def leaks(data: Dataset, prior: Prior, folds: list[Fold], seed: int) -> dict[str
         # Trees miss what being filled in at all tells, where the entries are few and varied.
         if (is_missing := np.isnan(data.table.values[:, column])).any():
             scores[name] = max(scores.get(name, 0), data.target.score_of_flag(is_missing))
-    return {name: f"{metric} {score:.3f}" for name, score in scores.items() if score >= _ALMOST_PERFECT[metric]}
+    found = {name: f"{metric} {score:.3f}" for name, score in scores.items() if score >= _ALMOST_PERFECT[metric]}
+    return {name: words for name, words in found.items() if not _is_lag(data, data.table.names.index(name))}
+
+
+def _is_lag(data: Dataset, column: int) -> bool:
+    """Whether the column's changes follow earlier changes of the target more closely than those of the same time."""
+    if data.time is None:
+        return False
+    order = np.lexsort((data.time, data.time if data.groups is None else data.groups))
+    own, target = (
+        np.nan_to_num(np.diff(values[order]), posinf=0, neginf=0) for values in (data.table.values[:, column], data.y)
+    )
+    size = 2 * len(order)
+    by_lag = np.fft.irfft(np.fft.rfft(own, size) * np.fft.rfft(target, size).conj(), size)
+    return bool(0 < np.abs(by_lag).argmax() < len(order))
 
 
 def _default_objective(data: Dataset, folds: list[Fold], seed: int) -> Objective:

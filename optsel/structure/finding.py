@@ -25,7 +25,7 @@ _PERIOD = 0.5  # A level that follows itself in time this often is a stretch of 
 def examine(X: Any, y: Any, *, cvs: Sequence[Any], groups: Any = None, time: Any = None, **hints: Any) -> Dataset:
     """As `prepare`, and what is neither given nor False is looked for. `cvs` are all that will split the rows."""
     data = prepare(X, y, groups=groups, time=time, cv=list(cvs), **hints)
-    with one_blas_thread():
+    with one_blas_thread(), np.errstate(all="ignore"):  # Cells may be infinite, or nearly so.
         data = _with_ties(data, groups is None, time is None and data.time is None)
         data = _without_wild_values(data)
     if data.structure is None or not data.structure.ties_rows:
@@ -45,10 +45,11 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
     rng = np.random.default_rng(0)  # What a table holds does not depend on the user's seed.
     profile = Profile.of(data.table, rng)
     groups, structure, drift = data.groups, Structure(), None
-    if seeks_groups and len(profile.columns) >= _FEWEST_COLUMNS:
+    if seeks_groups:
         # Folds in time keep a row's copies together.
-        copies = find_copies(data, profile, rng) if data.time is None else None
-        candidates = find_subjects(profile, np.arange(data.n_rows) if copies is None else first_rows(copies), rng)
+        seeks_copies = data.time is None and len(profile.columns) >= _FEWEST_COLUMNS
+        copies = find_copies(data, profile, rng) if seeks_copies else None
+        candidates = find_subjects(data, profile, np.arange(data.n_rows) if copies is None else first_rows(copies), rng)
         if candidates and seeks_time:
             drift = find_drift(data, profile, None, rng)
         times = data.time if drift is None else drift.times
@@ -75,7 +76,7 @@ def _copies(data: Dataset, copies: np.ndarray, profile: Profile, rng: np.random.
     n_groups = int(copies.max()) + 1
     labels = [
         found.label.name
-        for found in find_subjects(profile, np.arange(data.n_rows), rng)
+        for found in find_subjects(data, profile, np.arange(data.n_rows), rng)
         if (found.is_named or found.label.levels is not None)
         and abs(found.codes().max() + 1 - n_groups) < n_groups / 10
     ]

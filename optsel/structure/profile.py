@@ -31,8 +31,7 @@ class Profile:
         last = np.maximum(np.isfinite(sample).sum(axis=0) - 1, 0)
         low, centre, high = np.take_along_axis(sample, np.outer([0.25, 0.5, 0.75], last).astype(int), axis=0)
         n_values = 1 + (np.diff(sample, axis=0) > 0).sum(axis=0)
-        with np.errstate(over="ignore"):
-            spread = np.sqrt(np.square(np.nan_to_num(sample - centre)).mean(axis=0))
+        spread = np.sqrt(np.square(np.nan_to_num(sample - centre)).mean(axis=0))
         scale = np.where(high > low, (high - low) / _QUARTILES_PER_DEVIATION, spread)
         # A copy is often given a record number of its own. Where most columns look so, they are measurements.
         is_serial = (n_values == len(sample)) & (sample == np.rint(sample)).all(axis=0)
@@ -44,8 +43,7 @@ class Profile:
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """Rows by columns. A gap counts as the median."""
-        with np.errstate(over="ignore"):
-            z = (self.table.cells(rows, self.columns) - self.centre) / self.scale
+        z = (self.table.cells(rows, self.columns) - self.centre) / self.scale
         z = np.clip(np.where(np.isnan(z), 0, z), -1e9, 1e9)
         return np.asarray(z / (1 + np.abs(z) / _BOUND))
 

@@ -1,17 +1,20 @@
 """A column that names subjects: rows that share its value are alike across many other columns."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from optsel.data.dataset import Dataset
 from optsel.data.names import is_id_name
 from optsel.structure.profile import Label, Profile, index_labels, some_of
 
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|subj|participant|person|individual|volunteer|donor|animal|mouse|user|customer|client|student|"
-    r"household|speaker|mrn|pid|ptid|eid)[\W_]*(id|no|nr|num|number|code|key|name)?\.?",
+    r"household|speaker|mrn|pid|ptid|eid|id)[\W_]*(id|no|nr|num|number|code|key|name)?\.?",
     re.IGNORECASE,
 )
 _CATEGORY_NAME = re.compile(r"product|item|sku|ward|site|store|region|zip|categ|type|brand|class", re.IGNORECASE)
@@ -42,14 +45,15 @@ class Subjects:
         return np.asarray(codes)
 
 
-def find_subjects(profile: Profile, rows: np.ndarray, rng: np.random.Generator) -> list[Subjects]:
+def find_subjects(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.Generator) -> list[Subjects]:
     """Judged on these rows, the likeliest first."""
     sample = rows[some_of(len(rows), _SAMPLED_ROWS, rng)]
     compared = profile.narrowed(some_of(len(profile.columns), _MOST_COMPARED, rng))
     points, found = compared.points(sample), []
     for label in _labels(profile, sample):
         own = _with_pairs(label.values, rows, sample)
-        subjects = _judge(label, label.values[own], points if own is sample else compared.points(own), compared)
+        cells = (points if own is sample else compared.points(own))[:, compared.columns != label.position]
+        subjects = _judge(label, label.values[own], cells, partial(_outcome, data, own))
         found += [subjects] if subjects else []
     # Of a patient and their samples, the patient. A whole number that is constant for each may be a mere attribute.
     return sorted(found, key=lambda s: (not s.is_named, s.n_levels * s.is_named, s.label.levels is None, -s.likeness))
@@ -85,7 +89,11 @@ def _with_pairs(values: np.ndarray, rows: np.ndarray, sample: np.ndarray) -> np.
     return inside[np.argsort(values[inside], kind="stable")[:_SAMPLED_ROWS]]
 
 
-def _judge(label: Label, values: np.ndarray, points: np.ndarray, profile: Profile) -> Subjects | None:
+def _outcome(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    return data.target.rows(rows).outcome()
+
+
+def _judge(label: Label, values: np.ndarray, points: np.ndarray, outcome: Callable[[], np.ndarray]) -> Subjects | None:
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf) > 0)
     sizes, is_named = np.diff(starts, append=len(order)), _is_named(label)
@@ -94,15 +102,19 @@ def _judge(label: Label, values: np.ndarray, points: np.ndarray, profile: Profil
         return None
     if sizes.max() > len(order) / (2 if is_named else 3):
         return None
-    shares = _between_shares(points[order][:, profile.columns != label.position], starts, sizes)
+    shares = _between_shares(points[order], starts, sizes)
     error = np.sqrt(2 / min(n_pairs, len(starts))) * len(starts) / len(order)
     alike, many = (_ALIKE_IF_NAMED, _MANY_IF_NAMED) if is_named else (_ALIKE, _MANY)
     if label.levels is None and not is_named and np.ptp(values[order]) > _MOST_GAPS * len(starts):
         alike = _ALIKE_IF_SCATTERED
     n_alike = np.count_nonzero(shares >= max(alike, _CLEAR_ERRORS * error))
-    if n_alike < max(_FEWEST_ALIKE, many * len(shares)):
-        return None
-    return Subjects(label, len(starts), float(shares.mean()))
+    if n_alike >= max(min(_FEWEST_ALIKE, len(shares)) if is_named else _FEWEST_ALIKE, many * len(shares), 1):
+        return Subjects(label, len(starts), float(shares.mean()))
+    # A category may have any effect on the target. A patient's effect is of no use on the next patient.
+    if _SUBJECT_NAME.fullmatch(label.name):
+        of_target = _between_shares(outcome()[order], starts, sizes).max(initial=0)
+        return Subjects(label, len(starts), 0.0) if of_target >= max(alike, _CLEAR_ERRORS * error) else None
+    return None
 
 
 def _between_shares(points: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

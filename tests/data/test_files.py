@@ -298,7 +298,7 @@ def test_roles_leave_x_and_rows_without_them_are_counted(load):
 
 def test_missing_code_is_pointed_out_and_then_honoured(load):
     text = "a;b;y\n1,5;3;-200\n-200,0;8;2,5\n2,5;-200;3\n0,5;4;1\n"
-    assert "in 'y', 'a', 'b'; if it is, pass --missing=-200" in said(load(text))
+    assert "in 'y', 'a', 'b'; if it is, pass --missing y=-200 a=-200 b=-200" in said(load(text))
     loaded = load(text, missing=["-200"])
     assert [values_of(loaded.X[name]) for name in "ab"] == [[None, 2.5, 0.5], [8, None, 4]]
     assert "looks like" not in said(loaded) + said(load(table_of([-200, -150, 30, 999, 800])))

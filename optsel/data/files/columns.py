@@ -17,13 +17,17 @@ _TRIAL_ROWS = 500
 _GROUPED = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-def read_column(name: str, column: pa.ChunkedArray, context: Context, *, as_labels: bool, is_time: bool) -> Any:
+def read_column(
+    name: str, column: pa.ChunkedArray, context: Context, *, as_labels: bool, as_numbers: bool, is_time: bool
+) -> Any:
     """A NumPy or pandas array. The same values get the same type, whatever the format and the spelling."""
     if not is_text(column) and (pa.types.is_nested(column.type) or "binary" in str(column.type)):
         raise ValueError(f"Column {name!r} holds {column.type}, not numbers, dates or labels. Pass --drop {name!r}.")
     if as_labels:
         return SpelledColumn(name, column, context).labels(stated=True)
     values = _plain_values(name, column, context) if is_text(column) else _typed_values(column, context)
+    if as_numbers and not (isinstance(values, np.ndarray) and values.dtype.kind in "if"):
+        values = SpelledColumn(name, column, context).numbers()
     if values is None:
         values = SpelledColumn(name, column, context).read(may_be_codes=not is_time)
     if isinstance(values, pd.arrays.BooleanArray):

@@ -23,12 +23,16 @@ _ODD_SPACE = re.compile("[\r\n\xa0\u2009\u202f]+")
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """`columns` hold text, or Parquet's own types. `lines` numbers each row as the user's editor would."""
+    """`columns` hold text, or Parquet's own types. `lines` numbers each row as the user's editor would.
+
+    `index` lists the columns that only label the rows.
+    """
 
     header: list[str]
     columns: list[pa.ChunkedArray]
     lines: np.ndarray
     separator: str | None = None
+    index: Sequence[int] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -54,7 +58,7 @@ def is_placeholder(cell: str) -> bool:
     return cell.lower() in _MISSING_UNLESS_LABEL
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
+def is_text(column: pa.ChunkedArray | pa.Field) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 

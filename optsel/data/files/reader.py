@@ -1,6 +1,7 @@
 """From a path to X, y, groups and time."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -16,24 +17,28 @@ from optsel.data.files.furniture import data_rows
 from optsel.data.files.grid import Grid, is_text, tidy
 from optsel.data.files.header import is_unnamed, unique_names
 from optsel.data.files.numerals import decimal_mark, is_number
-from optsel.data.files.reading import Context, Notes, ReadOptions, as_texts
+from optsel.data.files.reading import Context, Notes, ReadOptions, as_texts, markers_by_column, missing_option
+from optsel.data.files.reshaping import transposed, with_labels
 from optsel.data.files.source import check_readable, format_of
+from optsel.data.files.spelled import SpelledColumn
 from optsel.data.files.suspects import likely_missing_code, reason_to_leave_out
 from optsel.data.names import counted, listed, positions
 
 _SAMPLED_CELLS, _SAMPLED_COLUMNS = 5000, 500  # To tell the decimal mark from.
-_MOST_FAULTS = 12
+_MOST_FAULTS, _MOST_ADVISED = 12, 30
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """`X` holds only candidate features. `notes` says what was inferred or left out."""
+    """`X` holds only candidate features. `notes` says what was inferred, and `places` where each row stood."""
 
     X: pd.DataFrame
     y: pd.Series
     groups: pd.Series | None
     time: pd.Series | None
     notes: list[str]
+    weight: pd.Series | None = None
+    places: pd.Index | None = None
 
 
 def read_input(
@@ -43,25 +48,41 @@ def read_input(
     time: str | None = None,
     drop: Sequence[str] = (),
     options: ReadOptions | None = None,
+    *,
+    weight: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Loaded:
-    """Read a CSV, TSV, Parquet or Excel file. Bad input raises ValueError or OSError, naming the cause and remedy."""
+    """Read a table from a file. Bad input raises ValueError or OSError, naming the cause and remedy.
+
+    The columns of `keep` are never left out as identifiers.
+    """
     options, notes = options or ReadOptions(), Notes()
-    grid = _read_grid(Path(path).expanduser(), tidy(target), options, notes)
+    flags = {"--target": target, "--groups": groups, "--time": time, "--weight": weight}
+    grid = _read_grid(path, tidy(target), options, notes)
+    if options.labels is not None:
+        labels = _read_grid(options.labels, tidy(target), ReadOptions(), notes)
+        positions([tidy(target)], labels.header, "--target")
+        grid = with_labels(grid, labels, {tidy(name) for name in (*flags.values(), *keep) if name}, notes)
+    grid, numeric_names = _with_pairs_split(grid, options, notes)
     names = unique_names(grid.header, notes)
-    roles = _roles({"--target": target, "--groups": groups, "--time": time}, names, grid.header)
+    roles = _roles(flags, names, grid.header)
     dropped = set(positions(map(tidy, as_texts(drop)), names, "--drop"))
     if roles["--target"] in dropped:
         raise ValueError(f"--drop names the target {target!r}. Remove it from --drop.")
     labelled = set(positions(map(tidy, options.categorical), names, "--categorical"))
     decimal = options.decimal or decimal_mark(_sample(grid), grid.separator)
-    context = Context(options, notes, grid.lines, grid.separator, decimal)
+    numeric = set(positions(numeric_names, names, "--numeric"))
+    kept = labelled | numeric | {at for at, name in enumerate(names) if name in keep}
+    shared, own = markers_by_column(options.missing, names)
+    context = Context(replace(options, missing=shared), notes, grid.lines, grid.separator, decimal)
 
     def read(position: int) -> Any:
         return read_column(
             names[position],
             grid.columns[position],
-            context,
+            replace(context, options=replace(options, missing=shared + own[position])) if position in own else context,
             as_labels=position in labelled,
+            as_numbers=position in numeric or position == roles.get("--weight"),
             is_time=position == roles.get("--time"),
         )
 
@@ -75,7 +96,6 @@ def read_input(
         grid, rows = grid.keep(known), rows[known]
         context = replace(context, lines=grid.lines)
     vectors = {flag: pd.Series(read(position), name=names[position], copy=True) for flag, position in roles.items()}
-    _point_out_missing_code(names[roles["--target"]], vectors["--target"].values, notes)
 
     features, faults = {}, {}
     first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
@@ -89,34 +109,51 @@ def read_input(
                 break
             continue
         grid.columns[position] = None  # Frees the text while the numbers grow.
-        is_index = position < first_named or grid.header[position].startswith("__index_level_")
-        reason = None if position in labelled else reason_to_leave_out(name, values, rows, is_unnamed_start=is_index)
+        reason = reason_to_leave_out(name, values, rows, is_unnamed_start=position < first_named)
+        reason = None if position in kept else "row labels" if position in grid.index else reason
         if reason is None:
             features[name] = values
-            _point_out_missing_code(name, values, notes)
-        elif reason != "empty" or grid.header[position]:
-            notes.add(f"Left out as {reason}: {{columns}}.", name)
+        elif grid.header[position] or (reason != "empty" and position not in grid.index):
+            remedy = "" if reason == "empty" else " (--always keeps a column)"
+            notes.add(f"Left out as {reason}: {{columns}}{remedy}.", name)
     _raise_first(faults)
+    _point_out_missing_codes({names[roles["--target"]]: vectors["--target"].values} | features, notes)
     if not features:
         raise ValueError(" ".join(["No columns are left to select from.", *notes.sentences()]))
     pa.default_memory_pool().release_unused()
-    X = pd.DataFrame(features)
-    return Loaded(X, vectors["--target"], vectors.get("--groups"), vectors.get("--time"), notes.sentences())
+    places = pd.Index(grid.lines, name="column" if options.transpose else "line" if grid.separator else "row")
+    y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
+    return Loaded(pd.DataFrame(features), y, by_group, by_time, notes.sentences(), by_weight, places)
 
 
-def _read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
+def _read_grid(path: str | os.PathLike[str], target: str, options: ReadOptions, notes: Notes) -> Grid:
     """Each format's library is imported only when that format is met."""
-    check_readable(path)
+    check_readable(path := Path(path).expanduser())
     file_format = format_of(path)
     if options.sheet is not None and file_format != "workbook":
         raise ValueError(f"--sheet was given, but {path} is not a workbook.")
-    module = import_module(f"optsel.data.files.{file_format}")
+    module = import_module(f"optsel.data.files.formats.{file_format}")
     grid: Grid = module.read_grid(path, target, options, notes)
-    if file_format != "parquet" and len(grid):
+    if options.transpose and len(grid):
+        grid = transposed(grid, notes)
+    elif file_format in ("delimited", "workbook") and len(grid):
         grid = grid.keep(data_rows(grid, notes))
     if not len(grid):
         raise ValueError(f"{path} has column names but no rows of data.")
     return grid
+
+
+def _with_pairs_split(grid: Grid, options: ReadOptions, notes: Notes) -> tuple[Grid, list[str]]:
+    """A `numeric` column of cells such as 120/80 becomes two. Also returns the names that are then numeric."""
+    header, columns, numeric = list(grid.header), list(grid.columns), []
+    context = Context(options, notes, grid.lines, grid.separator, None)
+    for name in map(tidy, options.numeric):
+        halves = SpelledColumn(name, columns[at := header.index(name)], context).halves() if name in header else []
+        numeric += [f"{name} (first)", f"{name} (second)"] if halves else [name]
+        if halves:
+            header[at], columns[at] = numeric[-2], halves[0]
+            header, columns = [*header, numeric[-1]], [*columns, halves[1]]
+    return replace(grid, header=header, columns=columns), numeric
 
 
 def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -> dict[str, int]:
@@ -145,11 +182,14 @@ def _sample(grid: Grid) -> Iterator[str]:
         yield from map(tidy, column.slice(0, n_rows).drop_null().to_pylist())
 
 
-def _point_out_missing_code(name: str, values: Any, notes: Notes) -> None:
-    if code := likely_missing_code(values):
-        notes.add(
-            f"{code} looks like a code for a missing value in {{columns}}; if it is, pass --missing={code}.", name
-        )
+def _point_out_missing_codes(columns: dict[str, Any], notes: Notes) -> None:
+    names_by_code = defaultdict(list)
+    for name, values in columns.items():
+        names_by_code[likely_missing_code(values)].append(name)
+    for code, names in names_by_code.items():
+        if code is not None:
+            where, option = listed(list(map(repr, names)), 6), missing_option(names[:_MOST_ADVISED], code)
+            notes.add(f"{code} looks like a code for a missing value in {where}; if it is, pass {option}")
 
 
 def _raise_first(faults: dict[str, ValueError]) -> None:

@@ -1,6 +1,9 @@
 """What the user stated about a file, what the file as a whole shows, and the notes on what was inferred."""
 
+import os
 import re
+import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +13,7 @@ import pyarrow as pa
 
 from optsel.data.files.grid import MISSING, tidy
 from optsel.data.files.numerals import parse_numeral
-from optsel.data.names import listed
+from optsel.data.names import listed, positions
 
 _LONGEST_QUOTE = 40
 
@@ -27,6 +30,9 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    transpose: bool = False
+    labels: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
@@ -41,13 +47,27 @@ class ReadOptions:
             "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"--encoding {self.encoding!r} is unknown. Examples: utf-8, cp1252, shift_jis.") from None
-        object.__setattr__(self, "missing", as_texts(self.missing))
-        object.__setattr__(self, "categorical", as_texts(self.categorical))
+        for name in ("missing", "categorical", "numeric"):
+            object.__setattr__(self, name, as_texts(getattr(self, name)))
+        if both := set(self.categorical) & set(self.numeric):
+            raise ValueError(f"--categorical and --numeric both name {min(both)!r}.")
 
     @property
     def separator(self) -> str | None:
         """`sep` as a character: a tab is hard to type in a shell."""
         return self.sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(self.sep, self.sep)
+
+
+def markers_by_column(missing: Sequence[str], names: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
+    """The markers for every column, and by position those written as COLUMN=MARKER."""
+    shared, own = [], defaultdict(list)
+    for marker in missing:
+        name, is_own, text = marker.rpartition("=")
+        if is_own and (name[:1].isalnum() or tidy(name) in names):
+            own[positions([tidy(name)], names, "--missing")[0]].append(text)
+        else:
+            shared.append(marker)
+    return shared, dict(own)
 
 
 def as_texts(values: Sequence[str] | None) -> tuple[str, ...]:
@@ -104,6 +124,11 @@ class Context:
 def quoted(cell: str) -> str:
     """For a message that only the user sees."""
     return repr(cell if len(cell) <= _LONGEST_QUOTE else cell[: _LONGEST_QUOTE - 1] + "…")
+
+
+def missing_option(names: Sequence[str], marker: str) -> str:
+    """As it is typed in a shell."""
+    return shlex.join(["--missing", *(f"{name}={marker}" for name in names)])
 
 
 def cited(cell: str) -> str:

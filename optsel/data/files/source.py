@@ -1,5 +1,6 @@
 """Opening a file. Its first bytes tell its format and compression, since extensions are often wrong."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,14 @@ from optsel.data.names import listed, nearest_hint
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_ARFF_COMMENTS = 2**16  # Bytes that may stand before its first keyword.
+_SIGNATURES = {
+    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "SPSS": rb"\$FL[23]",
+    "SAS": rb"\x00{12}\xc2\xea\x81\x60",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "ARFF": rb"(?i)(?:\s|%.*+)*+@relation",
+}
 
 
 def check_readable(path: Path) -> None:
@@ -27,14 +36,22 @@ def check_readable(path: Path) -> None:
         raise ValueError(f"{path} is a pipe or a device, which cannot be read twice. Save the table to a file first.")
 
 
-def format_of(path: Path) -> Literal["parquet", "workbook", "delimited"]:
+def format_of(path: Path) -> Literal["parquet", "workbook", "statistical", "delimited"]:
     start = _first_bytes(path)
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     if start.startswith(_ZIP):
         with _naming_damage(path), zipfile.ZipFile(path) as archive:
             return "workbook" if _WORKBOOK_PARTS & set(archive.namelist()) else "delimited"
-    return "workbook" if start.startswith(_OLD_EXCEL) else "delimited"
+    if start.startswith(_OLD_EXCEL):
+        return "workbook"
+    return "statistical" if program_of(path) else "delimited"
+
+
+def program_of(path: Path) -> str | None:
+    with open_bytes(path) as file:
+        start = file.read(_ARFF_COMMENTS)
+    return next((program for program, signature in _SIGNATURES.items() if re.match(signature, start)), None)
 
 
 @contextmanager

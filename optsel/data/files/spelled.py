@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from optsel.data.files.dates import ORDERS, parse_clock, parse_date, parse_month
 from optsel.data.files.grid import MISSING, is_placeholder, place, tidy
 from optsel.data.files.numerals import MARKS, Numeral, parse_numeral
-from optsel.data.files.reading import Context, quoted
+from optsel.data.files.reading import Context, missing_option, quoted
 from optsel.data.names import counted
 
 Value = TypeVar("Value")
@@ -25,9 +25,10 @@ LARGEST_EXACT = 2**53
 
 _MOST_NUMBERED_LABELS = 10
 _MOST_KINDS_OF_STRAY_TEXT = 20
-_PROBED_CELLS = 1000
+_PROBED_CELLS, _LONGEST_MARKER = 1000, 100
 _PADDED = re.compile(r"0\d+")
-_BOUND = re.compile(r"[<>≤≥]")
+_BOUND = re.compile(r"^[<>≤≥]=? ?")
+_PAIR = re.compile(r"\d{2,3} ?/ ?\d{2,3}")
 
 
 class SpelledColumn:
@@ -49,16 +50,39 @@ class SpelledColumn:
         if all(cell.lower() in ("true", "false") for cell in self.values):
             return self._expanded({cell: cell.lower() == "true" for cell in self.values}, float).astype("boolean").array
         if may_be_codes and self._holds_codes():
-            self._note("Read as labels, because of leading zeros or more digits than a number keeps: {columns}.")
+            self._note(
+                "Read as labels, because of leading zeros or more digits than a number keeps: {columns} "
+                "(--numeric COL reads a quantity)."
+            )
             return self.labels()
         for reading in (self._numbers, self._moments):
             if (values := reading()) is not None:
                 return values.to_numpy()
+        if all(map(_PAIR.fullmatch, self.values)):
+            self._note("Each cell holds two numbers in {columns}: --numeric COL reads them as two columns.")
         if self._has_code_na():
             self._note("Took NA for missing in {columns}; if it is a code like the others, pass --categorical.")
         if len({_folded(cell) for cell in self.counts}) < len(self.counts):
             self._note("Kept apart labels that differ only in case, accents, spacing or a full stop in {columns}.")
         return self.labels()
+
+    def numbers(self) -> np.ndarray:
+        """As the user stated: leading zeros are no code, and a bound such as <0.5 counts as its number."""
+        if any(map(_BOUND.match, self.values)):
+            self._note("Took a bound such as <5 for the number itself in {columns}.")
+        numerals = self._numerals(lambda cell, mark: parse_numeral(_BOUND.sub("", cell), mark))
+        if strays := [cell for cell in self.values if cell not in numerals]:
+            raise self._stray_text("numbers", strays)
+        if len({numeral.unit for numeral in numerals.values()} - {""}) > 1:
+            raise ValueError(f"Column {self.name!r} mixes units. Convert its cells to one.")
+        return self._expanded({cell: numeral.value for cell, numeral in numerals.items()}, float).to_numpy()
+
+    def halves(self) -> list[pa.ChunkedArray]:
+        """The two columns of cells such as 120/80; none if it holds anything else."""
+        if not (self.values and all(map(_PAIR.fullmatch, self.values))):
+            return []
+        parts = zip(*(cell.split("/") if _PAIR.fullmatch(cell) else ("", "") for cell in self.cells))
+        return [pa.chunked_array([pa.array(part).take(self.codes)]) for part in parts]
 
     def labels(self, stated: bool = False) -> pd.Categorical:
         levels = sorted([*self.counts, "NA"] if stated and self._has_code_na() else self.counts)
@@ -88,12 +112,12 @@ class SpelledColumn:
             self._note(action + ": {columns}.")
         return self._expanded({cell: numeral.value for cell, numeral in numerals.items()}, float)
 
-    def _numerals(self) -> dict[str, Numeral]:
+    def _numerals(self, parse: Callable[..., Numeral | None] = parse_numeral) -> dict[str, Numeral]:
         """The cells that are numbers, under the decimal mark that suits this column."""
         usual = self.context.decimal
         readings = {}
         for mark in sorted(MARKS, key=lambda mark: mark != usual):
-            readings[mark] = numerals = self._parsed(partial(parse_numeral, mark=mark))
+            readings[mark] = numerals = self._parsed(partial(parse, mark=mark))
             if mark == usual and any("." in cell or "," in cell for cell in numerals):
                 break
         mark = max(readings, key=lambda mark: len(readings[mark]))
@@ -129,7 +153,8 @@ class SpelledColumn:
             _MOST_NUMBERED_LABELS, len(strays) / 2
         ):
             self._note(
-                "Read as labels, because text stands among the numbers: {columns} (--missing names text to ignore)."
+                "Read as labels, because text stands among the numbers: {columns} "
+                "(--numeric COL reads numbers, and --missing COL=TEXT names text to ignore)."
             )
 
     def _moments(self) -> pd.Series | None:
@@ -182,7 +207,9 @@ class SpelledColumn:
         return ValueError(
             f"Column {self.name!r} holds {what} but also {self._located(strays[0])}"
             + (f" and {counted(n_others, 'other cell')} of text" if n_others else "")
-            + f". Mend the file, or pass --missing {quoted(strays[0])} to treat that as missing, "
+            + ". Mend the file, or pass "
+            + (f"--numeric {self.name!r} to take each bound for its number, " if _BOUND.match(strays[0]) else "")
+            + f"{missing_option([self.name], strays[0][:_LONGEST_MARKER])} to treat that as missing, "
             f"--categorical {self.name!r} to treat the column as labels, or --drop {self.name!r}."
         )
 

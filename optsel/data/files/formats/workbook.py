@@ -1,12 +1,15 @@
 """One sheet of an Excel or OpenDocument workbook, as a grid of text."""
 
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum
 
+from optsel.data.files.formats.strays import without_strays
 from optsel.data.files.grid import Grid, text_table
 from optsel.data.files.header import HEAD_ROWS, holds_name, split_header
 from optsel.data.files.reading import Notes, ReadOptions
@@ -16,24 +19,35 @@ from optsel.data.names import listed, nearest_hint
 
 def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with without_strays(path, notes) as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = (
                 _named_sheet(book, str(options.sheet))
                 if options.sheet is not None
                 else _sheet_with(book, target, notes)
             )
-    except CalamineError as error:
+    except (CalamineError, BadZipFile) as error:
         raise ValueError(f"{path} cannot be read as a workbook ({error}). Save it again, with no password.") from None
     if not sheet.height:
         raise ValueError(f"Sheet {sheet.name!r} is empty. Name another with --sheet.")
     check_shape(sheet.height - 1, sheet.width)
     rows = _text_rows(sheet, options.decimal or ".")
     header, first_row = split_header(rows[: (options.header_row or 0) + HEAD_ROWS], target, options.header_row, notes)
+    _fill_merged(rows, first_row, sheet, notes)
     return Grid(header, text_table(rows[first_row:], len(header)).columns, np.arange(first_row, len(rows)) + 1)
 
 
+def _fill_merged(rows: list[list[str]], first_row: int, sheet: CalamineSheet, notes: Notes) -> None:
+    """A cell that is merged over several rows holds for each, but is stored only in the first."""
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if first_row <= top < min(bottom, len(rows)) and left < len(rows[top]):
+                notes.add("Gave each row the value of a cell that is merged over it.")
+                for row in filter(any, rows[top + 1 : bottom + 1]):
+                    row[left] = rows[top][left]
+
+
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
+    return book.get_sheet_by_name(name)
 
 
 def _named_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from optsel.data.files.grid import Grid, text_table, tidy
 from optsel.data.files.header import HEAD_ROWS, split_header
 from optsel.data.files.reading import Notes, ReadOptions, cited, quoted
 from optsel.data.files.source import open_bytes
-from optsel.data.limits import check_shape
+from optsel.data.limits import MAX_LINE_BYTES, check_limit, check_shape, check_unpacked
 from optsel.data.names import counted
 
 # Tables hold too little prose to tell the other legacy encodings apart, so those must be named.
@@ -30,14 +31,18 @@ _SNIFFED_LINE_LENGTH = 600
 # Hidden from the sniffer, which would take apostrophes for quotes and 1 234,5 for two fields.
 _UNSNIFFED = str.maketrans("", "", "\n\0\xa0\u202f'")
 _HEAD_CHARACTERS, _BLOCK_BYTES = 2**21, 2**24
+_LINED_UP = re.compile(r" *[-+.\d?]+ {2,}[-+.\d?]+ +[-+.\d?]+[ \t]")
 _UNIT_SEPARATOR = "\x1f"
 
 
 def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
-    text = _read_text(path, options.encoding, notes)
+    text = read_text(path, options.encoding, notes)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     n_above = max((options.header_row or 0) - 1, 0)
     if not any(map(tidy, lines := _first_lines(text, n_above))):
         raise ValueError("The file is empty.")
+    if options.separator in (None, " ") and _mixes_spaces_and_tabs(lines[n_above:]):
+        text, options = text.replace("\t", " "), replace(options, sep=" ")
     separator, escape = _dialect(lines[n_above:] or lines, options.separator)
     text, delimiter = _without_padding(text, separator)
     reader = csv.reader(lines := _first_lines(text, n_above), delimiter=delimiter, escapechar=escape)
@@ -60,13 +65,16 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     return Grid(header, table.columns, np.sort(row_lines), separator)
 
 
-def _read_text(path: Path, encoding: str | None, notes: Notes) -> str:
-    content, n_lines = bytearray(), 0
+def read_text(path: Path, encoding: str | None, notes: Notes) -> str:
+    content, n_lines, line_start = bytearray(), 0, 0
     with open_bytes(path) as file:
         while block := file.read(_BLOCK_BYTES):
             content += block
-            n_lines += block.count(b"\n")
+            n_lines += block.count(b"\n") or block.count(b"\r")
+            line_start = max(line_start, *(content.rfind(end, -len(block)) for end in (b"\n", b"\r")))
             check_shape(n_lines - HEAD_ROWS, 1)
+            check_limit(len(content) - line_start, MAX_LINE_BYTES, "bytes in one line", "Is this a table?")
+            check_unpacked(len(content), path)
     found = encoding or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
     if found is None:
         raise ValueError(f"{path} is not a CSV, TSV, Parquet or xlsx file. If it is text, name its --encoding.")
@@ -82,6 +90,12 @@ def _first_lines(text: str, n_above: int) -> list[str]:
     """Enough to find the header in, but only a few where lines are very long."""
     lines = islice(re.finditer(r".*\n|.+", text), n_above + HEAD_ROWS)
     return [line[0] for number, line in enumerate(lines) if number < n_above + 10 or line.end() < _HEAD_CHARACTERS]
+
+
+def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
+    """Numbers lined up with spaces, and somewhere a tab."""
+    lined_up = [line for line in lines if "\t" in line and _LINED_UP.match(line)]
+    return len(lined_up) > len(lines) / 2
 
 
 def _dialect(lines: list[str], separator: str | None) -> tuple[str, str | None]:
@@ -144,7 +158,21 @@ def _parse(
     lines = first_line + np.cumsum(heights) - heights
     if heights[-1] > 1:
         raise ValueError(f"A quote opens on line {lines[-1]} and is not closed. Close it or remove it.")
+    if (heights[fits] > 1).any():
+        _refuse_swallowed_rows(table, lines[fits], delimiter)
     return table, lines[fits], {int(lines[at]): row for at, row in misfits.items()}
+
+
+def _refuse_swallowed_rows(table: pa.Table, lines: np.ndarray, delimiter: str) -> None:
+    """Two lone quotes in one column make a single cell of all the rows between them."""
+    for column in table.columns:
+        n_breaks, n_fields = (pc.count_substring(column, mark).to_numpy() for mark in ("\n", delimiter))
+        if (rows := np.flatnonzero((n_breaks > 0) & (n_fields == n_breaks * (table.num_columns - 1)))).size:
+            first = lines[rows[0]]
+            raise ValueError(
+                f"A quote opens on line {first} and closes on line {first + n_breaks[rows[0]]}, with whole rows in "
+                'between. Remove both, or write a quote that belongs to the text as """".'
+            )
 
 
 def _mend(

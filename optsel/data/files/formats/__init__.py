@@ -1,0 +1,1 @@
+"""One module to a format. Each has a `read_grid`."""
