@@ -4,8 +4,7 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 
-# A class is thinned no further than this, or else the sample grows, up to this many times.
-_ROWS_OF_RAREST_CLASS, _MOST_GROWTH = 1000, 10
+_MOST_GROWTH = 10  # Of a sample that would hold too few rows of a scarce outcome.
 # A topped-up class gets this fraction of an even share.
 _TOP_UP = 10
 _UNSAMPLED_ROWS = 5000
@@ -16,12 +15,12 @@ def stratified_sample(data: Dataset, rows: np.ndarray, most: int | None, seed: i
     if most is None or len(rows) <= most:
         return rows
     rng, strata = np.random.default_rng(seed), data.target.strata
+    wanted_by_scarce = data.target.SCARCE_ROWS_KEPT / data.target.rows(rows).n_scarce()
+    share = min(1.0, max(most / len(rows), min(wanted_by_scarce, _MOST_GROWTH * most / len(rows))))
     if strata is None:
-        return rows[np.sort(rng.choice(len(rows), most, replace=False))]
+        return rows[np.sort(rng.choice(len(rows), round(share * len(rows)), replace=False))]
     y = strata[rows]
     counts = np.bincount(y)
-    wanted_by_rarest = min(_ROWS_OF_RAREST_CLASS / counts[counts > 0].min(), _MOST_GROWTH * most / len(rows))
-    share = min(1.0, max(most / len(rows), wanted_by_rarest))
     kept = [rng.choice(np.flatnonzero(y == c), int(np.ceil(share * n)), replace=False) for c, n in enumerate(counts)]
     return rows[np.sort(np.concatenate(kept))]
 

@@ -21,6 +21,10 @@ _SECONDS_BETWEEN_SYNCS = 2.0
 _SECONDS_OF_SILENCE, _POLL_SECONDS = 3.0, 0.002
 
 
+class GarbledJournal(ValueError):
+    pass
+
+
 class _Backend(JournalFileBackend):
     """Optuna's format, under a lock that the system drops when its holder dies."""
 
@@ -35,7 +39,7 @@ class _Backend(JournalFileBackend):
             yield from super().read_logs(log_number_from)
         except (json.JSONDecodeError, UnicodeDecodeError):
             number = _count_sound_lines(self._path)
-            raise ValueError(
+            raise GarbledJournal(
                 f"Line {number + 1} of the journal {self._path} is garbled. Copy the {number} lines before it to a new "
                 "file and name that one: a rerun then repeats only the work that came later."
             ) from None

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -13,8 +14,9 @@ from typing import Any, TypeVar
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
-from optsel.store.journal import journal_lock, journal_path, open_journal
+from optsel.store.journal import GarbledJournal, journal_lock, journal_path, open_journal
 from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
+from optsel.store.salvage import untouched_studies
 from optsel.store.secrets import MASK, check_is_path, redact, scrub
 
 Held = TypeVar("Held")
@@ -35,6 +37,7 @@ class Store:
     storage: BaseStorage = field(repr=False)
     locks: Locks = field(repr=False)
     address: str = field(repr=False)
+    damage: str = ""  # Why it may lack a study.
 
     @property
     def label(self) -> str:
@@ -96,7 +99,13 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
             return _open_database(f"sqlite:///{path}", create)
         path = path / JOURNAL_NAME if path.is_dir() or address.endswith(("/", os.sep)) else path
         _prepare_file(path, create)
-        return Store(open_journal(path, _lock_folder(path), own_lock), FileLocks(_lock_folder(path)), str(path))
+        try:
+            return Store(open_journal(path, _lock_folder(path), own_lock), FileLocks(_lock_folder(path)), str(path))
+        except GarbledJournal as error:
+            if create or (rest := untouched_studies(path)) is None:
+                raise
+            warnings.warn(f"{error} Only the studies that it cannot belong to are read.", stacklevel=3)
+            return Store(rest, ProcessLocks(rest), str(path), damage=f" {error}")
 
 
 def _open_database(url: str, create: bool) -> Store:

@@ -131,7 +131,7 @@ def _find(store: Store, patterns: list[str], key: Key[Any], wanted: str) -> list
         if matches := _final_ones([study for study in studies if key in Records(study)]):
             return matches
     known = ", ".join(found for found in names if "/assess-" not in found) or "no study"
-    raise ValueError(f"No {wanted} is in {store.label}. It holds: {known}.")
+    raise ValueError(f"No {wanted} is in {store.label}. It holds: {known}.{store.damage}")
 
 
 def _only(store: Store, matches: list[Study]) -> Study:

@@ -33,6 +33,7 @@ class Target(ABC):
     TASK: ClassVar[str]  # What users pass as `task`.
     STORED_TASKS: ClassVar[tuple[str, ...]]  # What `task` below can be.
     ESTIMATOR_TYPE: ClassVar[str]  # As in scikit-learn's tags.
+    SCARCE_ROWS_KEPT: ClassVar[int]  # How many of those that `n_scarce` counts a sample should hold.
     IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread, or only 0 and 1.
 
     @classmethod
@@ -78,6 +79,10 @@ class Target(ABC):
     def strata(self) -> np.ndarray | None:
         """Codes from 0 whose shares folds and samples keep."""
         return None
+
+    @abstractmethod
+    def n_scarce(self) -> int:
+        """How many rows the rarest outcome has that a model must tell apart; all rows if there is none."""
 
     def most_folds(self) -> int:
         return len(self.values)

@@ -24,7 +24,7 @@ class Classes(Target):
     TASK = "classification"
     STORED_TASKS = ("binary", "multiclass")
     ESTIMATOR_TYPE = "classifier"
-    IS_CONTINUOUS = False
+    IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
 
     classes: np.ndarray
 
@@ -61,6 +61,10 @@ class Classes(Target):
     @property
     def strata(self) -> np.ndarray:
         return self.values
+
+    def n_scarce(self) -> int:
+        counts = np.bincount(self.values)
+        return int(counts[counts > 0].min())
 
     def most_folds(self) -> int:
         """As many as leave two classes in every validation part."""

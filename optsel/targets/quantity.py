@@ -13,13 +13,14 @@ from optsel.targets.predictions import Predictions
 _MOST_NUMBERED_CLASSES = 10
 # Values further beyond these quantiles than the two are apart count as outliers.
 _TAILS = (0.01, 0.99)
+_FAR, _FEWEST_FAR, _MUCH = 8, 6, 0.2  # In deviations; in rows; as a share of the variance.
 
 
 class Quantity(Target):
     TASK = task = "regression"
     STORED_TASKS = (TASK,)
     ESTIMATOR_TYPE = "regressor"
-    IS_CONTINUOUS = True
+    IS_CONTINUOUS, SCARCE_ROWS_KEPT = True, 60
 
     @classmethod
     def suits(cls, column: TargetColumn) -> bool:
@@ -40,6 +41,13 @@ class Quantity(Target):
     @classmethod
     def is_implied_by(cls, metric: str) -> bool:
         return is_for_numbers(metric)
+
+    def n_scarce(self) -> int:
+        """Far values, if they hold much of the variance and are more than a few."""
+        deviations = self.values - self.values.mean()
+        squares = np.square(deviations / (np.abs(deviations).max() or 1))
+        far = squares[squares > _FAR**2 * squares.mean()]
+        return len(far) if len(far) >= _FEWEST_FAR and far.sum() > _MUCH * squares.sum() else len(squares)
 
     def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
         return "r2" if varies_in_each_fold else "neg_mean_squared_error"

@@ -9,6 +9,7 @@ import pytest
 
 from optsel import Landscape
 from optsel.cli import main
+from tests.support import row_structures
 from tests.support.tables import make_table
 
 
@@ -38,6 +39,37 @@ def test_json_is_alone_on_standard_output_and_a_rerun_resumes(run):
     assert (again["study_name"], again["n_trials"], len(again["selected"])) == (result["study_name"], 7, 2)
     assert 0.9 < again["assessment"]["score"] < 1
     assert len(Landscape.load(again["storage"], again["study_name"]).subsets()) == 7
+
+
+def test_what_was_found_in_the_rows_is_said_first_and_can_be_turned_off(run, tmp_path):
+    X, y = row_structures.visits(np.random.default_rng(0), "who", [5] * 60, as_text=True)
+    X.assign(outcome=y).to_csv("data.csv", index=False)
+    printed = run("--json", "--no-assess")
+    assert printed.err.startswith("Found that 'who' names 60 subjects")
+    assert "pass --independent" in printed.err.splitlines()[0]
+    assert (json.loads(printed.out)["structure"]["subjects"], json.loads(printed.out)["relevant"]) == ("who", [])
+    assert "The rows are not independent" in (tmp_path / "optsel-out" / "report.html").read_text()
+    assert json.loads(run("--json", "--no-assess", "--independent").out)["structure"] is None
+
+
+def test_a_wild_target_is_named_by_its_line_and_weights_count(run):
+    X = row_structures.normal(np.random.default_rng(0), 300, 4)
+    X.assign(outcome=X.x0.where(X.index < 150, X.x1).mask(X.index == 8, -999), w=(X.index < 150) * 1).to_csv("data.csv")
+    printed = run("--json", "--no-assess", "--weight", "w")
+    assert "at line 10." in printed.err
+    assert json.loads(printed.out)["selected"] == ["x0"]
+
+
+def test_the_rate_does_not_change_what_an_exhaustive_search_tries(run):
+    options = ["--exhaustive", "--no-assess", "--json", "--drop", "patient", "day", "n1", "n2", "n3", "n4"]
+    assert [json.loads(run(*options, "--fdr", rate).out)["n_trials"] for rate in ("0.05", "0.051")] == [15, 15]
+
+
+def test_an_error_shows_hostile_text_as_short_text(run):
+    X = row_structures.normal(np.random.default_rng(0), 50, 2).add_suffix("\x1b]0;" + "n" * 20_000)
+    X.assign(outcome=1).to_csv("data.csv", index=False)
+    error = run(target="absent", code=1).err
+    assert "\x1b" not in error and len(error) < 1000
 
 
 def test_the_selection_comes_before_the_assessment_and_the_report_can_be_rewritten(run, tmp_path):

@@ -23,12 +23,19 @@ def test_independent_rows_are_permuted_and_a_name_repeats_the_copies():
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.integers(2, 20), min_size=2, max_size=30))
-def test_whole_groups_change_places_with_groups_of_like_size(sizes):
+def test_whole_groups_change_places(sizes):
     groups = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
     for copy in Shadows(len(groups), groups, None, seed=0).draw(5, 0):
         pairs = set(zip(groups, groups[copy]))
         assert len(pairs) == len({partner for _, partner in pairs}) == len(sizes)
-        assert all(0.5 < sizes[group] / sizes[partner] < 2 for group, partner in pairs)
+
+
+def test_groups_keep_to_their_own_size_if_it_has_enough_of_them():
+    sizes = np.array([300] + [40] * 12 + [3] * 12)
+    groups = np.repeat(np.arange(25), sizes)
+    partners = sizes[groups[Shadows(len(groups), groups, None, seed=0).draw(200, 0)]]
+    assert (partners[:, sizes[groups] == 3] == 3).all()
+    assert (partners[:, 0] == 300).mean() < 0.2
 
 
 def test_a_series_keeps_its_neighbours_whatever_the_order_of_the_rows():

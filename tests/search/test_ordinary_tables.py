@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score, make_scorer, r2_score
+from sklearn.model_selection import LeaveOneOut
 
 from optsel import RelevanceFilter, SubsetSearch
 
@@ -40,6 +42,7 @@ def test_a_trend_that_the_filter_cannot_confirm_is_still_selected(rng):
     X = noise(rng).assign(price=np.linspace(0, 20, 400) + 0.05 * rng.normal(size=400))
     search = SubsetSearch().fit(X, 3 * X.price + rng.normal(size=400), time=np.arange(400))
     assert list(search.get_feature_names_out()) == ["price"]
+    assert search.found_signal_ and "confirmed none of the chosen" in search.landscape_.remarks()[0]
 
 
 def test_the_model_uses_tiny_values(rng):
@@ -90,3 +93,65 @@ def test_an_empty_selection_warns_before_the_next_step_fails(rng):
     X = noise(rng)
     with pytest.warns(UserWarning, match="No column was selected"):
         assert RelevanceFilter().fit_transform(X, rng.normal(size=400)).shape == (400, 0)
+
+
+@pytest.mark.parametrize("sizes", [[400, 150, 120, 80, 60, 50, 40, 30, 20, 20, 15, 15], [300, 100, 60, 30]])
+@pytest.mark.parametrize("sorted_by", ["site", "y", "x0"])
+def test_sites_of_unequal_size_keep_their_power_in_any_order(rng, sizes, sorted_by):
+    X = noise(rng, sum(sizes)).assign(site=np.repeat(np.arange(len(sizes)), sizes))
+    X = X.assign(y=X.x0 + X.x1 + rng.normal(size=len(X))).sort_values(sorted_by, kind="stable")
+    y, site = X.pop("y"), X.pop("site")
+    assert {"x0", "x1"} <= set(confirmed(X, y, groups=site))
+
+
+def test_a_few_sites_with_a_slope_each_give_no_finding(rng):
+    site, elapsed = np.repeat(np.arange(4), 100), np.tile(np.linspace(-3, 3, 100), 4)[:, None]
+    X = noise(rng, 400, 13) + elapsed * rng.normal(size=(4, 13))[site]
+    assert confirmed(X.iloc[:, 1:], X.x0, groups=site) == []
+
+
+def test_a_season_does_not_hide_what_follows_it(rng):
+    season = 5 * np.sin(np.arange(700) * 2 * np.pi / 7)
+    X = noise(rng, 700).assign(x0=lambda X: X.x0 + season)
+    assert "x0" in confirmed(X, 0.5 * X.x0 + season + rng.normal(size=700), time=np.arange(700))
+
+
+@pytest.mark.parametrize("estimator", [None, "linear"])
+def test_the_model_uses_a_category_of_many_levels(rng, estimator):
+    codes = rng.integers(400, size=4000)
+    X = noise(rng, 4000, 3).assign(code=pd.Categorical(codes))
+    y = X.x0 + 1.5 * rng.normal(size=400)[codes] + rng.normal(size=4000)
+    search = SubsetSearch(estimator).fit(X[:2000], y[:2000])
+    assert r2_score(y[2000:], search.predict(X[2000:])) > 0.62
+    if estimator:
+        table = search.best_estimator_.coefficients()["coefficient"]
+        by_hand = table["(intercept)"] + table["x0"] * X.x0[0] + table[f"code={codes[0]}"]
+        assert by_hand == pytest.approx(search.predict(X[:1])[0])
+
+
+def test_the_model_uses_a_rare_flag(rng):
+    X = noise(rng, 30_000, 3).assign(flag=rng.permutation(30_000) < 25)
+    y = X.x0 + 60 * X.flag
+    assert r2_score(y, SubsetSearch("trees").fit(X, y).predict(X)) > 0.9
+
+
+@pytest.mark.parametrize("scoring", ["f1", "neg_root_mean_squared_error", make_scorer(f1_score)])
+def test_a_metric_that_one_row_cannot_give_is_refused_under_leave_one_out(rng, scoring):
+    X = noise(rng, 30)
+    with pytest.raises(ValueError, match="as with leave-one-out"):
+        SubsetSearch(cv=LeaveOneOut(), scoring=scoring).fit(X, X.x0 > 0)
+
+
+def test_a_column_that_carries_the_score_is_named(rng):
+    X = noise(rng)
+    y = X.x0 + X.x1 + rng.normal(size=400) > 0
+    assert SubsetSearch().fit(X, y).landscape_.remarks() == []
+    (remark,) = SubsetSearch().fit(X.assign(after=2.6 * y + rng.normal(size=400)), y).landscape_.remarks()
+    assert remark.startswith("after carries nearly all of the score")
+
+
+@pytest.mark.parametrize(("lag", "leaks"), [(1, []), (0, ["other"])])
+def test_a_lag_is_no_leak(rng, lag, leaks):
+    y = pd.Series(30 * np.sin(np.arange(900) / 12) + 0.3 * rng.normal(size=900).cumsum())
+    X = noise(rng, 900, 3).assign(other=y.shift(lag) + 0.01 * rng.normal(size=900))
+    assert list(SubsetSearch().fit(X, y, time=np.arange(900)).landscape_.leaks) == leaks

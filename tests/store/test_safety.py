@@ -12,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 
-from optsel import Assessment, SubsetSearch, assess
+from optsel import Assessment, Landscape, SubsetSearch, assess
 from optsel.cli import main
 from optsel.store.locks import DatabaseLocks
 from optsel.store.storage import StorageError, open_store
@@ -153,6 +153,22 @@ def test_a_garbled_line_is_named_and_its_remedy_works(table, tmp_path):
         search(path).fit(*table)
     path.write_text("".join(lines[:19]))
     pd.testing.assert_frame_equal(explored(search(path).fit(*table)), whole)
+
+
+def test_whichever_line_is_garbled_the_other_studies_stay_whole(table, tmp_path):
+    path, whole, ends = tmp_path / "s.log", {}, []
+    for name in "abc":
+        whole[name] = search(path, study_name=name).fit(*table).landscape_.subsets()
+        ends.append(path.read_text().count("\n"))
+    lines = path.read_text().splitlines(keepends=True)
+    first_trial = next(at for at in range(ends[0], ends[1]) if lines[at].startswith('{"op_code":4'))
+    for at in (ends[0], ends[0] + 2, first_trial, first_trial + 1, ends[1] - 1):
+        path.write_text("".join([*lines[:at], "\0garbage\n", *lines[at + 1 :]]))
+        with pytest.warns(UserWarning, match=f"Line {at + 1} of the journal"):
+            for name in "ac" if at > ends[0] else "c":
+                pd.testing.assert_frame_equal(Landscape.load(path, name).subsets(), whole[name])
+            with pytest.raises(ValueError, match="is garbled"):
+                Landscape.load(path, "b")
 
 
 def test_a_study_deleted_meanwhile_is_named(table, storage, optuna_storage):

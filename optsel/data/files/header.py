@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from optsel.data.files.grid import tidy
 from optsel.data.files.numerals import is_number
-from optsel.data.files.reading import Notes, cited
+from optsel.data.files.reading import Notes, ReadOptions, cited
 from optsel.data.names import counted
 
 Row = Sequence[str]
@@ -17,15 +17,15 @@ HEAD_ROWS = 100
 _STAND_IN_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
 
 
-def split_header(head: Sequence[Row], target: str, header_row: int | None, notes: Notes) -> tuple[list[str], int]:
+def split_header(head: Sequence[Row], target: str, options: ReadOptions, notes: Notes) -> tuple[list[str], int]:
     """The column names among a file's first rows, and the position of the row after them."""
-    if header_row == 0:
+    if (header_row := options.header_row) == 0:
         return [f"x{position}" for position in range(max(map(len, head)))], 0
     if header_row is not None:
         if header_row > len(head) or not _n_filled(head[header_row - 1]):
             raise ValueError(f"--header-row is {header_row}, but that row is empty or past the end of the file.")
         return [tidy(cell) for cell in head[header_row - 1]], header_row
-    position = _header_position(head, target)
+    position = _header_position(head, None if options.transpose else target)
     names = [tidy(cell) for cell in head[position]]
     if not holds_name(names, target) and all(is_number(name) for name in names if name):
         raise ValueError(
@@ -63,11 +63,13 @@ def unique_names(header: Row, notes: Notes) -> list[str]:
     return names
 
 
-def _header_position(head: Sequence[Row], target: str) -> int:
+def _header_position(head: Sequence[Row], target: str | None) -> int:
     """Titles and export details fill few cells. Where rows compete, the header is the one that names the target."""
     filled = [_n_filled(row) for row in head]
     first_full = next((position for position, count in enumerate(filled) if count > max(filled) / 2), 0)
-    naming = [position for position, row in enumerate(head) if filled[position] > 1 and holds_name(row, target)]
+    naming = [
+        position for position, row in enumerate(head) if target and filled[position] > 1 and holds_name(row, target)
+    ]
     if first_full in naming and filled[first_full] >= max(filled) - 1:
         return first_full
     plausible = [

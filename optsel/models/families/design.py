@@ -10,8 +10,7 @@ import numpy as np
 
 # A term for a rarer level or gap could only learn single rows by heart.
 _FEWEST_MARKED = 3
-# Rarer levels share the intercept. Trees serve such columns better.
-_MOST_LEVELS = 50
+MOST_LEVELS = 50  # A category with more goes through `LevelEffects` first.
 # Marks are not standardised, which would blow up the rare ones. This gives an even one about a number's spread.
 _MARK_SCALE = 1 / 1.5
 
@@ -82,8 +81,7 @@ class Design:
 
 def _common_levels(column: np.ndarray) -> np.ndarray:
     levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-    return levels[commonest[counts[commonest] >= _FEWEST_MARKED]]
+    return np.asarray(levels[counts >= _FEWEST_MARKED])
 
 
 def _or_one(sizes: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.balance import balancing
 from optsel.models.families.design import Design
+from optsel.models.families.level_effects import LevelEffects
 from optsel.models.lightgbm_tables import level_of, unit_mean
 
 # What is kept for one table, in numbers: about 240 MB. Past this, it starts afresh.
@@ -63,9 +64,13 @@ class FoldView:
     def terms_by_column(self, columns: Sequence[int], compress: bool) -> list[np.ndarray]:
         kept = self._kept.setdefault(compress, {}) if len(columns) <= _MOST_KEPT_COLUMNS else {}
         if new := [column for column in columns if column not in kept]:
-            values = self.table.cells(np.concatenate([self.train, self.test]), new)
-            design = Design.learn(values[: len(self.train)], self.table.categorical[new], compress)
-            terms, ends = design.apply(values), np.searchsorted(design.owner, np.arange(len(new) + 1)).tolist()
+            train, test = np.split(self.table.cells(np.concatenate([self.train, self.test]), new), [len(self.train)])
+            effects, train, categorical = LevelEffects.learn(
+                train, self.table.categorical[new], self.outputs[0], self.weight
+            )
+            design = Design.learn(train, categorical, compress)
+            terms = design.apply(np.concatenate([train, effects.apply(test)]))
+            ends = np.searchsorted(design.owner, np.arange(len(new) + 1)).tolist()
             kept.update((column, terms[start:end]) for column, start, end in zip(new, ends, ends[1:]))
             self.n_kept += terms.size * (len(columns) <= _MOST_KEPT_COLUMNS)
         return [kept[column] for column in columns]

@@ -11,11 +11,11 @@ from scipy.linalg.lapack import sposv
 
 from optsel.data.dataset import Dataset
 from optsel.models.calibration import Calibration
-from optsel.models.families.design import Design
+from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
 from optsel.models.lightgbm_tables import unit_mean
-from optsel.models.table_model import Classifier, Regressor, TableModel
+from optsel.models.table_model import Classifier, Regressor
 
 _PENALTY = 0.3
 # Past this many rows, a few random frequencies cost less than the kernel itself.
@@ -74,13 +74,12 @@ class NarrowKernel(Kernel):
     finds_interactions = True
 
 
-class _KernelModel(TableModel):
+class _KernelModel(DesignedModel):
     def __init__(self, decay: float = 0.5, random_state: int = 0) -> None:
         self.decay, self.random_state = decay, random_state
 
     def _learn(self, data: Dataset) -> None:
-        self.design_ = Design.learn(data.table.values, data.table.categorical, compress=True)
-        terms, encoded = self.design_.apply(data.table.values), data.target.encoded()
+        terms, encoded = self._learn_terms(data, compress=True), data.target.encoded()
         # The cost is cubic in the rows or in the features, whichever are fewer.
         shape = (len(terms), _FREQUENCIES if data.n_rows < _FREQUENCIES else _FREQUENCIES // 2)
         draws = np.random.default_rng(self.random_state).standard_normal(shape, np.float32)
@@ -90,7 +89,7 @@ class _KernelModel(TableModel):
         self.calibration_: Calibration | None = None
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
-        fitted = _features(self.design_.apply(values), self.frequencies_, float) @ self.weights_
+        fitted = _features(self._terms(values), self.frequencies_, float) @ self.weights_
         return self._from_least_squares(fitted + self.mean_, self.mean_)
 
 

@@ -9,12 +9,12 @@ from scipy.special import softmax
 
 from optsel.data.dataset import Dataset
 from optsel.models.calibration import Calibration
-from optsel.models.families.design import Design
+from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.least_squares import Axes
 from optsel.models.lightgbm_tables import unit_mean
-from optsel.models.table_model import Classifier, Regressor, TableModel
+from optsel.models.table_model import Classifier, Regressor
 from optsel.targets.metrics import neg_log_loss
 from optsel.targets.predictions import Predictions
 
@@ -61,7 +61,7 @@ class Linear(Family):
         return LinearClassifier(alphas[merits.argmax()]), answers[merits.argmax()]
 
 
-class _LinearModel(TableModel):
+class _LinearModel(DesignedModel):
     _coefficients: np.ndarray
     _intercepts: np.ndarray
 
@@ -69,11 +69,11 @@ class _LinearModel(TableModel):
         self.alpha = alpha
 
     def _axes(self, data: Dataset) -> Axes:
-        self.design_, self._names = Design.learn(data.table.values, data.table.categorical), data.table.names
-        return Axes(self.design_.apply(data.table.values), unit_mean(data.weight))
+        self._names = data.table.names
+        return Axes(self._learn_terms(data), unit_mean(data.weight))
 
     def _linear(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(self.design_.apply(values).T @ self._coefficients + self._intercepts)
+        return np.asarray(self._terms(values).T @ self._coefficients + self._intercepts)
 
     @property
     def terms_(self) -> list[str]:
@@ -82,11 +82,19 @@ class _LinearModel(TableModel):
         for column, is_mark, level in zip(self.design_.owner, self.design_.is_mark, self.design_.levels[:, 0]):
             suffix = " missing" if np.isnan(level) else f"={self.encoding_.levels[column][int(level)]}"
             names.append(self._names[column] + (suffix if is_mark else ""))
+            if column in self.level_effects_.effects:  # Its one term stands for a coefficient for each level.
+                levels = self.encoding_.levels[column][: len(self.level_effects_.effects[column]) - 1]
+                names[-1:] = [f"{self._names[column]}={level}" for level in levels]
         return names
+
+    def _by_level(self, by_term: np.ndarray) -> np.ndarray:
+        effects = self.level_effects_.effects
+        factors = (effects[column][:-1] if column in effects else [1] for column in self.design_.owner)
+        return np.concatenate([by_term[:0], *map(np.outer, factors, by_term)])
 
     def _in_own_units(self) -> tuple[np.ndarray, np.ndarray]:
         coefficients = self._coefficients / self.design_.scale
-        return coefficients.T, self._intercepts - self.design_.centre[:, 0] @ coefficients
+        return self._by_level(coefficients).T, self._intercepts - self.design_.centre[:, 0] @ coefficients
 
     @property
     def coef_(self) -> np.ndarray:
@@ -102,7 +110,9 @@ class _LinearModel(TableModel):
         rows = np.column_stack([np.atleast_1d(self.intercept_), np.atleast_2d(self.coef_)]).T
         headings = ["coefficient"] if rows.shape[1] == 1 else list(self.classes_)
         table = pd.DataFrame(rows, pd.Index(["(intercept)", *self.terms_], name="term"), headings)
-        return table.assign(if_missing=[np.nan, *np.where(self.design_.is_mark, np.nan, self.design_.median[:, 0])])
+        is_level = self.design_.is_mark | np.isin(self.design_.owner, list(self.level_effects_.effects))
+        fillers = self._by_level(np.where(is_level[:, None], np.nan, self.design_.median))
+        return table.assign(if_missing=[np.nan, *fillers[:, 0]])
 
 
 class LinearRegressor(_LinearModel, Regressor):

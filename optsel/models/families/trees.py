@@ -186,9 +186,8 @@ def _answers(booster: lgb.Booster, view: FoldView, columns: list[int], rounds: i
 def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     """Few, quick trees: they rank subsets as a long fit does, at a fraction of its cost."""
     n_rows = len(target.values)
-    # A leaf must be able to hold a rare class alone, or even a copy of the target could not be split on.
-    counts = np.array([n_rows]) if target.strata is None else np.bincount(target.strata)
-    smallest_leaf = min(n_rows // _LEAVES_THAT_FIT, counts[counts > 0].min() // 2)
+    # A leaf must be able to hold a scarce outcome alone, or even a copy of the target could not be split on.
+    smallest_leaf = min(n_rows // _LEAVES_THAT_FIT, target.n_scarce() // 2)
     params: dict[str, Any] = {
         "n_estimators": 30 if target.n_classes <= 2 else 15,
         "learning_rate": 0.25,

@@ -48,7 +48,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     reader = csv.reader(lines := _first_lines(text, n_above), delimiter=delimiter, escapechar=escape)
     head, ends = zip(*((cells, reader.line_num) for cells in reader))
     check_shape(1, max(map(len, head)))
-    header, first_row = split_header(head, target, options.header_row, notes)
+    header, first_row = split_header(head, target, options, notes)
     header, n_skipped = _widened(header, head[first_row:]), ends[first_row - 1] if first_row else 0
     if sum(map(bool, header)) == 1:
         raise ValueError(

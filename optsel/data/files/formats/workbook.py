@@ -31,7 +31,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
         raise ValueError(f"Sheet {sheet.name!r} is empty. Name another with --sheet.")
     check_shape(sheet.height - 1, sheet.width)
     rows = _text_rows(sheet, options.decimal or ".")
-    header, first_row = split_header(rows[: (options.header_row or 0) + HEAD_ROWS], target, options.header_row, notes)
+    header, first_row = split_header(rows[: (options.header_row or 0) + HEAD_ROWS], target, options, notes)
     _fill_merged(rows, first_row, sheet, notes)
     return Grid(header, text_table(rows[first_row:], len(header)).columns, np.arange(first_row, len(rows)) + 1)
 
