@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from optsel.data.dataset import Dataset
 from optsel.data.table import take
 from optsel.models.balance import fit_weighted
-from optsel.models.lightgbm_tables import booster_importance
+from optsel.models.lightgbm_tables import booster_importance, visible
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24
@@ -44,7 +44,7 @@ def estimator_importance(
     values = data.table.values[source_rows, columns].astype(float)
     if isinstance(model, lgb.LGBMModel):
         categorical = np.flatnonzero(data.table.categorical[columns]).tolist()
-        model.fit(values, y, sample_weight=weight, categorical_feature=categorical)
+        model.fit(values := visible(values), y, sample_weight=weight, categorical_feature=categorical)
         return booster_importance(model.booster_, values[explained], explained_weight)
 
     values = _filled(values, keep_missing=hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan)

@@ -51,7 +51,7 @@ class Blend(Family):
         return list(self.keys)
 
     def answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
-        return self.quick_answers(view, columns, params)
+        return self.quick_answers(view, columns, params)  # Its members keep theirs, so it need not.
 
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         return np.add.reduce([member.answers(view, columns, {}) for member in self._members]) / len(self.keys)
