@@ -22,6 +22,7 @@ from tests.support import filter_cases, known_truth
 
 MAKERS = known_truth.CASES | filter_cases.CASES
 SLOW_CASES = ("tall", "xor_wide", "parity", "madelon")
+SHAP_CASES = ("linear", "masked", "xor_noise", "friedman", "mixed", "dominated", "three_way", "genes", "null")
 # With the number of tables of each.
 ABLATED_CASES = {"linear": 3, "xor_noise": 3, "dominated": 3, "moderator": 3, "genes": 3, "parity": 1}
 
@@ -34,26 +35,29 @@ def make(name, seed, folder):
 
 
 def measure(case, seed=0, clock=time.process_time, **settings):
+    settings = {"given": getattr(case, "given", ())} | settings
     selector = RelevanceFilter(cv=TimeSeriesSplit() if case.ordered else None, random_state=seed, **settings)
     rows = {"groups": case.groups, "time": getattr(case, "time", None), "sample_weight": getattr(case, "weight", None)}
     start = clock()
     status = selector.fit(case.X, case.y, **rows).report_["status"]
     seconds = clock() - start
-    confirmed = set(status.index[status == "confirmed"])
+    tentative = (status.drop(list(case.relevant)) == "tentative").sum()
+    return judged(set(status.index[status == "confirmed"]), case) | {"tentative noise": tentative, "seconds": seconds}
+
+
+def judged(confirmed, case):
     found, false = len(confirmed & case.relevant), len(confirmed - case.relevant)
     return {
         "found": found,
         "false": false,
         "recall": found / len(case.relevant) if case.relevant else np.nan,
         "fdp": false / max(1, len(confirmed)),
-        "tentative noise": (status.drop(list(case.relevant)) == "tentative").sum(),
-        "seconds": seconds,
     }
 
 
-def repeat(name, n_seeds, args):
+def repeat(name, n_seeds, args, **settings):
     seeds = range(args.first_seed, args.first_seed + (max(1, n_seeds // 4) if name in SLOW_CASES else n_seeds))
-    return pd.DataFrame([measure(make(name, seed, args.data), seed) for seed in seeds])
+    return pd.DataFrame([measure(make(name, seed, args.data), seed, **settings) for seed in seeds])
 
 
 def summary(runs):
@@ -67,9 +71,11 @@ def summary(runs):
     }
 
 
-def quality(args, names=(*known_truth.CASES, "madelon")):
+def quality(args, names=(*known_truth.CASES, "madelon"), **settings):
     for name in names:
-        yield {"Case": name} | summary(repeat(name, args.null_seeds if name.startswith("null") else args.seeds, args))
+        yield {"Case": name} | summary(
+            repeat(name, args.null_seeds if name.startswith("null") else args.seeds, args, **settings)
+        )
 
 
 def real(args):
@@ -115,7 +121,7 @@ def peers(args):
         return f"{len(selected & case.relevant)}+{len(selected - case.relevant)}, {result['seconds']:.2f}"
 
     ratios = []
-    for name in (*known_truth.CASES, "madelon"):
+    for name in (*(name for name in known_truth.CASES if "adjusted" not in name), "madelon"):
         case = make(name, 0, args.data)
         own = min((measure(case) for _ in range(2)), key=lambda run: run["seconds"])
         results = filter_peers.race(name, case, args.peers, min(100 * own["seconds"], args.patience), args.python)
@@ -129,6 +135,28 @@ def peers(args):
             "Times faster": f"{'≥ ' * (fastest['end'] == 'stopped')}{ratio:.1f}",
         }
     yield {"Case (relevant)": "geometric mean, without xor32", "Times faster": f"{np.exp(np.log(ratios).mean()):.1f}"}
+
+
+def shap_alone(args):
+    """Recall, false discovery rate and seconds, as means over the same tables."""
+
+    def cell(runs):
+        return f"{runs['recall'].mean():.2f}, {runs['fdp'].mean():.2f}, {runs['seconds'].mean():.2f} s".replace(
+            "nan", "–"
+        )
+
+    def peer(case):
+        result = filter_peers.run("BorutaShap", case, 10 * args.patience, args.python)
+        return judged(set(result.get("selected", ())), case) | {"seconds": result["seconds"]}
+
+    ratios = []
+    for name in SHAP_CASES:
+        cases = [make(name, args.first_seed + seed, args.data) for seed in range(args.peer_seeds)]
+        ways = {"Default": measure, 'tests="shap"': partial(measure, tests="shap"), "BorutaShap": peer}
+        runs = {way: pd.DataFrame(map(run, cases)) for way, run in ways.items()}
+        ratios.append(runs["BorutaShap"]["seconds"].sum() / runs['tests="shap"']["seconds"].sum())
+        yield {"Case": name, **{way: cell(found) for way, found in runs.items()}, "Times faster": f"{ratios[-1]:.1f}"}
+    yield {"Case": "geometric mean", "Times faster": f"{np.exp(np.log(ratios).mean()):.1f}"}
 
 
 def _scaled(shape):
@@ -167,6 +195,10 @@ PARTS = {
     "real": real,
     "ablation": ablation,
     "peers": peers,
+    "shap": shap_alone,
+    "shap-quality": partial(
+        quality, names=(*SHAP_CASES, "grouped", "serial", "adjusted", "null_grouped", "null_serial"), tests="shap"
+    ),
     "scaling": scaling,
     "threads": threads,
 }
@@ -187,6 +219,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all but threads by default")
     parser.add_argument("--seeds", type=int, default=20, help="tables a case; a quarter as many for slow cases")
     parser.add_argument("--null-seeds", type=int, default=200, help="tables a case with nothing relevant")
+    parser.add_argument("--peer-seeds", type=int, default=3, help="tables a case against BorutaShap")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--peers", nargs="+", choices=filter_peers.REQUIREMENTS, default=filter_peers.REQUIREMENTS)
     parser.add_argument("--patience", type=float, default=60, help="CPU seconds after which any peer is stopped")

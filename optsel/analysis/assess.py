@@ -10,7 +10,8 @@ import numpy as np
 
 from optsel.analysis import resamples
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.held_out import judge_held_out
+from optsel.analysis.held_out import judge_base, judge_held_out
+from optsel.analysis.mechanisms import mechanisms, typical
 from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProcedure
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
@@ -92,15 +93,23 @@ def assess(
     learner.check(data)
     objective = Objective(learner, Scoring.of(metric, data, learner, folds), procedure.tuning)
 
+    names = data.table.names
+    always = positions(procedure.always, names, "always")
     store, workers = open_store(own(storage, "storage")), resolve_jobs(own(n_jobs, "n_jobs"))
 
+    def as_fitted(pool: Pool, outcome: Outcome | None = None) -> Objective:
+        fitted = learner.as_stored(outcome.families, outcome.shrink) if outcome and outcome.families else learner
+        return replace(objective, learner=replace(fitted, single_thread=not pool.is_local))
+
     def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
-        train, test = folds[number]
-        columns = positions(outcome.columns, data.table.names, "The selector")
-        params = outcome.params if estimator is None else {}
-        fitted = learner.as_stored(outcome.families, outcome.shrink) if outcome.families else learner
-        on_worker = replace(objective, learner=replace(fitted, single_thread=not pool.is_local))
-        selected, every, none = pool.run(judge_held_out, on_worker, columns, params, folds[number])
+        train, test = fold = folds[number]
+        columns, params = positions(outcome.columns, names, "The selector"), outcome.params if estimator is None else {}
+        selected, every, none = pool.run(judge_held_out, as_fitted(pool, outcome), columns, params, fold)
+        if always:
+            is_all = set(columns) == set(always)
+            outcome = replace(
+                outcome, base=selected if is_all else pool.run(judge_base, as_fitted(pool), always, params, fold)
+            )
         claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
         outcome = replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test))
         return replace(outcome, selected=selected, all=every, none=none)
@@ -119,6 +128,23 @@ def assess(
     runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
     trained = [train for train, _ in folds]
     outer = runs.run("outer", data, trained, judged)
+
+    def merged() -> list[list[str]]:
+        with store.guarded():
+            earlier = Records(open_study(store, name)).get(ASSESSMENT)
+        if (
+            earlier
+            and earlier.mechanisms is not None
+            and [o.columns for o in earlier.outer] == [o.columns for o in outer]
+        ):
+            return earlier.mechanisms
+        selections = [positions(outcome.columns, names, "The selector") for outcome in outer]
+        at = typical(selections)
+        with open_pool(data, workers, runs.client, learner.IS_BUILT_IN) as pool:
+            params = outer[at].params if estimator is None else {}
+            found = mechanisms(pool, as_fitted(pool, outer[at]), params, folds, selections[at], selections)
+        return [[names[column] for column in mechanism] for mechanism in found]
+
     half_samples = [half for pair in range(halves) for half in resamples.halves(data, derive_seed(seed, 1, pair))]
     record = Resamples(
         settings=AssessmentSettings(
@@ -136,6 +162,8 @@ def assess(
         similar=_similar_pairs(data, outer, seed),
         halves=runs.run("half", data, half_samples),
         permuted=_under_permutation(runs, data, cv, derive_seed(seed, 2)) if permuted else [],
+        always=[names[column] for column in always],
+        mechanisms=merged(),
     )
     with store.guarded():
         stored = Records(open_study(store, name))

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
+from optsel.data.names import counted
 from optsel.store.records import ASSESSMENT, BUDGET, Records
 from optsel.store.schema import HeldOut, Outcome, Resamples
 from optsel.store.storage import open_store
@@ -26,8 +27,10 @@ class Assessment:
         score, score_interval: The held-out score of the whole procedure, and its 95% interval.
         score_all, score_none: The same model on all columns, and a model with no columns.
         score_optimistic: What the searches claimed for their own choices.
+        gain, gain_interval: What the selection adds to the `always` columns alone, and its 95% interval; or None.
         stability, jaccard, adjusted_stability: Agreement between the outer folds' selections. The last one
             credits swapping a column for one correlated with it at 0.9 or more.
+        mechanisms, mechanism_stability: Columns that stand in for each other, and `stability` with each such set as one.
         overlap: The share of rows that two outer training sets have in common, which flatters their agreement.
         half_stability, permuted_stability: Nogueira's measure on disjoint halves and under a permuted target;
             None unless asked for.
@@ -43,7 +46,25 @@ class Assessment:
         self.score_optimistic = float(np.mean([fold.optimistic for fold in self._outcomes]))
         self.score_interval = self._interval(self._scores["selected"])
 
+        self.always = record.always or []
+        self.score_always = self.gain = self.gain_interval = None
+        if self.always:
+            base = np.array([fold.score for fold in self._held_out("base")])
+            self.score_always, self.gain = float(base.mean()), float(self.score - base.mean())
+            self.gain_interval = self._interval(self._scores["selected"] - base, is_difference=True)
+
         chosen = self._chosen(self._outcomes)
+        self.mechanisms = [tuple(mechanism) for mechanism in record.mechanisms or []]
+        leaders = self._columns.map({name: names[0] for names in self.mechanisms for name in names})
+        by_mechanism = pd.DataFrame(chosen.T).groupby(np.where(leaders.isna(), self._columns, leaders)).any()
+        self.mechanism_stability = nogueira(by_mechanism.to_numpy().T)
+        if (
+            np.isnan(self.mechanism_stability)
+            and by_mechanism.to_numpy().all()
+            and len(chosen) > 1
+            and not chosen.all()
+        ):
+            self.mechanism_stability = 1.0  # Every column belongs to a mechanism, and each was always chosen.
         self.frequencies = pd.Series(chosen.mean(axis=0), self._columns, name="frequency")
         self.stability, self.jaccard = nogueira(chosen), jaccard(chosen)
         self.adjusted_stability = adjusted_stability(chosen, {(i, j): close for i, j, close in record.similar})
@@ -138,7 +159,11 @@ class Assessment:
             for value, name in ((self.score_all, "all columns"), (self.score_none, "none"))
             if not np.isnan(value)
         ]
-        sentences = [self._verdict(), score + (f", against {' and '.join(others)}." if others else ".")]
+        sentences = [
+            self._verdict(),
+            self.added_value(),
+            score + (f", against {' and '.join(others)}." if others else "."),
+        ]
         if not np.isnan(self.score_optimistic):
             sentences.append(
                 f"In those folds the search itself claimed {self.score_optimistic:.3g}: do not quote that."
@@ -148,7 +173,23 @@ class Assessment:
                 f"Stability is {self.stability:.2f} (1 is the same columns every time, 0 is chance) over "
                 f"{len(self._outcomes)} resamples that share {self.overlap:.0%} of their rows."
             )
+            if self.mechanisms:
+                sentences.append(
+                    f"With a column and its stand-ins counted as one, it is {self.mechanism_stability:.2f}."
+                )
         return " ".join(filter(None, sentences))
+
+    def added_value(self) -> str:
+        """The gain over the `always` columns in a sentence; empty without them."""
+        if self.gain is None or self.gain_interval is None or np.isnan(self.gain):
+            return ""
+        low, high = self.gain_interval
+        interval = "" if np.isnan(low) else f" (95% interval {low:.2g} to {high:.2g})"
+        verdict = "add to" if low > 0 else "were not shown to add to"
+        return (
+            f"The other columns {verdict} the {counted(len(self.always), 'required column')}: {self.metric} changes by "
+            f"{self.gain:+.2g}{interval} from {self.score_always:.3g}."
+        )
 
     def _verdict(self) -> str:
         if self.found_signal or np.isnan(self.score_none) or np.isnan(self.score_interval[0]):

@@ -1,6 +1,7 @@
 """Running a selector on some of the rows, whether it is optsel's search or any other."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -30,6 +31,7 @@ from optsel.store.studies import DEFAULT_NAME, study_name
 class Procedure(Protocol):
     identity: Any
     tuning: Tuning
+    always: Sequence[Any]  # The columns that every selection holds.
     budget: Budget | None  # When it changes, the outcomes are worked out again.
 
     def stem(self, store: Store, pool: Pool) -> str:
@@ -44,7 +46,7 @@ class SearchProcedure:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
         self._options, self.tuning = options, options.tuning
         self._problem = Problem.of(options, data)
-        self.identity = self._problem.fingerprint()
+        self.identity, self.always = self._problem.fingerprint(), self._problem.space.names(0)
         self._name = study_name(name, self.identity)
         self.budget: Budget | None = options.budget()
 
@@ -53,7 +55,7 @@ class SearchProcedure:
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
-        problem, study, _ = run_search(Problem.of(self._options, pool.data, rows), name, place)
+        problem, study, _ = run_search(Problem.of(self._options, pool.data, rows), name, place, examines=False)
         with store.guarded():
             landscape = Landscape(study)
         chosen = landscape.chosen(self._options.select)
@@ -74,6 +76,7 @@ class SelectorProcedure:
             raise ValueError(f"assess needs a scikit-learn selector, but {type(selector).__name__} has no get_support.")
         _refuse_fixed(getattr(selector, "cv", None))
         self._selector, self._seed = clone(selector), seed
+        self.always = selector.given if isinstance(selector, RelevanceFilter) else ()
         self.identity, self._name = fingerprint(self._selector), name or DEFAULT_NAME
 
     def stem(self, store: Store, pool: Pool) -> str:
@@ -87,7 +90,7 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
     data, selector = whole.rows(rows), clone(selector)
     if isinstance(selector, RelevanceFilter):  # It must not judge the structure anew from a part of the rows.
         report = selector.judge(data).report
-        return report.index[report["status"] == "confirmed"].tolist()
+        return report.index[report["status"].isin(["confirmed", "given"])].tolist()
     given = {"groups": data.groups, "time": data.time}
     is_dependent = data.groups is not None or data.time is not None
     if is_dependent and hasattr(selector, "cv"):

@@ -14,7 +14,7 @@ from optuna.trial import TrialState
 from optsel.data.names import listed
 from optsel.data.structure import Structure
 from optsel.landscape.leaderboard import Leaderboard
-from optsel.landscape.roles import column_roles
+from optsel.landscape.roles import Examined, column_roles
 from optsel.models.families.blend import Automatic
 from optsel.models.scoring import top_score
 from optsel.plugin.equivalence import Anchor, Rule
@@ -66,9 +66,11 @@ class Landscape:
             top = None if search.scale is None else top_score(search.metric)
             rule = Rule(search.tolerance, search.scale, top).anchored(self.curve, self._space)
         self._rule = rule if tolerance is None else replace(rule, tolerance=tolerance)
-        self._rescored = {}
-        # Finalists of an earlier, shorter run would shut out everything found since.
-        if (finalists := stored.get(records.FINALISTS)) and finalists.of_trials == len(self._history.trials):
+        self._rescored, self._n_searched = {}, None
+        # Format 2 does not say whether later trials came of a longer search, which its finalists would shut out.
+        finalists = stored.get(records.FINALISTS)
+        if finalists and (finalists.searched is not None or finalists.of_trials == len(self._history.trials)):
+            self._n_searched = finalists.of_trials
             self._rescored = {number: stored[records.rescored(number)] for number in finalists.trials}
 
     def __reduce__(self) -> tuple[type, tuple[Snapshot, float | str | None]]:
@@ -88,7 +90,7 @@ class Landscape:
     def _leaderboard(self) -> Leaderboard:
         if not self.has_result:
             raise ValueError(f"No trial of study {self.study_name!r} has finished yet.")
-        return Leaderboard(self._history, self._rule, self._rescored)
+        return Leaderboard(self._history, self._rule, self._rescored, self._n_searched)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -227,15 +229,31 @@ class Landscape:
         if isinstance(select, str) or not (fits := self._history.complete & (self._history.sizes <= select)).any():
             sizes = self.front()["size"].tolist()
             raise ValueError(f"select must be 'smallest', 'best' or a size, not {select!r}. Explored sizes: {sizes}.")
+        fits = earlier if (earlier := fits & leaderboard.is_searched).any() else fits
         return self._subsets.loc[int(np.argmax(np.where(fits, leaderboard.estimates, -np.inf)))]
 
     def alternatives(self, *, checked: bool = True) -> list[frozenset[str]]:
-        """The minimal subsets that are as good as the best, the chosen one first.
+        """The chosen subset, the same with each stand-in, and other minimal subsets that are as good as the best.
 
         With `checked=False`, also those that might still shrink, because some single drop was never tried.
         """
-        masks = (self._history.masks[row] for row in self._leaderboard.alternatives(checked))
-        return [frozenset(self._space.names(mask)) for mask in masks]
+        masks = [self._history.masks[row] for row in self._leaderboard.alternatives(checked)]
+        return [
+            frozenset(self._space.names(mask))
+            for mask in (self._examined.alternatives(masks) if self._examined else masks)
+        ]
+
+    @property
+    def is_examined(self) -> bool:
+        """Whether the columns of `chosen()` were examined one by one."""
+        return self._examined is not None
+
+    @cached_property
+    def _examined(self) -> Examined | None:
+        record, chosen = Records(self._snapshot).get(records.EXAMINATION), self.chosen()
+        if record is None or (record.of_trials, record.trial) != (self._n_searched, chosen["trial"]):
+            return None
+        return Examined(self._history.masks[int(chosen.name)], {found.switch: found for found in record.findings})
 
     def failures(self, message: str = "") -> str:
         """What went wrong in failed trials, and which columns go with it; empty if none failed.
@@ -256,9 +274,9 @@ class Landscape:
         return " ".join(sentences + ([f"The first failed with {cause}"] if cause else []))
 
     def features(self) -> pd.DataFrame:
-        """By column: its role, its effect on the score, and the columns that can stand in for it."""
+        """By column: its role, its effect on the score, its stand-ins, and how much each recovers."""
         return self._features.copy()
 
     @cached_property
     def _features(self) -> pd.DataFrame:
-        return column_roles(self._leaderboard, self.chosen()["columns"], self.relevance)
+        return column_roles(self._leaderboard, self.chosen()["columns"], self.relevance, self._examined)

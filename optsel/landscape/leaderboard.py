@@ -17,9 +17,12 @@ class Leaderboard:
     """Rows are those of `history`. `rescored` holds finalists' scores on new splits, by trial number.
 
     Where there are finalists, the best and the choice are among them: the others' luck was never put to the test.
+    Rows from `n_searched` on came after the choice, and cannot change it.
     """
 
-    def __init__(self, history: History, rule: Rule, rescored: Mapping[int, Sequence[float]]) -> None:
+    def __init__(
+        self, history: History, rule: Rule, rescored: Mapping[int, Sequence[float]], n_searched: int | None = None
+    ) -> None:
         assert history.space is not None
         self.history, self.space, self.n_folds = history, history.space, len(history.steps)
         extra = np.full((len(history.trials), max(map(len, rescored.values()), default=0)), np.nan)
@@ -29,7 +32,8 @@ class Leaderboard:
         self.scores = np.hstack([history.scores, extra])
         means, self.errors = mean_and_error(self.scores, self.n_folds)
         self.values = np.where(self.is_finalist, means, history.values[:, 0])
-        self.eligible = history.complete & self.is_finalist if rescored else history.complete
+        self.is_searched = np.arange(len(extra)) < (len(extra) if n_searched is None else n_searched)
+        self.eligible = history.complete & (self.is_finalist if rescored else self.is_searched)
         luck = history.luck(rule.anchor, self.values, self.scores)
         self.merits = history.merits(rule.anchor, self.values, luck)
         self.best = self.top_of(self.eligible)
@@ -41,6 +45,14 @@ class Leaderboard:
         self.estimates = np.where(np.isnan(gap), self.values, self.values[self.best] - gap)
         self.comparison = history.against(rule, self.estimates, self.scores, self.eligible, self.best, luck)
         self.as_good = self.comparison.as_good & (history.complete | self.is_finalist)
+        self._choosable = self.as_good & self.eligible
+        if not self.is_searched.all():
+            hidden = np.where(self.is_searched, 0, np.nan)
+            then = history.against(
+                rule, self.estimates + hidden, self.scores + hidden[:, None], self.eligible, self.best, luck
+            )
+            self._choosable = then.as_good & self.eligible
+            self.as_good = self.as_good | self._choosable
         self.hopeful = self.as_good | self.comparison.hopeful(history.costs)
 
     def top_of(self, selected: np.ndarray) -> int:
@@ -54,7 +66,7 @@ class Leaderboard:
 
     @cached_property
     def choice(self) -> int:
-        return self.smallest_first(self.as_good & self.eligible)[0]
+        return self.smallest_first(self._choosable)[0]
 
     def minimal_rows(self, selected: np.ndarray, most: int | None = None) -> list[int]:
         rows = self.smallest_first(selected)

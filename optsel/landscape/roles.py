@@ -1,13 +1,15 @@
 """What the explored subsets say about each column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from optsel.landscape.leaderboard import MOST_MINIMAL, Leaderboard
-from optsel.plugin.equivalence import mean_and_error
+from optsel.plugin.equivalence import EFFECT_ERRORS, mean_and_error
+from optsel.plugin.search_space import SearchSpace
+from optsel.store.schema import Finding
 
 _MOST_ANCHORS = 60
 # To call a column indispensable, this many others must have failed to replace it, by this many standard errors.
@@ -20,21 +22,66 @@ class _Role:
     effect: float = np.nan
     effect_se: float = np.nan
     stand_ins: tuple[str, ...] = ()
+    recovers: tuple[float, ...] = ()
 
 
-def column_roles(leaderboard: Leaderboard, chosen: Sequence[str], relevance: pd.DataFrame | None) -> pd.DataFrame:
-    space = leaderboard.space
+@dataclass(frozen=True)
+class Examined:
+    """The chosen subset, and the finding on each of its switches that was examined."""
+
+    chosen: int
+    findings: dict[int, Finding]
+
+    def alternatives(self, explored: list[int]) -> list[int]:
+        """`explored` starts with the search's own choice. On a single swap, only the examination is believed."""
+        swaps = [
+            self.chosen ^ 1 << i | 1 << swap.switch for i, found in self.findings.items() for swap in found.stand_ins
+        ]
+        others = explored[1:] if explored[0] == self.chosen else []
+        others = [
+            mask for mask in others if (mask ^ self.chosen).bit_count() > 2 and all(swap & ~mask for swap in swaps)
+        ]
+        return [self.chosen, *swaps, *others]
+
+    def role(self, i: int, inferred: _Role, is_relevant: bool, alternatives: list[int], space: SearchSpace) -> _Role:
+        def name(switch: int) -> str:
+            return space.columns[space.members[switch][0]] if len(space.members[switch]) == 1 else space.labels[switch]
+
+        is_held = [bool(mask >> i & 1) for mask in alternatives]
+        if (found := self.findings.get(i)) is not None:
+            own = "indispensable" if found.is_indispensable else "needed" if found.is_needed else "undecided"
+            names, shares = [name(swap.switch) for swap in found.stand_ins], [swap.recovers for swap in found.stand_ins]
+            return _Role(own if all(is_held) else "replaceable", found.effect, found.error, tuple(names), tuple(shares))
+        role = "not examined" if all(is_held) else "replaceable"
+        if not any(is_held):
+            role = "redundant" if is_relevant else "no evidence"
+            role = inferred.role if inferred.role == "not examined" else role
+        replaced = tuple(name(j) for j, one in self.findings.items() if any(swap.switch == i for swap in one.stand_ins))
+        return _Role(role, inferred.effect, inferred.effect_se, replaced, (np.nan,) * len(replaced))
+
+
+def column_roles(
+    leaderboard: Leaderboard, chosen: Sequence[str], relevance: pd.DataFrame | None, examined: Examined | None
+) -> pd.DataFrame:
+    """Without an examination, roles are inferred from whichever subsets happened to be tried."""
+    space, masks = leaderboard.space, leaderboard.history.masks
     status = [""] * len(space.columns) if relevance is None else relevance["status"].tolist()
     roles = [_Role("no evidence" if verdict == "rejected" else "not examined") for verdict in status]
     evidence = _Evidence(leaderboard)
+    alternatives = examined.alternatives([masks[row] for row in leaderboard.alternatives()]) if examined else []
     for i, members in enumerate(space.members):
-        role = evidence.role(i, is_relevant=any(status[column] == "confirmed" for column in members))
+        is_relevant = any(status[column] == "confirmed" for column in members)
+        role = evidence.role(i, is_relevant)
+        role = replace(role, recovers=(np.nan,) * len(role.stand_ins))
+        role = role if examined is None else examined.role(i, role, is_relevant, alternatives, space)
         for column in members:
             roles[column] = role
     for column in space.always:
         roles[column] = _Role("always")
     table = pd.DataFrame([vars(role) for role in roles], index=pd.Index(space.columns, name="column"))
     table.insert(0, "selected", table.index.isin(chosen))
+    for at, (end, sign) in enumerate((("effect_low", -1), ("effect_high", 1)), 4):
+        table.insert(at, end, table["effect"] + sign * EFFECT_ERRORS * table["effect_se"])
     return table if relevance is None else table.assign(relevance=status)
 
 

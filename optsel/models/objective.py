@@ -86,12 +86,18 @@ def evaluate(
     data: Dataset, objective: Objective, columns: list[int], params: Mapping[str, Any], fold: Fold
 ) -> float | Failure:
     """One fold's score. A failure is an answer too, so that it cannot be mistaken for a lost worker."""
+    outcome = attempt(lambda: (objective.score(data, columns, params, fold), None), objective)
+    return outcome if isinstance(outcome, Failure) else outcome[0]
+
+
+def attempt(fit: Callable[[], tuple[float, Result]], objective: Objective) -> tuple[float, Result] | Failure:
+    """`fit` gives a score, and whatever else its caller needs."""
     try:
-        score = persistently(lambda: objective.score(data, columns, params, fold))
+        outcome = persistently(fit)
     except Outage:
         raise
     except Exception as error:
         kind, hint = type(error).__name__, _FIXED_COLUMNS_HINT if "of the dataframe" in str(error) else ""
         return Failure(f"{kind}.{hint}", f"{kind}: {str(error)[:_LONGEST_MESSAGE]}{hint}")
-    undefined = f"{objective.scoring.name} is {score} on a validation fold."
-    return score if np.isfinite(score) else Failure(undefined, undefined)
+    undefined = f"{objective.scoring.name} is {outcome[0]} on a validation fold."
+    return outcome if np.isfinite(outcome[0]) else Failure(undefined, undefined)

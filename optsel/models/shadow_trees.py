@@ -13,8 +13,10 @@ from optsel.targets import Target
 COARSE_BINS = 63
 _FINE_BINS = 255
 _ROWS_FOR_BINS = 3000
-# The trees of the SHAP model, shared among the classes, and the fewest for each.
-_TREES, _FEWEST_ROUNDS = 30, 5
+# The SHAP model: its trees, which the classes share, the share of the columns that each sees, and their shape.
+_QUICK = 30, 0.7, {"num_leaves": 12, "learning_rate": 0.25, "bagging_fraction": 0.7, "bagging_freq": 1}
+_THOROUGH = 60, 0.55, {"num_leaves": 7, "learning_rate": 0.2}
+_FEWEST_ROUNDS = 5
 # With fewer columns, sampling them would too often hide one half of an interaction.
 _FEWEST_TO_SAMPLE = 11
 _MOST_ROWS_FOR_RESIDUALS = 20_000
@@ -31,18 +33,17 @@ class ShadowTrees:
     weight: np.ndarray | None
     check: Callable[[], None]
 
-    def importance(self, values: np.ndarray, target: Target, explained: np.ndarray, seed: int) -> np.ndarray:
-        objective = lightgbm_objective(target)
+    def importance(
+        self, values: np.ndarray, target: Target, explained: np.ndarray, seed: int, is_thorough: bool
+    ) -> np.ndarray:
+        objective, (n_trees, share, shape) = lightgbm_objective(target), _THOROUGH if is_thorough else _QUICK
         booster = self._boost(
             self._binned(values, target.values, slice(None), COARSE_BINS),
-            max(_FEWEST_ROUNDS, _TREES // objective["num_class"]),
+            max(_FEWEST_ROUNDS, n_trees // objective["num_class"]),
             **objective,
-            num_leaves=12,
-            learning_rate=0.25,
+            **shape,
             lambda_l2=1.0,
-            feature_fraction=0.7 if values.shape[1] >= _FEWEST_TO_SAMPLE else 1.0,
-            bagging_fraction=0.7,
-            bagging_freq=1,
+            feature_fraction=share if values.shape[1] >= _FEWEST_TO_SAMPLE else 1.0,
             seed=seed,
         )
         return booster_importance(booster, values[explained], None if self.weight is None else self.weight[explained])

@@ -14,6 +14,8 @@ from optsel.store.schema import Curve
 CONFIDENCE = 0.5
 # The search picks among many subsets on the same rows, so one needs this many errors to displace the anchor.
 CLEAR_ERRORS = 2.0
+# A column's effect is clear this many errors from 0: its 90% interval.
+EFFECT_ERRORS = 1.645
 _NAMED_TOLERANCE = re.compile(r"auto|(\d+\.?\d*|\.\d+) ?%")
 # The automatic tolerance, as (standard errors of the best score, least and most share of the metric's scale).
 # It starts narrow, and widens as far as it can without letting a smaller subset in. Widening costs no score,

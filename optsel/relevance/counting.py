@@ -39,6 +39,14 @@ class ShadowCounts:
         return values.size - np.searchsorted(np.sort(values, axis=None), self._bar.astype(values.dtype))
 
 
+def against_own_shadows(real: np.ndarray, shadows: np.ndarray) -> ShadowCounts:
+    """Trees favour a column of many values, so each importance is measured in that of the column's other shadows."""
+    totals, floor = shadows.sum(axis=0), shadows[shadows > 0].mean() if shadows.any() else 1.0
+    counts = ShadowCounts(real / (totals / len(shadows) + floor))
+    counts.add(shadows / ((totals - shadows) / max(len(shadows) - 1, 1) + floor))
+    return counts
+
+
 def q_values(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's: the lowest false discovery rate at which each column is confirmed."""
     # Called after every batch, where scipy's version spends ten times as long on checking its input.

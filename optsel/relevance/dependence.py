@@ -38,13 +38,13 @@ def is_merely_sorted(values: np.ndarray, y: np.ndarray, shadows: Shadows) -> boo
 
 
 def within_blocks(values: np.ndarray, shadows: Shadows) -> np.ndarray:
-    return values - _means(values, shadows.block)
+    return values - block_means(values, shadows.block)
 
 
 def without_shocks(values: np.ndarray, shadows: Shadows) -> np.ndarray:
     """Less what all of a panel's groups do at one time. Where rows are absent, a copy could not keep it aligned."""
     crowded = np.bincount(shadows.time)[shadows.time] >= _FEWEST_ROWS_FOR_SHOCK
-    return values - _means(values, shadows.time) * crowded[:, None]
+    return values - block_means(values, shadows.time) * crowded[:, None]
 
 
 def detrended(values: np.ndarray, shadows: Shadows) -> np.ndarray:
@@ -68,7 +68,9 @@ def without_seasons(values: np.ndarray, shadows: Shadows) -> np.ndarray:
 def without_slopes(values: np.ndarray, time: np.ndarray, shadows: Shadows) -> np.ndarray:
     """Less each block's own straight line."""
     elapsed = within_blocks(time[:, None], shadows)
-    return values - elapsed * _means(elapsed * values, shadows.block) / (_means(elapsed**2, shadows.block) + 1e-12)
+    return values - elapsed * block_means(elapsed * values, shadows.block) / (
+        block_means(elapsed**2, shadows.block) + 1e-12
+    )
 
 
 def calming_gain(changes: np.ndarray, shadows: Shadows) -> np.ndarray:
@@ -109,6 +111,6 @@ def against_changes(values: np.ndarray, shadows: Shadows, memories: tuple[float,
     return values
 
 
-def _means(values: np.ndarray, block: np.ndarray) -> np.ndarray:
+def block_means(values: np.ndarray, block: np.ndarray) -> np.ndarray:
     shares = (1 / np.bincount(block)[block]).astype(values.dtype)
     return (sparse.csc_array((shares, block, np.arange(len(values) + 1))) @ values)[block]

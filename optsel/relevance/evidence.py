@@ -16,7 +16,8 @@ class Evidence:
         self.statistics = np.zeros((len(shares), n_columns))
         self.partners: dict[tuple[str, int], list[int]] = {}
         self.counts_by_test: dict[str, ShadowCounts] = {}
-        self.shap = np.zeros(n_columns)
+        self.shap, self.shadow_shap = np.zeros(n_columns), np.nan
+        self.echoes = np.zeros(n_columns, bool)  # The given columns explain all of these.
         self.confirmed = np.zeros(n_columns, bool)
 
     @property

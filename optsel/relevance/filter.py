@@ -1,6 +1,6 @@
 """RelevanceFilter: every column that carries information about the target, at a stated false discovery rate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Real
@@ -12,6 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from optsel.data.dataset import Dataset
 from optsel.data.degenerate import RANKING, first_copies, unusable_columns
+from optsel.data.names import positions
 from optsel.data.samples import topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import make_folds
@@ -22,7 +23,7 @@ from optsel.parallel.pools import resolve_jobs
 from optsel.parallel.progress import StagedProgress, progress_bar
 from optsel.parallel.threads import OutOfTime, TimedExecutor, one_blas_thread
 from optsel.relevance.evidence import Evidence
-from optsel.relevance.sequence import SHARES, ScanSequence
+from optsel.relevance.sequence import SHAP_ALONE, SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
 from optsel.structure.copies import first_rows
 from optsel.structure.finding import announce, examine
@@ -54,11 +55,15 @@ class RelevanceFilter(TableSelector):
     task : {"auto", "classification", "regression"}, default="auto"
     verbose : bool, default=False
         Show progress on standard error.
+    given : sequence of column names, default=()
+        Known covariates. The filter then confirms only what adds to them; they are not selected themselves.
+    tests : {"all", "shap"}, default="all"
+        With "shap", SHAP importance against the shadows' decides alone.
 
     Attributes
     ----------
     report_ : DataFrame
-        By column: status, q_value, shap, why, test, statistic and evidence.
+        By column: status, q_value, shap, shadow_shap, why, test, statistic and evidence.
     support_ : ndarray of bool, shape (n_features,)
         Which columns are confirmed.
     structure_ : Structure or None
@@ -74,6 +79,10 @@ class RelevanceFilter(TableSelector):
     ['x3', 'x7']
     """
 
+    # For filters that were pickled without them.
+    given: Sequence[Any] = ()
+    tests = "all"
+
     def __init__(
         self,
         fdr: float = 0.05,
@@ -83,6 +92,8 @@ class RelevanceFilter(TableSelector):
         random_state: Any = 0,
         task: str = "auto",
         verbose: bool = False,
+        given: Sequence[Any] = (),
+        tests: str = "all",
     ) -> None:
         self.fdr = fdr
         self.estimator = estimator
@@ -91,6 +102,8 @@ class RelevanceFilter(TableSelector):
         self.random_state = random_state
         self.task = task
         self.verbose = verbose
+        self.given = given
+        self.tests = tests
 
     def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
         """Judge every column. `groups` and `time` say which rows depend on one another; False says that none do."""
@@ -121,22 +134,25 @@ class RelevanceFilter(TableSelector):
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
         data = _visible_rows(data, self.cv, seed)
         unusable, rankings = unusable_columns(data.table, data.y)
-        unusable |= data.label_columns
+        given = sorted(set(positions(self.given, data.table.names, "given")))
+        unusable |= data.label_columns | dict.fromkeys(given, "given: the others are judged by what they add to it")
         data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)
         columns = np.setdiff1d(originals, list(unusable))
-        evidence = Evidence(len(columns), SHARES, self.fdr)
+        evidence = Evidence(len(columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr)
         stages = StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
         with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
             try:
                 if len(columns):
                     executor = TimedExecutor(deadline, pool, n_threads)
-                    ScanSequence(data, columns, evidence, self.estimator, derive_seed(seed, 1), executor, stages).run()
+                    ScanSequence(
+                        data, columns, given, evidence, self.estimator, derive_seed(seed, 1), executor, stages
+                    ).run()
             except OutOfTime:
                 complete = False
-        report = make_report(data.table.names, evidence, columns, originals, unusable)
+        report = make_report(data.table.names, evidence, columns, originals, unusable, given)
         report.loc[report.index[rankings], "why"] += RANKING
         stages.begin(1.0)
         stages.advance(1)
@@ -146,11 +162,15 @@ class RelevanceFilter(TableSelector):
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
         report = self.report_[self.support_].sort_values("evidence", ascending=False)
-        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report[["q_value", "shap", "why"]]
+        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report.filter(
+            ["q_value", "shap", "shadow_shap", "why"]
+        )
 
     def _check_settings(self) -> None:
         if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:
             raise ValueError(f"fdr must be a number from {_LEAST_FDR} to below 1, not {self.fdr!r}.")
+        if self.tests not in ("all", "shap"):
+            raise ValueError(f"tests must be 'all' or 'shap', not {self.tests!r}.")
         if self.estimator is not None and not is_estimator(self.estimator):
             raise ValueError(f"estimator must be None or a scikit-learn estimator, not {self.estimator!r}.")
 

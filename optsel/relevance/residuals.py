@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from optsel.data.dataset import Dataset
 from optsel.models.shadow_trees import ShadowTrees
 from optsel.parallel.threads import TimedExecutor
+from optsel.relevance.covariates import Covariates
 from optsel.relevance.terms import Terms, standardised
 
 _MOST_IN_RIDGE = 200
@@ -16,23 +17,33 @@ _PENALTIES = np.geomspace(1e-4, 10, 11)
 
 
 def residuals(
-    data: Dataset, values: np.ndarray, terms: Terms, confirmed: np.ndarray, executor: TimedExecutor
+    data: Dataset,
+    values: np.ndarray,
+    terms: Terms,
+    confirmed: np.ndarray,
+    given: Covariates | None,
+    executor: TimedExecutor,
 ) -> np.ndarray:
-    """The outcome less a ridge fit and then trees, on the confirmed columns alone, strongest first.
+    """The outcome less a ridge fit and then trees, on the given and confirmed columns alone, strongest first.
 
     Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
     """
     target, weight, columns = data.target.outcome(), data.weight, confirmed[:_MOST_IN_TREES]
     design = terms.values.take(terms.of(confirmed[:_MOST_IN_RIDGE]), axis=1)
+    cells, categorical = values[:, columns], terms.categorical[columns]
+    if given is not None:
+        design = np.hstack([design, standardised(target - given.remainder(target))])
+        cells = np.hstack([cells, given.values[:, :_MOST_IN_TREES]])
+        categorical = np.append(categorical, given.terms.categorical[:_MOST_IN_TREES])
     left = _ridge_residuals(design, target, weight)
-    if (products := _clear_products(terms.values.take(columns, axis=1), left)).size:
+    if len(columns) and (products := _clear_products(terms.values.take(columns, axis=1), left)).size:
         left = _ridge_residuals(np.hstack([design, products]), target, weight)
     if not data.target.IS_CONTINUOUS:
         left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
     # Three or more classes would need a model each, and labels have little noise left to remove.
     if left.shape[1] == 1:
-        trees = ShadowTrees(terms.categorical[columns], weight, executor.check)
-        left = trees.residuals(values[:, columns], left[:, 0], executor.n_threads)[:, None]
+        trees = ShadowTrees(categorical, weight, executor.check)
+        left = trees.residuals(cells, left[:, 0], executor.n_threads)[:, None]
     return left
 
 

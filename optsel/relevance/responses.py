@@ -1,16 +1,18 @@
 """The target, or its residual, in the forms that the scans correlate columns with."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.relevance.covariates import Covariates
 from optsel.relevance.dependence import (
     against_changes,
     calming_gain,
     detrended,
     innovations,
+    steps,
     within_blocks,
     without_seasons,
     without_shocks,
@@ -37,6 +39,7 @@ class Response:
     within: bool = False
     memories: tuple[float, ...] = ()
     handicap: float = 0.0
+    given: Covariates | None = None
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -46,7 +49,7 @@ class Response:
     def moved(self, copies: np.ndarray) -> np.ndarray:
         """Rows by parts by copies. Moving the target against the table costs less than moving the table."""
         moved = np.stack([part.take(copies.T) for part in self.source.T], axis=1)
-        if not self.shadows.dependent:
+        if not self.shadows.dependent and self.given is None:
             return moved
         return standardised(self._aimed(moved.reshape(len(moved), -1))).reshape(moved.shape)
 
@@ -55,25 +58,38 @@ class Response:
         products = (factors[:, :, None] * self.source[:, None, :n_parts]).reshape(len(factors), -1)
         return standardised(self._aimed(detrended(products, self.shadows) if self.shadows.timed else products))
 
+    @cached_property
+    def _given_locally(self) -> Covariates | None:
+        def local(basis: np.ndarray) -> np.ndarray:
+            basis = within_blocks(basis, self.shadows) if self.within else basis
+            return reduce(lambda values, kept: steps(values, self.shadows, kept), self.memories, basis)
+
+        return self.given.seen_as(local) if self.given is not None and (self.within or self.memories) else None
+
     def _aimed(self, values: np.ndarray) -> np.ndarray:
+        # Each copy loses as much to the given columns as the real target did (Freedman and Lane).
+        values = values if self._given_locally is None else self._given_locally.remainder(values)
         values = against_changes(values, self.shadows, self.memories)
-        return within_blocks(values, self.shadows) if self.within else values
+        values = within_blocks(values, self.shadows) if self.within else values
+        return values if self.given is None else self.given.remainder(values)
 
 
-def make_responses(values: np.ndarray, data: Dataset, shadows: Shadows) -> list[Response]:
+def make_responses(values: np.ndarray, data: Dataset, shadows: Shadows, given: Covariates | None) -> list[Response]:
     """The forms of `values` worth scanning. The first is the one least disturbed by dependence between rows."""
     # Ranks would stretch the ends of a trend, and so make the spread change with time.
     if data.target.IS_CONTINUOUS and not shadows.timed:
         values = normal_scores(values)
     level = _weighted(values, data.weight)
+    level = level if given is None else given.remainder(level)
     if shadows.dependent:
-        forms = _dependent_forms(level, shadows)
+        forms = _dependent_forms(level, shadows, given)
     else:
         forms = [Response(_whitened(level), shadows)]
         if data.target.IS_CONTINUOUS:
-            spread = _whitened(_weighted(values**2, data.weight), scale=1)
+            spread = _weighted(values**2, data.weight)
+            spread = _whitened(spread if given is None else given.remainder(spread), scale=1)
             forms.append(Response(spread, shadows, handicap=_SPREAD_HANDICAP))
-    return [form for form in forms if form.source.size]
+    return [replace(form, given=given) for form in forms if form.source.size]
 
 
 def alike_across_gaps(residual: np.ndarray, is_missing: np.ndarray) -> np.ndarray:
@@ -89,7 +105,7 @@ def alike_across_gaps(residual: np.ndarray, is_missing: np.ndarray) -> np.ndarra
     return ranked
 
 
-def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Response]:
+def _dependent_forms(level: np.ndarray, shadows: Shadows, given: Covariates | None) -> list[Response]:
     """Local differences, of which there are many, and levels, which alone show what is constant in a block."""
     scale = float(level.std())
     if not shadows.timed:
@@ -104,6 +120,8 @@ def _dependent_forms(level: np.ndarray, shadows: Shadows) -> list[Response]:
     if shadows.layout == "panel":
         changes = without_shocks(changes, shadows)
     if shadows.layout == "panel" or not within:
+        if given is not None:  # Fitted to drifting levels, the adjustment leaves a roughness that hides their memory.
+            changes = changes - given.basis @ np.linalg.lstsq(steps(given.basis, shadows), steps(changes, shadows))[0]
         changes, memories = innovations(changes, shadows)
     if shadows.layout == "series" and not within:
         changes = without_seasons(changes, shadows)

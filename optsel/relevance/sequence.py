@@ -1,24 +1,26 @@
 """The order of the tests, and how many shadow copies each one draws."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.data.seeds import derive_seed
 from optsel.parallel.progress import StagedProgress
 from optsel.parallel.threads import TimedExecutor
-from optsel.relevance.counting import ShadowCounts
+from optsel.relevance.counting import ShadowCounts, against_own_shadows
+from optsel.relevance.covariates import Covariates
 from optsel.relevance.dependence import is_merely_sorted, memory
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.residuals import residuals
 from optsel.relevance.responses import Response, alike_across_gaps, make_responses
 from optsel.relevance.scans.context import ContextScan
-from optsel.relevance.scans.model import ModelScan
+from optsel.relevance.scans.model import ModelScan, ShapModel
 from optsel.relevance.scans.pair import PairScan
-from optsel.relevance.scans.single import SingleScan, make_probes
+from optsel.relevance.scans.single import Probe, SingleScan, make_probes
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import make_terms
 
@@ -26,6 +28,7 @@ Scan = Callable[[np.ndarray], np.ndarray]
 
 # Each test's share of the false discovery rate. The rest is held back, as later tests depend on earlier findings.
 SHARES = {"alone": 0.2, "residual": 0.4, "context": 0.07, "pair": 0.15, "model": 0.08}
+SHAP_ALONE = {"model": 1.0}
 
 # A costly test goes on only for a column this many times a typical copy's best: nothing less would outlast the copies.
 _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
@@ -33,7 +36,7 @@ _LEADS = {"context": 1.1, "pair": 1.1, "model": 2.0}
 _GLARING = 2.0
 _SAFE_LEAD = 1.35
 _AMPLE_COPIES = 400
-_MOST_PASSES = 4
+_MOST_PASSES, _COPIES_BETWEEN_LOOKS = 4, 5
 _MOST_MEMORY = 0.3
 # The fewest and most copies in a batch. A test can stop only between batches.
 _CHEAP_BATCH, _COSTLY_BATCH = (8, 64), (1, 16)
@@ -48,6 +51,7 @@ class ScanSequence:
         self,
         data: Dataset,
         columns: np.ndarray,
+        given: list[int],
         evidence: Evidence,
         estimator: Any,
         seed: int,
@@ -59,16 +63,28 @@ class ScanSequence:
         whole = len(columns) == data.table.values.shape[1]
         self.values = data.table.values if whole else data.table.values[:, columns]
         self.terms = make_terms(self.values, data.table.categorical[columns], executor)
+        self.given = Covariates.of(data, given, executor) if given else None
+        if self.given is not None:
+            self.terms, evidence.echoes = self.given.adjusted(self.terms)
         self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
         if self.shadows.layout == "groups" and is_merely_sorted(self.values, data.y, self.shadows):
             self.shadows = Shadows(data.n_rows, data.groups, data.time, seed, keeps_order=False)
-        self.probes = make_probes(self.terms, self.shadows, executor)
         self.outcome = data.target.outcome()
-        self.responses = make_responses(self.outcome, data, self.shadows)
+        left = residuals(data, self.values, self.terms, columns[:0], self.given, executor) if given else self.outcome
+        self.responses = make_responses(left, data, self.shadows, self.given)
+        self.model = ShapModel(
+            data, columns, given, self.terms, estimator, evidence.shares == SHAP_ALONE, seed, executor
+        )
         self.residuals: list[Response] = []
-        self._explained_by = 0
+        self._explained_by = -1 if given else 0  # A column may act together with a given one.
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        return make_probes(self.terms, self.shadows, self.executor)
 
     def run(self) -> None:
+        if self.model.decides:
+            return self._decide_by_shap()
         # Each with the share of the usual time that has passed by its end.
         stages: list[tuple[float, Callable[[], None]]] = [
             (0.3, partial(self._scan_singles, "alone", self.responses)),
@@ -91,10 +107,10 @@ class ScanSequence:
                 return
             confirmed = evidence.strongest()
             self._explained_by = len(confirmed)
-            left = residuals(self.data, self.values, self.terms, confirmed, self.executor)
+            left = residuals(self.data, self.values, self.terms, confirmed, self.given, self.executor)
             if self.terms.has_gaps and self.data.target.IS_CONTINUOUS and not self.shadows.timed:
                 left = alike_across_gaps(left, np.isnan(self.values[:, confirmed]))
-            self.residuals = make_responses(left, self.data, self.shadows)
+            self.residuals = make_responses(left, self.data, self.shadows, self.given)
             self._scan_singles("residual", self.residuals)
             if self._is_due("context") and self.residuals:
                 tested = evidence.undecided
@@ -109,7 +125,7 @@ class ScanSequence:
         if not self._is_due(test) or not responses:
             return
         evidence, tested = self.evidence, self.evidence.undecided
-        robust = self.data.weight is not None or self.shadows.timed
+        robust = self.data.weight is not None or self.shadows.timed or self.given is not None
         scan = SingleScan(self.probes, responses, len(self.columns), robust, self.executor)
         n_parts = sum(response.values.shape[1] for response in responses)
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
@@ -144,24 +160,60 @@ class ScanSequence:
         self.evidence.partners |= {("pair", j): [int(partners[j])] for j in tested.tolist()}
         return scan, real * ~self.evidence.confirmed
 
+    @cached_property
+    def _drifts(self) -> bool:
+        """Trees would use any drifting column as a clock for a drifting target, and a shifted clock is a worse one."""
+        return self.shadows.timed and memory(self.outcome - self.outcome.mean(axis=0), self.shadows) > _MOST_MEMORY
+
+    def _model_scan(self) -> ModelScan:
+        blank = Response(np.zeros((self.data.n_rows, 1)), self.shadows)
+        guide = ((self.residuals if self.given is None else []) or self.responses or [blank])[0]
+        learns_guide = self.given is not None or (self.model.decides and self._drifts)
+        return ModelScan(self.model, self.evidence.undecided, self.evidence.strongest(), guide, learns_guide)
+
+    @property
+    def _is_model_fair(self) -> bool:
+        """The user's model takes the columns as they are, and would credit those that echo the given ones."""
+        return not self._drifts and (self.given is None or self.estimator is None)
+
     def _scan_model(self) -> None:
-        guide = (self.residuals or self.responses or [Response(np.zeros((self.data.n_rows, 1)), self.shadows)])[0]
-        confirmed = self.evidence.strongest()
-        scan = ModelScan(
-            self.data, self.columns, self.terms, confirmed, guide, self.estimator, self.seed, self.executor
-        )
+        """Whether or not it decides anything, it gives the importances that are reported."""
+        evidence, scan = self.evidence, self._model_scan()
 
         def real() -> np.ndarray:
-            self.evidence.shap = self._real(scan)
-            return self.evidence.shap
+            evidence.shap = self._real(scan)
+            return evidence.shap
 
-        # Trees would use any drifting column as a clock for a drifting target, and a shifted clock is a worse one.
-        drifts = self.shadows.timed and memory(self.outcome - self.outcome.mean(axis=0), self.shadows) > _MOST_MEMORY
-        if self._is_due("model") and not drifts:
+        if self._is_model_fair and self._is_due("model"):
             self._race("model", scan, real, _WORK_PER_BATCH)
+            evidence.shadow_shap = float(np.median(evidence.counts_by_test["model"].maxima))
         else:
             self.executor.check()
-            real()
+            evidence.shap, shadows = self._side_by_side(scan, 0)
+            evidence.shadow_shap = float(shadows.max())
+
+    def _decide_by_shap(self) -> None:
+        """Each copy is fitted beside the real columns, so that both meet what the strong ones leave."""
+        if self.estimator is not None and not self._is_model_fair:
+            raise ValueError(
+                "With given columns or a drifting target, shadows are no fair match in your own estimator. "
+                "Leave out estimator, or tests='shap'."
+            )
+        evidence, scan, planned, fits = self.evidence, self._model_scan(), self._fewest_copies("model"), []
+        self.progress.begin(0.99)
+        for fit in self.executor.map(partial(self._side_by_side, scan), range(planned)):
+            fits.append(fit)
+            self.progress.advance(len(fits) / planned)
+            if len(fits) % _COPIES_BETWEEN_LOOKS == 0 or len(fits) == planned:
+                real, shadows = np.swapaxes(fits, 0, 1)
+                evidence.shap, evidence.shadow_shap = real.mean(axis=0), float(np.median(shadows.max(axis=1)))
+                evidence.enter("model", scan.tested, counts := against_own_shadows(evidence.shap, shadows))
+                if not evidence.would_confirm("model", scan.tested, counts.p_values(planned)).any():
+                    return
+
+    def _side_by_side(self, scan: ModelScan, number: int) -> np.ndarray:
+        # With one seed for all, the same real columns would be lucky in every fit.
+        return scan.side_by_side(self.shadows.draw(1, len(SHARES), number)[0], derive_seed(self.seed, number))
 
     def _real(self, scan: Scan) -> np.ndarray:
         return scan(self.shadows.real())[0]

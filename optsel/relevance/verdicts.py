@@ -26,6 +26,7 @@ _UNTESTED = {
     "status": "rejected",
     "q_value": 1.0,
     "shap": 0.0,
+    "shadow_shap": 0.0,
     "why": "",
     "test": "",
     "statistic": 0.0,
@@ -54,10 +55,15 @@ class Verdicts:
 
 
 def make_report(
-    names: Sequence[str], evidence: Evidence, columns: np.ndarray, originals: np.ndarray, unusable: dict[int, str]
+    names: Sequence[str],
+    evidence: Evidence,
+    columns: np.ndarray,
+    originals: np.ndarray,
+    unusable: dict[int, str],
+    given: list[int],
 ) -> pd.DataFrame:
     """`columns` places the evidence's columns in the table; `originals` gives the first copy of each of the table's."""
-    found = _findings(evidence, [names[j] for j in columns])
+    found = _findings(evidence, [names[j] for j in (*columns, *given)])
     report = {}
     for field, default in _UNTESTED.items():
         values = np.full(len(names), default, dtype=object if isinstance(default, str) else float)
@@ -67,20 +73,25 @@ def make_report(
         report["why"][j] = unusable.get(original, report["why"][j])
         if original != j:
             report["why"][j] += f"; a duplicate of {names[original]}"
+    report["status"][given], report["q_value"][given], report["evidence"][given] = "given", np.nan, 3
     return pd.DataFrame(report, index=pd.Index(names, name="column"))
 
 
 def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, object]:
+    """`names` goes on with the given columns, which can be partners."""
+    n_columns = len(evidence.confirmed)
     p_values, best = evidence.p_values, evidence.p_by_test.argmin(axis=0)
     q, tested = q_values(p_values), np.isfinite(p_values)
-    tentative = (p_values <= _TENTATIVE_CUT) & ((q <= _TENTATIVE_CUT) | (p_values * len(names) <= _TENTATIVE_NOISE))
+    tentative = (p_values <= _TENTATIVE_CUT) & ((q <= _TENTATIVE_CUT) | (p_values * n_columns <= _TENTATIVE_NOISE))
     tier = np.where(evidence.confirmed, 2, tentative.astype(int))
-    statistic = evidence.statistics[best, np.arange(len(names))]
+    statistic = evidence.statistics[best, np.arange(n_columns)]
     tests = np.where(tested, np.array(evidence.tests)[best], "").tolist()
 
     def why(j: int) -> str:
         if not tested[j]:
             return "not tested: the time ran out, or the target holds nothing but a trend"
+        if not tier[j] and evidence.echoes[j]:
+            return "it only restates the given columns"
         if not tier[j]:
             return "no better than its shadows"
         partners = " and ".join(names[partner] for partner in evidence.partners.get((tests[j], j), []))
@@ -93,8 +104,9 @@ def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, object]:
         "status": np.array(["rejected", "tentative", "confirmed"])[tier].tolist(),
         "q_value": q,
         "shap": evidence.shap,
-        "why": [why(j) for j in range(len(names))],
+        "shadow_shap": np.nan_to_num(evidence.shadow_shap),
+        "why": [why(j) for j in range(n_columns)],
         "test": tests,
         "statistic": statistic,
-        "evidence": tier + np.argsort(order) / (len(names) + 1),
+        "evidence": tier + np.argsort(order) / (n_columns + 1),
     }

@@ -25,7 +25,7 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
     title = "Columns against their shadows"
     if landscape.verdicts is None:
         return drawing.blank(title, "This study has no relevance filter.")
-    report = landscape.verdicts.report
+    report = landscape.verdicts.report.query("status != 'given'")
     heights = _heights(report, landscape.verdicts.shadow_quantiles)
     ranked = report.assign(height=heights, tier=report["status"].map(list(_STATUSES).index))
     ranked = ranked.sort_values(["tier", "q_value", "height"], ascending=[True, True, False])
@@ -61,6 +61,30 @@ def shadows(landscape: Landscape, most: int = MOST_NAMES) -> Chart:
         yaxis2=axis(domain=[0, 0.36], type="log", autorange="reversed", dtick=1, tickprefix="q-value "),
         shapes=[_across("rect", "y", -1, 1, "99% of shadows") | band, *_cut(landscape.fdr)],
     )
+
+
+def shap(landscape: Landscape, most: int = MOST_ROWS) -> Chart:
+    title = "SHAP importance against the shadows"
+    if landscape.relevance is None or "shadow_shap" not in landscape.relevance:
+        return drawing.blank(title, "This study has no importances of shadows.")
+    report = landscape.relevance.query("status != 'given'")
+    if len(report) > most:
+        title += f", top {most} of {len(report):,}"
+    shown = report.sort_values(["shap", "evidence"], ascending=False).head(most)
+    shown, traces = shown.assign(row=np.arange(1, len(shown) + 1)), []
+    for status, (colour, _) in _STATUSES.items():
+        rows = shown[shown["status"] == status]
+        hover = [
+            f"<b>{as_label(row.Index, 60)}</b>: {number(row.shap)}<br>{as_label(row.why, 90)}"
+            for row in rows.itertuples()
+        ]
+        bars = {"type": "bar", "orientation": "h", "width": 0.7, "marker": {"color": colour}}
+        traces += [series(status, rows["shap"], rows["row"], hover) | bars] if len(rows) else []
+    best = float(np.nan_to_num(report["shadow_shap"].max()))
+    line = {"type": "line", "xref": "x", "x0": best, "x1": best, "yref": "paper", "y0": 0, "y1": 1, "showlegend": True}
+    line |= {"name": "best shadow", "line": {"color": RED, "dash": "dash", "width": 1.5}}
+    layout = drawing.rows_layout(shown.index.tolist())
+    return chart(title, traces, xaxis=axis("Mean absolute SHAP value", rangemode="tozero"), shapes=[line], **layout)
 
 
 def _heights(report: pd.DataFrame, quantiles: dict[str, list[float]]) -> np.ndarray:

@@ -35,6 +35,7 @@ def as_csv(table: pd.DataFrame) -> bytes:
 
 def _cell(value: object) -> str:
     """Lists are JSON, since a name can hold any separator."""
+    value = [None if part != part else part for part in value] if isinstance(value, tuple) else value
     return as_cell(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 

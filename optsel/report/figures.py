@@ -9,12 +9,17 @@ from optsel.landscape.landscape import Landscape
 from optsel.report import column_charts, trial_charts
 from optsel.report.drawing import Chart
 
-__all__ = ["plot_alternatives", "plot_frequencies", "plot_front", "plot_progress", "plot_shadows"]
+__all__ = ["plot_alternatives", "plot_frequencies", "plot_front", "plot_progress", "plot_shadows", "plot_shap"]
 
 
 def plot_shadows(landscape: Landscape, *, max_columns: int = column_charts.MOST_NAMES) -> go.Figure:
     """Each column's deciding statistic against its shadows, and its q-value. Past `max_columns`, names are on hover."""
     return _figure(column_charts.shadows(landscape, _checked(max_columns)))
+
+
+def plot_shap(landscape: Landscape, *, max_columns: int = column_charts.MOST_ROWS) -> go.Figure:
+    """The columns with the largest SHAP importance, against that of the best shadow."""
+    return _figure(column_charts.shap(landscape, _checked(max_columns)))
 
 
 def plot_front(landscape: Landscape) -> go.Figure:

@@ -1,6 +1,7 @@
 """What was found, in sentences for a reader who is no statistician. Users' text in them is marked by `text.name`."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from optsel.analysis.assessment import LEVEL, Assessment
@@ -9,7 +10,7 @@ from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.report.metric_names import metric_name, metric_scale
 from optsel.report.text import name, names, number
 
-_MOST_SWAPS = 2
+_MOST_SWAPS, _MOST_STAND_INS = 2, 4
 # Nogueira, Sechidis and Brown's scale for their measure.
 _STABILITY_WORDS = ((0.75, "stable"), (0.4, "only partly stable"), (-math.inf, "unstable"))
 
@@ -23,7 +24,7 @@ class Finding:
 
 def findings(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
     """Whatever would change the reading of the rest comes first."""
-    return [*_structure(landscape), *_results(landscape, assessment)]
+    return [*_structure(landscape), *_added_value(assessment), *_results(landscape, assessment)]
 
 
 def _results(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
@@ -41,10 +42,22 @@ def _results(landscape: Landscape, assessment: Assessment | None) -> list[Findin
 def shown_subsets(landscape: Landscape) -> dict[frozenset[str], bool]:
     """The chosen subset, then its alternatives, each with whether `alternatives()` counts it as checked.
 
-    The unchecked ones come last. They are as good, and `features()` names their columns as stand-ins.
+    Without an examination the unchecked ones follow, since `features()` then names their columns as stand-ins.
     """
-    checked = dict.fromkeys(landscape.alternatives(), True)
-    return checked | {subset: False for subset in landscape.alternatives(checked=False) if subset not in checked}
+    checked = dict.fromkeys([frozenset(landscape.chosen()["columns"]), *landscape.alternatives()], True)
+    unchecked = [] if landscape.is_examined else landscape.alternatives(checked=False)
+    return checked | {subset: False for subset in unchecked if subset not in checked}
+
+
+def stand_in_lines(landscape: Landscape, show: Callable[[str], str] = str) -> list[str]:
+    """One for each chosen column that has stand-ins."""
+
+    def option(column: str, share: float) -> str:
+        return show(column) + (f" (recovers {share:.0%})" if share > 0 else "")
+
+    chosen = landscape.features().query("selected") if landscape.is_examined else None
+    rows = [] if chosen is None else chosen[chosen["stand_ins"].map(bool)].itertuples()
+    return [f"{' or '.join(map(option, row.stand_ins, row.recovers))} in place of {show(row.Index)}" for row in rows]
 
 
 def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
@@ -112,6 +125,20 @@ def _nothing(landscape: Landscape, assessment: Assessment | None) -> Finding:
     return Finding("Nothing was found.", why + chance, True)
 
 
+def _added_value(assessment: Assessment | None) -> list[Finding]:
+    if assessment is None or not assessment.added_value():
+        return []
+    assert assessment.gain is not None and assessment.gain_interval is not None and assessment.score_always is not None
+    low, high = assessment.gain_interval
+    lead = f"The other columns {'add' if low > 0 else 'were not shown to add'} to {names(assessment.always, 6)}."
+    interval = "" if math.isnan(low) else f" ({LEVEL:.0%} interval {number(low, 2)} to {number(high, 2)})"
+    detail = (
+        f"On new rows, {_metric(assessment.metric)} goes from {number(assessment.score_always)} with those alone to "
+        f"{number(assessment.score)}: a gain of {number(assessment.gain, 2)}{interval}."
+    )
+    return [Finding(lead, detail)]
+
+
 def _structure(landscape: Landscape) -> list[Finding]:
     if (found := landscape.structure) is None:
         return []
@@ -162,7 +189,8 @@ def _relevance(landscape: Landscape) -> str:
     fdr = landscape.fdr
     errors = "" if fdr is None else f", allowing for {number(100 * fdr)}% false findings"
     carry = "carries" if count == 1 else "carry"
-    return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{errors}."
+    beyond = " beyond the given ones" if (landscape.relevance["status"] == "given").any() else ""
+    return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{beyond}{errors}."
 
 
 def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
@@ -231,6 +259,12 @@ def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Find
     else:
         kept = "every chosen column" if len(steady) == len(shares) else names(steady, 6)
     detail = f"In {len(assessment.selections)} repeats on samples of the rows, {kept} came back in more than half."
+    if assessment.mechanisms:
+        swaps = "; ".join(" or ".join(map(name, mechanism[:4])) for mechanism in assessment.mechanisms[:3])
+        detail += (
+            f" Some repeats only swapped stand-ins ({swaps}). With those counted as one, stability is "
+            f"{number(assessment.mechanism_stability, 2)}, against {number(assessment.stability, 2)}."
+        )
     if word != "stable":
         detail += " Other data may give other columns."
     return [Finding(f"The choice is {word}.", detail)]
@@ -240,7 +274,11 @@ def _stand_ins(landscape: Landscape) -> Finding:
     is_checked = shown_subsets(landscape)
     chosen, *others = is_checked
     if not others:
-        return Finding("No stand-ins were found.", "No other minimal subset that was tried did clearly as well.")
+        return Finding("No stand-ins were found.", "No other column or subset that was tried did clearly as well.")
+    if lines := stand_in_lines(landscape, name):
+        lead = f"{counted(len(lines), 'chosen column')} can be replaced."
+        more = " The table has the rest." if len(lines) > _MOST_STAND_INS else ""
+        return Finding(lead, f"You could use {'; or '.join(lines[:_MOST_STAND_INS])}.{more}")
     nearest = sorted(others, key=lambda other: len(other ^ chosen))[:_MOST_SWAPS]
     swaps = (f"{_together(other - chosen)} in place of {names(sorted(chosen - other), 5)}" for other in nearest)
     caveat = "" if all(map(is_checked.get, nearest)) else " The search did not check whether fewer would then do."

@@ -83,7 +83,7 @@ def _render(
 
 
 def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Chart]:
-    charts = {"shadows": column_charts.shadows(landscape)}
+    charts = {"shadows": column_charts.shadows(landscape), "shap": column_charts.shap(landscape)}
     if landscape.has_result:
         charts |= {
             "front": trial_charts.front(landscape),

@@ -41,6 +41,7 @@ def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, F
     return {
         "front": figures.plot_front(landscape),
         "alternatives": figures.plot_alternatives(landscape, max_columns=_MOST_ROWS),
+        "shap": figures.plot_shap(landscape, max_columns=_MOST_ROWS),
         "shadows": figures.plot_shadows(landscape, max_columns=_MOST_NAMES),
         "frequencies": figures.plot_frequencies(assessment, chosen=chosen, max_columns=_MOST_ROWS),
         "progress": figures.plot_progress(landscape),

@@ -9,10 +9,17 @@ from optsel.analysis.assessment import Assessment
 from optsel.data.degenerate import RANKING, ROW_ID
 from optsel.data.names import listed
 from optsel.landscape.landscape import WIDENED, Landscape
+from optsel.report.findings import stand_in_lines
 from optsel.store.schema import Settings
 
 NOT_ASSESSED = "Not assessed, so no score on new data is known."
 _MOST_ALTERNATIVES = 3
+_ROLES = {
+    "indispensable": "Indispensable",
+    "needed": "Needed, with no single stand-in",
+    "undecided": "Undecided, with the 90% interval of the effect",
+    "not examined": "Not examined, for lack of trials or time",
+}
 
 
 def inferred(settings: Settings) -> list[str]:
@@ -35,6 +42,7 @@ def selection(landscape: Landscape) -> list[str]:
         "",
         *landscape.remarks(),
         f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.fdr:.3g}"
+        + (f", beyond {listed(given)}" if (given := _with_status(landscape, "given")) else "")
         + (f": {listed(relevant)}" if relevant else ""),
         *([f"Tentative, so neither shown to matter nor ruled out: {listed(tentative)}"] if tentative else []),
         *_settled_by_name(landscape),
@@ -47,7 +55,9 @@ def selection(landscape: Landscape) -> list[str]:
         lines.append(f"Expected on new rows: {landscape.metric} {expected:.3g}, by cross-validating the selection")
     if landscape.curve is not None and landscape.curve.widened:
         lines.append(WIDENED)
+    lines += [*_roles(landscape), *(f"Stand-in: {line}" for line in stand_in_lines(landscape))]
     first, *others = landscape.alternatives()
+    others = [other for other in others if len(other ^ first) > 2 or not landscape.is_examined]
     for other in others[:_MOST_ALTERNATIVES]:
         lines.append(f"As good: {listed(sorted(other - first))} in place of {listed(sorted(first - other))}")
     close = landscape.subsets().query("state == 'complete' and verdict == 'undecided'")
@@ -66,6 +76,23 @@ def selection(landscape: Landscape) -> list[str]:
     return lines
 
 
+def _roles(landscape: Landscape) -> list[str]:
+    chosen, lines = landscape.features().query("selected"), []
+    for role, heading in _ROLES.items() if landscape.is_examined else ():
+        rows = chosen[chosen["role"] == role]
+        shown = [
+            row.Index
+            + (
+                f" ({row.effect_low:+.2g} to {row.effect_high:+.2g})"
+                if role == "undecided" and row.effect_se > 0
+                else ""
+            )
+            for row in rows.itertuples()
+        ]
+        lines += [f"{heading}: {listed(shown)}"] if shown else []
+    return lines
+
+
 def _settled_by_name(landscape: Landscape) -> list[str]:
     whys = {} if landscape.relevance is None else landscape.relevance["why"].to_dict()
     ids = [name for name, why in whys.items() if why.startswith(ROW_ID) and name not in landscape.chosen()["columns"]]
@@ -76,12 +103,15 @@ def _settled_by_name(landscape: Landscape) -> list[str]:
 
 def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[str, Any]) -> str:
     chosen, settings = landscape.chosen(), landscape.search
+    features = landscape.features().query("selected")
     assert settings is not None
     result = {
         "selected": list(chosen["columns"]),
         "relevant": _with_status(landscape, "confirmed"),
         "tentative": _with_status(landscape, "tentative"),
         "alternatives": [sorted(subset) for subset in landscape.alternatives()],
+        "roles": features["role"].to_dict(),
+        "stand_ins": features["stand_ins"].to_dict(),
         "found_signal": landscape.found_signal,
         "structure": landscape.structure and vars(landscape.structure),
         "possible_leaks": list(landscape.leaks),
@@ -103,12 +133,14 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
 
 
 def _assessed(assessment: Assessment) -> dict[str, Any]:
-    figures = {name: _finite(getattr(assessment, name)) for name in ("score", "score_all", "score_none", "stability")}
+    names = ("score", "score_all", "score_none", "stability", "mechanism_stability", "gain")
+    figures: dict[str, Any] = {name: _finite(getattr(assessment, name)) for name in names}
+    figures["gain_interval"] = assessment.gain_interval and list(map(_finite, assessment.gain_interval))
     return figures | {"score_interval": list(map(_finite, assessment.score_interval)), "summary": assessment.summary()}
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 def _with_status(landscape: Landscape, status: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Rank correlations: of columns with the target, and with each other."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
@@ -10,6 +11,7 @@ from optsel.relevance.terms import normal_scores, standardised
 # A sample this large orders columns nearly as the whole table does. A very wide table gives fewer rows.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2000, 400, 20_000_000
 _MOST_COMPARED_COLUMNS = 500
+NEAR_COPY, _FEWEST_ROWS_FOR_COPIES, _MOST_DEVIATIONS = 0.97, 30, 5
 _MOST_SIMILAR, _LEAST_CORRELATION = 3, 0.5
 
 
@@ -33,6 +35,30 @@ def similar_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: i
         columns[i]: [columns[j] for j in row if closeness[i, j] >= _LEAST_CORRELATION] for i, row in enumerate(nearest)
     }
     return {column: others for column, others in found.items() if others}
+
+
+def near_copies(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> dict[int, list[int]]:
+    """For each of the most promising numeric columns, those that say nearly the same, on whatever scale."""
+    columns = [column for column in columns if not data.table.categorical[column]]
+    if len(columns) > _MOST_COMPARED_COLUMNS:
+        columns = by_association(data, rows, columns, seed)[:_MOST_COMPARED_COLUMNS]
+    if len(columns) < 2 or len(rows) < _FEWEST_ROWS_FOR_COPIES:
+        return {}
+    ranks, own = even_and_own(data.table.cells(stratified_sample(data, rows, _MOST_ROWS // 2, seed), columns))
+    across = np.abs(ranks.T @ own)
+    closeness = np.maximum(np.abs(ranks.T @ ranks), np.maximum(across, across.T)) / len(ranks)
+    np.fill_diagonal(closeness, 0)
+    is_copy = closeness.round(4) >= NEAR_COPY
+    return {columns[i]: [columns[j] for j in np.flatnonzero(is_copy[i])] for i in np.flatnonzero(is_copy.any(axis=1))}
+
+
+def even_and_own(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Columns as evenly spread ranks, and on their own scale. A noisy copy loses the ties only in its ranks."""
+    is_known = np.isfinite(cells)
+    own = np.where(is_known, cells, 0.0).astype(float)
+    own /= np.maximum(np.abs(own).max(axis=0), np.finfo(float).tiny)
+    own = standardised(np.where(is_known, own, own.sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)))
+    return standardised(ndtr(normal_scores(cells))), standardised(np.clip(own, -_MOST_DEVIATIONS, _MOST_DEVIATIONS))
 
 
 def correlations(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from optsel.search.association import by_association
 # The rest share switches, in blocks that double in size: every switch is a parameter that each trial must store.
 _SINGLE_SWITCHES = 40
 _FIRST_BLOCK = 8
+_SURE = ["confirmed", "given"]
 _TINY_SAMPLE = 200  # Rows, below which the filter confirms too little to go by.
 _MOST_NOISE = 0.6  # Among the tentative columns that join.
 _NOISE_PER_LUCKY_COLUMN = 20
@@ -35,6 +36,7 @@ class Candidates:
     others: list[int] = field(default_factory=list)
     n_lucky: int = 0
     sure_first: bool = False
+    copies: dict[int, list[int]] = field(default_factory=dict)
 
     @classmethod
     def all_of(cls, space: SearchSpace) -> "Candidates":
@@ -42,7 +44,7 @@ class Candidates:
 
     @classmethod
     def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame, n_rows: int) -> "Candidates":
-        is_confirmed = (report["status"] == "confirmed").to_numpy()
+        is_confirmed = report["status"].isin(_SURE).to_numpy()
         is_usable = np.isfinite(report["evidence"].to_numpy(float))
         sure = [column for members in narrowed.members if is_confirmed[members].any() for column in members]
         others = sorted(
@@ -92,7 +94,7 @@ def _promising(report: pd.DataFrame, n_rows: int) -> np.ndarray:
     A noise column is tentative because it happens to fit these rows, so it would help the search's scores too.
     """
     status, q_values = report["status"].to_numpy(), report["q_value"].to_numpy(float)
-    kept, tentative = status == "confirmed", np.flatnonzero(status == "tentative")
+    kept, tentative = np.isin(status, _SURE), np.flatnonzero(status == "tentative")
     if n_rows < _TINY_SAMPLE or not kept.any():
         return np.asarray(status != "rejected")
     tentative = tentative[np.argsort(-report["evidence"].to_numpy(float)[tentative], kind="stable")]
@@ -112,11 +114,19 @@ def without(space: SearchSpace, columns: Collection[int]) -> SearchSpace:
     return narrowed if len(narrowed) and narrowed.is_satisfiable() else space
 
 
+def is_crowded(space: SearchSpace, n_needed: int) -> bool:
+    return len(space) > _n_singles(space, n_needed) + 2 * _FIRST_BLOCK
+
+
+def _n_singles(space: SearchSpace, n_needed: int) -> int:
+    return max(_SINGLE_SWITCHES, 2 * space.min_size, n_needed + _FIRST_BLOCK)
+
+
 def shortlisted(space: SearchSpace, order: list[int], needed: Collection[int]) -> SearchSpace:
     """`order` holds every switch, best first. Those of `needed` stay single."""
-    singles = max(_SINGLE_SWITCHES, 2 * space.min_size, len(needed) + _FIRST_BLOCK)
-    if len(space) <= singles + 2 * _FIRST_BLOCK:
+    if not is_crowded(space, len(needed)):
         return space
+    singles = _n_singles(space, len(needed))
     order = sorted(order, key=lambda switch: switch not in needed)
     units, start, width = [[i] for i in sorted(order[:singles])], singles, _FIRST_BLOCK
     while start < len(order):

@@ -61,7 +61,7 @@ class Contest:
     @cached_property
     def _sizes(self) -> range:
         room = min(
-            self.space.max_size - len(self.space.always), *(len(o) for fold in self.orders for o in fold.values())
+            self.space.max_size - len(self.space.always), max(len(o) for fold in self.orders for o in fold.values())
         )
         return range(min(room, max(self.space.min_size - len(self.space.always), 0)), room + 1)
 
@@ -147,7 +147,10 @@ def rank_columns(
 ) -> dict[str, list[int]]:
     seed, view = objective.learner.seed, view_of(data, fold, objective.learner.balance)
     columns = candidates.in_order(data, fold[0], seed)
-    return {name: candidates.by_confidence(rank(name, view, columns, candidates.always, seed)) for name in rankings}
+    return {
+        name: candidates.by_confidence(rank(name, view, columns, candidates.always, candidates.copies, seed))
+        for name in rankings
+    }
 
 
 def prefix(space: SearchSpace, order: list[int], size: int) -> list[int]:

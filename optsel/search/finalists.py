@@ -14,7 +14,6 @@ from optsel.plugin.history import History
 from optsel.search.plan import Workplace
 from optsel.store import records
 from optsel.store.records import Records
-from optsel.store.schema import Finalists
 
 # How many finalists there may be after each stage.
 _LEADERS, _WITH_SMALLER, _WITH_ALTERNATIVES = 2, 6, 10
@@ -29,10 +28,12 @@ def rescore(
     folds: Sequence[Fold],
     deadline: float | None,
     seconds_per_fit: float,
-) -> None:
-    """Each finalist's scores are stored as they come, and a rerun picks the same ones in turn."""
+) -> list[int]:
+    """The finalists' trial numbers. Their scores are stored as they come, and a rerun picks the same ones in turn."""
     space, pool, store = history.space, place.pool, place.store
     assert space is not None
+    if not folds:
+        return []
     with store.guarded():
         stored = Records(study)
     rescored: dict[int, list[float]] = {}
@@ -52,8 +53,7 @@ def rescore(
             with store.guarded():
                 stored.put(records.rescored(trial.number), scores)
         rescored[trial.number] = scores
-    with store.guarded():
-        stored.put(records.FINALISTS, Finalists(len(history.trials), list(rescored)))
+    return list(rescored)
 
 
 def _next_finalist(leaderboard: Leaderboard, rule: Rule, attempted: np.ndarray) -> int | None:

@@ -1,12 +1,14 @@
-"""One search from start to finish: the plan, the trials and the finalists."""
+"""One search from start to finish: the plan, the trials, the finalists, and the examination of the choice."""
 
 import numpy as np
 from optuna import Study
 
 from optsel.data.fingerprint import fingerprint
 from optsel.parallel.progress import progress_bar
+from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.history import History
 from optsel.plugin.search_space import SearchSpace
+from optsel.search.examining.in_study import examine_choice
 from optsel.search.finalists import rescore
 from optsel.search.plan import Workplace, make_plan
 from optsel.search.problem import Problem
@@ -14,15 +16,19 @@ from optsel.search.runner import Runner
 from optsel.search.trial_queue import TrialQueue
 from optsel.store import records
 from optsel.store.records import Records
+from optsel.store.schema import Finalists
 from optsel.store.studies import load_study
 from optsel.store.trial_attrs import error_of
 
 # The shares of a timeout by which each step must end.
-_TRIALS_END, _ALL_ENDS = 0.88, 0.98
+_TRIALS_END, _FINALISTS_END, _ALL_ENDS = 0.78, 0.88, 0.98
 
 
-def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study, str]:
-    """The problem as the study knows it, the study with its trials, and the message of this run's first failure."""
+def run_search(problem: Problem, name: str, place: Workplace, examines: bool = True) -> tuple[Problem, Study, str]:
+    """The problem as the study knows it, the study with its trials, and the message of this run's first failure.
+
+    What follows the choice cannot change it, so a caller that needs only the choice leaves that out.
+    """
     problem, planned = make_plan(problem, name, place)
     options, store, pool = problem.options, place.store, place.pool
     with store.guarded():
@@ -33,33 +39,48 @@ def run_search(problem: Problem, name: str, place: Workplace) -> tuple[Problem, 
         sampler = options.make_sampler(problem.seed, problem.rule, space, stored[records.PRIOR])
         study = load_study(store, planned.study_name, sampler=sampler, pruner=options.make_pruner(problem.rule))
     objective, folds = problem.objective(single_thread=not pool.is_local), problem.folds()
-    n_trials = options.total_trials(space, problem.rule.anchor, len(folds[0][0]))
+    n_searched, n_trials = options.trial_counts(space, problem.rule.anchor, len(folds[0][0]))
     seeds = [space.mask_of_columns(seed) for seed in problem.curve.seeds] if problem.curve else []
     sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)
     fits_in_refit = problem.learner.final_cost * problem.data.n_rows / len(folds[0][0])
 
-    with store.worker() as worker, progress_bar("Search", n_trials, place.verbose) as bar:
+    with store.worker() as worker, progress_bar("Search", n_trials or n_searched, place.verbose) as bar:
         queue = TrialQueue(store, study, space, seeds, options.tuning.distributions, len(folds), sampler_seed, worker)
-        history = queue.history
+        history, runner = queue.history, Runner(queue, pool, objective, folds)
 
-        def deadline(share: float, seconds_per_fit: float) -> float | None:
-            refit = seconds_per_fit * fits_in_refit
-            return place.limit.deadline(share, spare=refit)
+        def deadline(share: float) -> float | None:
+            return place.limit.deadline(share, spare=runner.seconds_per_fit * fits_in_refit)
 
         def report() -> None:
-            bar.show(len(history.trials), lambda: _best_so_far(history, problem.scoring.name))
+            bar.show(
+                min(len(history.trials), n_trials or n_searched), lambda: _best_so_far(history, problem.scoring.name)
+            )
 
-        pace, failure = Runner(queue, pool, objective, folds).run(
-            n_trials, lambda pace: deadline(_TRIALS_END, pace), report
-        )
+        runner.run(n_searched, lambda: deadline(_TRIALS_END), report)
         with store.guarded():
-            _require_a_result(history.sync(study), stored, failure)
+            _require_a_result(history.sync(study), stored, runner.first_failure)
         report()
-        with store.turn(f"finalists of {study.study_name}", deadline(_TRIALS_END, pace)) as is_our_turn:
-            new_folds = problem.new_folds()
-            if is_our_turn and new_folds and history.complete.sum() > 1:
-                rescore(study, history, problem.rule, place, objective, new_folds, deadline(_ALL_ENDS, pace), pace)
-    return problem, study, failure
+        with store.turn(f"finalists of {study.study_name}", deadline(_TRIALS_END)) as is_our_turn:
+            if is_our_turn:
+                pace = runner.seconds_per_fit
+                with store.guarded():
+                    stored, _ = Records(study), history.sync(study)
+                if not _choice_stands(stored.get(records.FINALISTS), n_searched):
+                    new_folds = problem.new_folds() if history.complete.sum() > 1 else []
+                    finalists = rescore(
+                        study, history, problem.rule, place, objective, new_folds, deadline(_FINALISTS_END), pace
+                    )
+                    with store.guarded():
+                        stored.put(records.FINALISTS, Finalists(len(history.trials), finalists, queue.n_spent))
+                if examines:
+                    examine_choice(problem, study, place, queue, n_trials, TimedExecutor(deadline(_ALL_ENDS)), pace)
+        if examines and n_trials is not None:  # What the examination did not need goes to the landscape.
+            runner.run(n_trials, lambda: deadline(_TRIALS_END), report)
+    return problem, study, runner.first_failure
+
+
+def _choice_stands(finalists: Finalists | None, n_searched: int) -> bool:
+    return finalists is not None and finalists.searched is not None and finalists.searched >= n_searched
 
 
 def _best_so_far(history: History, metric: str) -> str:

@@ -30,6 +30,8 @@ from optsel.structure.finding import examine
 # the most where few switches or a small pick make alternatives easy to find; and the least where fits are costly.
 _LEAST_TRIALS, _MOST_TRIALS, _FEW_SWITCHES, _CELLS_FOR_TRIALS = 16, 60, 8, 700_000
 _SMALL_PICK, _TRIALS_PER_PARAMETER = 3, 15
+# Of a stated budget, this much is kept back to examine the choice.
+_TRIALS_PER_COLUMN, _MOST_FOR_EXAMINATION = 2, 0.4
 # Limits that leave room for at most this many switches set the size, so the work is to find good columns.
 # Otherwise it is to shed them. The shares are those of the trials spent on shedding.
 _TIGHT, _SHARE_IF_TIGHT, _SHARE_IF_LOOSE = 12, 0.2, 0.85
@@ -136,19 +138,32 @@ class Options:
         limits = (self.always, self.min_features, self.max_features, self.costs, self.max_cost)
         return build_space(list(names), self.feature_groups, *limits)
 
-    def filter(self, seed: int, n_jobs: int) -> RelevanceFilter | None:
+    def filter(self, seed: int, n_jobs: int, always: Sequence[str] = ()) -> RelevanceFilter | None:
+        """It takes the columns of `always` as given."""
         if self.has_own_filter:
-            return clone(self.relevance)  # type: ignore[no-any-return]
+            own = [self.relevance.given] if isinstance(self.relevance.given, str) else self.relevance.given
+            return clone(self.relevance).set_params(given=tuple(dict.fromkeys([*own, *always])))  # type: ignore[no-any-return]
         rate = {} if self.relevance == "auto" else {"fdr": self.relevance}
-        return None if self.relevance is None else RelevanceFilter(**rate, random_state=seed, n_jobs=n_jobs)
+        return (
+            None
+            if self.relevance is None
+            else RelevanceFilter(**rate, random_state=seed, n_jobs=n_jobs, given=tuple(always))
+        )
 
-    def total_trials(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> int:
-        """`n_rows` is what each fit trains on."""
+    def trial_counts(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> tuple[int, int | None]:
+        """The trials before the choice, and in all: None for as many more as its examination takes.
+
+        `n_rows` is what each fit trains on.
+        """
         if self.is_exhaustive:
-            count = count_subsets(space)
-            return count if self.n_trials == "auto" else min(count, int(self.n_trials))
-        if self.n_trials != "auto":
-            return int(self.n_trials)
+            count = count_subsets(space) if self.n_trials == "auto" else min(count_subsets(space), int(self.n_trials))
+            return count, count
+        if self.n_trials == "auto":
+            return self._automatic_trials(space, anchor, n_rows), None
+        total, size = int(self.n_trials), len(space) if anchor is None else anchor.mask.bit_count()
+        return total - min(int(_MOST_FOR_EXAMINATION * total), _TRIALS_PER_COLUMN * (size + 1)), total
+
+    def _automatic_trials(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> int:
         trials = _MOST_TRIALS
         if anchor is not None:
             if len(space) > _FEW_SWITCHES and anchor.size > _SMALL_PICK:

@@ -78,7 +78,7 @@ def _write(store: Store, name: str, plan: dict[Key[Any], Any]) -> Study:
 
 def _relevance(problem: Problem, place: Workplace) -> Relevance | None:
     pool = place.pool
-    relevance = problem.options.filter(problem.seed, pool.slots() if pool.is_local else 1)
+    relevance = problem.options.filter(problem.seed, pool.slots() if pool.is_local else 1, problem.space.names(0))
     if relevance is None:
         return None
     with progress_bar("Filter", 100, place.verbose) as bar:
@@ -98,6 +98,11 @@ def _judge(
     return relevance.judge(data if rows is None else data.rows(rows), deadline=deadline_in(seconds), progress=progress)
 
 
+def _any_relevant(data: Dataset, rows: np.ndarray | None, columns: list[int], seed: int) -> bool:
+    part = data.part(np.arange(data.n_rows) if rows is None else rows, columns)
+    return bool((RelevanceFilter(random_state=seed).judge(part).report["status"] == "confirmed").any())
+
+
 def _foretells(problem: Problem, curve: Curve | None) -> bool:
     """A shared trend is no evidence to the filter. One that goes on to predict later rows well is a signal."""
     top, span = problem.scoring.top, problem.scoring.span(problem.data) if problem.data.time is not None else None
@@ -111,7 +116,10 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
     if report is None:
         found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
     else:
-        found_signal = bool((report["status"] == "confirmed").any())
+        given = np.flatnonzero(report["status"] == "given").tolist()
+        found_signal = bool((report["status"] == "confirmed").any()) or (
+            bool(given) and pool.run(_any_relevant, problem.learning_rows(), given, problem.seed)
+        )
     tries_all = options.is_exhaustive and not options.has_own_filter
     guidance = guide(problem, None if tries_all else report, pool, place.limit.deadline(_RANKING_ENDS))
     return {

@@ -25,19 +25,12 @@ class Runner:
         self._open: set[OpenTrial] = set()
         self._stop_at: float | None = None
         self._is_out_of_time = False
-        self._widest, self._first_failure = 1, ""
-        self._seconds_per_fit = 0.0
+        self._widest, self.first_failure, self.seconds_per_fit = 1, "", 0.0
 
-    def run(
-        self, n_trials: int, deadline: Callable[[float], float | None], report: Callable[[], None]
-    ) -> tuple[float, str]:
-        """Until the study holds `n_trials`, the space is used up, or the deadline passes with a result in hand.
-
-        Returns the seconds that a fit takes, which `deadline` is also given, and the first failure's message.
-        """
+    def run(self, n_trials: int, deadline: Callable[[], float | None], report: Callable[[], None]) -> None:
+        """Until the study holds `n_trials`, the space is used up, or the deadline passes with a result in hand."""
         try:
             self._run(n_trials, deadline, report)
-            return self._seconds_per_fit, self._first_failure
         finally:
             for future in self._fits:
                 future.cancel()
@@ -45,12 +38,13 @@ class Runner:
             with contextlib.suppress(Exception):
                 for current in self._open:
                     self._queue.fail(current.trial, INTERRUPTED)
+            self._fits, self._open = {}, set()
 
-    def _run(self, n_trials: int, deadline: Callable[[float], float | None], report: Callable[[], None]) -> None:
+    def _run(self, n_trials: int, deadline: Callable[[], float | None], report: Callable[[], None]) -> None:
         queue, recover_at = self._queue, 0.0
         while True:
             report()
-            self._stop_at = stop_at = deadline(self._seconds_per_fit) if queue.history.complete.any() else None
+            self._stop_at = stop_at = deadline() if queue.history.complete.any() else None
             if self._is_out_of_time or (stop_at is not None and time.monotonic() > stop_at):
                 return
             if len(self._fits) < self._pool.slots():
@@ -75,10 +69,10 @@ class Runner:
     def _collect(self, future: "Future[Any]") -> None:
         current, started = self._fits.pop(future)
         outcome = future.result()
-        self._seconds_per_fit = max(_FADING * self._seconds_per_fit, time.monotonic() - started)
+        self.seconds_per_fit = max(_FADING * self.seconds_per_fit, time.monotonic() - started)
         if isinstance(outcome, Failure):
             self._queue.fail(current.trial, outcome.summary)
-            self._first_failure = self._first_failure or outcome.message
+            self.first_failure = self.first_failure or outcome.message
         self._advance(current, not isinstance(outcome, Failure) and self._queue.report(current, outcome))
 
     def _advance(self, current: OpenTrial, goes_on: bool) -> None:
@@ -88,7 +82,7 @@ class Runner:
             self._open.remove(current)
             return
         columns, started = current.columns, time.monotonic()
-        expected = self._seconds_per_fit * max(1, len(columns) / self._widest)
+        expected = self.seconds_per_fit * max(1, len(columns) / self._widest)
         if self._stop_at is not None and started + expected > self._stop_at:
             self._is_out_of_time = True
             return

@@ -12,9 +12,10 @@ from optsel.models.objective import Objective
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
-from optsel.search.association import by_association, similar_columns
-from optsel.search.candidates import Candidates, by_relevance, shortlisted
+from optsel.search.association import by_association, near_copies, similar_columns
+from optsel.search.candidates import Candidates, by_relevance, is_crowded, shortlisted
 from optsel.search.curve import Choice, Contest, prefix, rank_columns, rank_folds, score_fold
+from optsel.search.examining.likeness import likeness_to
 from optsel.search.problem import Problem
 from optsel.search.signal_checks import candidates_fall_short
 from optsel.search.sizing import Sizing, next_size
@@ -22,7 +23,7 @@ from optsel.store.schema import Curve, Prior
 
 # With this many switches there are only seven subsets, and choosing among them flatters none.
 _FEWEST_SWITCHES = 3
-_LEAST_SHRINK = 0.1
+_LEAST_SHRINK, _LEADING, _COPIES_EACH = 0.1, 30, 3
 # With this many validated rows, choosing the columns adds no confidence worth measuring.
 _ROWS_FOR_NO_SHRINK = 2000
 
@@ -52,6 +53,8 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         is_needless = problem.options.is_exhaustive or len(space) <= _FEWEST_SWITCHES
         if is_needless and not objective.learner.IS_BUILT_IN:
             return _unguided(problem, space, pool, complete=True)
+        copies = pool.run(near_copies, problem.ranking_fold()[0], space.switched_columns, problem.seed)
+        candidates = replace(candidates, copies=copies)
         contest, choice = _contest(problem, objective, candidates, pool, folds, clock)
     except OutOfTime:
         return _unguided(problem, space, pool, complete=False)
@@ -75,7 +78,8 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         widened=widened,
         sets_size=not problem.options.is_exhaustive,
     )
-    return _guidance(problem, space, orders[choice.ranking], curve, pool, clock.seconds_left > 0)
+    order = _with_copies(orders[choice.ranking], copies, space)
+    return _guidance(problem, space, order, curve, pool, clock.seconds_left > 0)
 
 
 def _contest(
@@ -112,6 +116,13 @@ def _seeds(space: SearchSpace, orders: dict[str, list[int]], choice: Choice) -> 
     return [list(columns) for columns in dict.fromkeys(tuple(prefix(space, *start)) for start in starts)]
 
 
+def _with_copies(order: list[int], copies: dict[int, list[int]], space: SearchSpace) -> list[int]:
+    """The rankings leave near copies out. Those of the leading columns are the likeliest stand-ins."""
+    leading = order[:_LEADING]
+    theirs = [copy for column in leading for copy in copies.get(column, [])[:_COPIES_EACH]]
+    return list(dict.fromkeys([*leading, *theirs, *order, *space.switched_columns]))
+
+
 def _flattery(
     data: Dataset, choice: Choice, columns: list[int], in_folds: list[list[int]], folds: list[Fold]
 ) -> tuple[float, float]:
@@ -144,9 +155,12 @@ def _guidance(
     similar = pool.run(similar_columns, problem.ranking_fold()[0], order, problem.seed) if order else {}
     seeds = [] if curve is None else curve.seeds
     if not problem.options.is_exhaustive:
-        stand_ins = [other for seed in seeds[:1] for column in seed for other in similar.get(column, [])[:1]]
-        needed = space.switches_of([*(column for seed in seeds for column in seed), *stand_ins])
-        space = shortlisted(space, space.switches_of(order), set(needed))
+        needed = set(space.switches_of(column for seed in seeds for column in seed))
+        if seeds and is_crowded(space, len(needed)):
+            pick, rows = space.mask_of_columns(seeds[0]), problem.ranking_fold()[0]
+            likeness = pool.run(likeness_to, rows, space, pick, order, problem.seed)
+            needed |= {other for i in likeness.partial for other in likeness.likely_stand_ins(i)[:2]}
+        space = shortlisted(space, space.switches_of(order), needed)
     names = space.columns
     weights = {names[column]: float(f"{1 / place:.6g}") for place, column in enumerate(order, 1)}
     similar_names = {names[column]: [names[other] for other in others] for column, others in similar.items()}

@@ -52,7 +52,7 @@ class SubsetSearch(TableSelector):
         cv: A number of folds, a splitter, or a list of (train, test) row positions.
         relevance: "auto", a false discovery rate, a `RelevanceFilter`, or None to search all columns.
         tolerance: How much worse than the best still counts as good: in score units, or of the loss, as in "1%".
-        n_trials: The study's total, so that a rerun finishes the job.
+        n_trials: The study's total, so that a rerun finishes the job. It includes those that examine the choice.
         timeout: Seconds for this call of `fit`, the filter and the final fit included.
         min_features, max_features, always, feature_groups, costs, max_cost: See `FeatureSpace`.
         param_distributions: Optuna distributions by parameter name, tuned in the same trials.
@@ -168,7 +168,7 @@ class SubsetSearch(TableSelector):
         self.best_params_ = options.tuning.values(params)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
-        relevance, verdicts = options.filter(problem.seed, 1), landscape.verdicts
+        relevance, verdicts = options.filter(problem.seed, 1, problem.space.names(0)), landscape.verdicts
         self.relevance_ = relevance.adopt(X, verdicts, data.structure) if relevance and verdicts else None
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
@@ -251,7 +251,7 @@ class SubsetSearch(TableSelector):
             *landscape.remarks(),
             *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
         ]
-        table = landscape.features().loc[self.support_, ["role", "effect", "stand_ins"]]
+        table = landscape.features().loc[self.support_, ["role", "effect", "effect_low", "effect_high", "stand_ins"]]
         table = table.assign(stand_ins=table["stand_ins"].map(", ".join)).sort_values("effect", ascending=False)
         return " ".join(filter(None, sentences)), table
 

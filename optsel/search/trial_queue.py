@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from optuna import Study, Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import TrialState
+from optuna.trial import TrialState, create_trial
 
+from optsel.models.objective import Failure
 from optsel.plugin.history import history_of
 from optsel.plugin.sampler.strategy import Proposal
 from optsel.plugin.sampler.subset_sampler import SubsetSampler, seed_sampler
@@ -68,6 +69,33 @@ class TrialQueue:
                 return adopted
             trial = self._start() if self.n_spent < n_trials else None
             return None if trial is None else self._suggest(trial)
+
+    def holds(self, mask: int, params: Mapping[str, Any]) -> bool:
+        earlier = (self.history.trials[row] for row in self.history.rows_of.get(mask, ()))
+        return any(self._space.hyperparameters(trial.params) == params for trial in earlier)
+
+    def add(
+        self, mask: int, params: Mapping[str, Any], scores: list[float], failure: Failure | None, n_trials: int | None
+    ) -> None:
+        """A subset that has been scored already, in one write. One that ended before the last fold counts as pruned."""
+        switches, attrs = self._switches(mask), subset_attrs(self._space, mask)
+        state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
+        trial = create_trial(
+            state=TrialState.FAIL if failure else state,
+            value=float(np.mean(scores)) if state == TrialState.COMPLETE else None,
+            params=switches | dict(params),
+            distributions={name: self._distributions.get(name, _SWITCH) for name in (*switches, *params)},
+            user_attrs=attrs | (trial_attrs.for_error(failure.summary) if failure else {}),
+            intermediate_values=dict(enumerate(scores)),
+        )
+        with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
+            self.history.sync(self._study)
+            if n_trials is None or self.n_spent < n_trials:  # Another worker may have spent the last one.
+                self._study.add_trial(trial)
+                self.history.sync(self._study)
+
+    def _switches(self, mask: int) -> dict[str, Any]:
+        return {name: mask >> i & 1 for i, name in enumerate(self._space.params)}
 
     def known_score(self, current: OpenTrial) -> float | None:
         """A stock sampler may repeat itself; the fit need not be repeated with it."""
@@ -137,7 +165,7 @@ class TrialQueue:
         elif (proposal := proposal or sampler.propose(history, history.n_read, history.interrupted)) is None:
             return None
         if proposal is not None:
-            params = {name: proposal.mask >> i & 1 for i, name in enumerate(self._space.params)}
+            params = self._switches(proposal.mask)
             params |= self._space.hyperparameters(self._inherited_params(proposal))
             attrs |= subset_attrs(self._space, proposal.mask)
         distributions = {name: self._distributions.get(name, _SWITCH) for name in params}

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial
 from optsel.store.schema import (
     Budget,
     Curve,
+    Examination,
     Finalists,
     Found,
     Outcome,
@@ -25,7 +26,7 @@ from optsel.store.schema import (
 
 Value = TypeVar("Value")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PREFIX = "optsel:"
 
 _FORMAT = PREFIX + "format"
@@ -52,6 +53,7 @@ SPACE = Key("space", Space)
 BUDGET = Key("budget", Budget)
 FAILED_RUN = Key("failed_run", int)
 FINALISTS = Key("finalists", Finalists)
+EXAMINATION = Key("examination", Examination)
 OUTCOME = Key("outcome", Outcome)
 ASSESSMENT = Key("assessment", Resamples)
 NOTES = Key("notes", list[str])

@@ -119,8 +119,54 @@ class Budget(Record):
 
 @dataclass(frozen=True)
 class Finalists(Record):
+    """The choice lies among the first `of_trials` evaluations. `searched` is the budget that was spent by then."""
+
     of_trials: int
     trials: list[int]
+    searched: int | None = None
+
+
+@dataclass(frozen=True)
+class Swap(Record):
+    """Another switch in place of a chosen one, and the share of the loss that it recovers."""
+
+    switch: int
+    recovers: float
+    stands_in: bool
+
+
+@dataclass(frozen=True)
+class Finding(Record):
+    """About one chosen switch. `effect` and its `error` are in the metric's units."""
+
+    switch: int
+    effect: float
+    error: float
+    is_needed: bool
+    is_indispensable: bool
+    swaps: list[Swap]
+
+    @property
+    def stand_ins(self) -> list[Swap]:
+        return [swap for swap in self.swaps if swap.stands_in]
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(**_with_parsed(stored, swaps=Swap))
+
+
+@dataclass(frozen=True)
+class Examination(Record):
+    """Of the subset of one `trial`. It holds for the finalists that have the same `of_trials`."""
+
+    of_trials: int
+    trial: int
+    findings: list[Finding]
+    complete: bool
+
+    @classmethod
+    def parse(cls, stored: dict[str, Any]) -> Self:
+        return cls(**_with_parsed(stored, findings=Finding))
 
 
 @dataclass(frozen=True)
@@ -153,6 +199,7 @@ class Outcome(Record):
     selected: HeldOut | None = None
     all: HeldOut | None = None
     none: HeldOut | None = None
+    base: HeldOut | None = None
     n_train: int | None = None
     n_test: int | None = None
 
@@ -162,7 +209,7 @@ class Outcome(Record):
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
-        return cls(**_with_parsed(stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut))
+        return cls(**_with_parsed(stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut, base=HeldOut))
 
 
 @dataclass(frozen=True)
@@ -191,17 +238,21 @@ class Resamples(Record):
     similar: list[tuple[int, int, float]]
     halves: list[Outcome]
     permuted: list[Outcome]
+    always: list[str] | None = None
+    mechanisms: list[list[str]] | None = None
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
-        outcomes: dict[str, Any] = {
-            kind: list(map(Outcome.parse, stored[kind])) for kind in ("outer", "halves", "permuted")
-        }
-        return cls(**_with_parsed(stored, settings=AssessmentSettings) | outcomes)
+        return cls(**_with_parsed(stored, settings=AssessmentSettings, outer=Outcome, halves=Outcome, permuted=Outcome))
 
 
 def _with_parsed(stored: dict[str, Any], **kinds: type[Record]) -> dict[str, Any]:
-    return stored | {name: kind.parse(stored[name]) for name, kind in kinds.items() if stored.get(name)}
+    """A field holds one record, or a list of them."""
+
+    def parsed(part: Any, kind: type[Record]) -> Any:
+        return list(map(kind.parse, part)) if isinstance(part, list) else kind.parse(part)
+
+    return stored | {name: parsed(stored[name], kind) for name, kind in kinds.items() if stored.get(name)}
 
 
 def pack_rows(rows: np.ndarray) -> str:

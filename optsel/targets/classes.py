@@ -120,8 +120,9 @@ class Classes(Target):
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def row_losses(self, predictions: Predictions) -> np.ndarray:
-        """Brier's score."""
-        probabilities = predictions.probabilities
+        """Brier's score. A model that gives no probabilities is taken to be sure."""
+        has_probabilities = predictions.has_probabilities
+        probabilities = predictions.probabilities if has_probabilities else np.eye(self.n_classes)[predictions.point]
         return np.asarray(
             np.square(probabilities).sum(axis=1) - 2 * probabilities[np.arange(len(probabilities)), self.values] + 1
         )

@@ -1,4 +1,4 @@
-"""Columns whose effect depends on one or two confirmed columns."""
+"""Columns whose effect depends on one or two confirmed columns, or on a given one."""
 
 from itertools import combinations
 
@@ -20,9 +20,13 @@ class ContextScan:
         """`confirmed` runs from the strongest column down."""
         singles = [int(term) for column in confirmed[:_MOST_SINGLES] for term in terms.of(column)][: 2 * _MOST_SINGLES]
         contexts = [[term] for term in singles] + [list(pair) for pair in combinations(confirmed[:_MOST_IN_PAIRS], 2)]
-        factors = np.array([terms.values[:, context].prod(axis=1) for context in contexts]).T
-        self.responses = residual.times(factors, _MOST_PARTS)
-        self.contexts = [terms.owner[context] for context in contexts for _ in residual.source.T[:_MOST_PARTS]]
+        factors = [terms.values[:, context].prod(axis=1) for context in contexts]
+        owners = [terms.owner[context] for context in contexts]
+        if residual.given is not None:  # They are numbered after the tested columns.
+            factors += list(residual.given.terms.values.T[:_MOST_SINGLES])
+            owners += list(terms.n_columns + residual.given.terms.owner[:_MOST_SINGLES, None])
+        self.responses = residual.times(np.array(factors).T, _MOST_PARTS)
+        self.contexts = [owner for owner in owners for _ in residual.source.T[:_MOST_PARTS]]
         chosen = terms.of(tested)
         self.values, self.owner = terms.values.take(chosen, axis=1), terms.owner[chosen]
         self.n_columns = terms.n_columns

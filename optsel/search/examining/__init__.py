@@ -1,0 +1,1 @@
+"""Asking, after the choice, what each chosen column does."""
