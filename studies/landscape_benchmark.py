@@ -86,7 +86,18 @@ def coverage():
     print_table(["Selector", "Metric", "Rows", "Tables", "Score interval covers", "Nogueira's would cover"], rows)
 
 
-PARTS = {part.__name__: part for part in (alternatives, null, coverage)}
+def gain():
+    """What the selection adds to the `always` columns, where three markers do and where none does."""
+    rows = []
+    for name, n_tables in (("adjusted", 20), ("null_adjusted", 100)):
+        cases = (known_truth.make(name, seed) for seed in range(n_tables))
+        results = [assess(SubsetSearch(always=case.given), case.X, case.y) for case in cases]
+        above = sum(result.gain_interval[0] > 0 for result in results)
+        rows.append([name, n_tables, f"{np.mean([result.gain for result in results]):+.3f}", above])
+    print_table(["Case", "Tables", "Mean gain in ROC AUC", "The interval lies above 0"], rows)
+
+
+PARTS = {part.__name__: part for part in (alternatives, null, coverage, gain)}
 
 
 def main():

@@ -10,7 +10,7 @@ import numpy as np
 
 from optsel.analysis import resamples
 from optsel.analysis.assessment import Assessment
-from optsel.analysis.held_out import judge_base, judge_held_out
+from optsel.analysis.held_out import judge_held_out
 from optsel.analysis.mechanisms import mechanisms, typical
 from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProcedure
 from optsel.data.dataset import Dataset
@@ -104,15 +104,10 @@ def assess(
     def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
         train, test = fold = folds[number]
         columns, params = positions(outcome.columns, names, "The selector"), outcome.params if estimator is None else {}
-        selected, every, none = pool.run(judge_held_out, as_fitted(pool, outcome), columns, params, fold)
-        if always:
-            is_all = set(columns) == set(always)
-            outcome = replace(
-                outcome, base=selected if is_all else pool.run(judge_base, as_fitted(pool), always, params, fold)
-            )
+        base = (as_fitted(pool), always) if always else None
+        held_out = pool.run(judge_held_out, as_fitted(pool, outcome), columns, params, fold, base)
         claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
-        outcome = replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test))
-        return replace(outcome, selected=selected, all=every, none=none)
+        return replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test), **held_out)
 
     def is_stale(name: str) -> bool:
         with store.guarded():

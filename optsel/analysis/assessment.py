@@ -18,6 +18,7 @@ from optsel.targets.classes import pooled_confusion
 
 _MODELS = ("selected", "all", "none")
 LEVEL = 0.95
+_PARTS_PER_FOLD, _SHARED_TRAINING = 19, 1.25  # Degrees of freedom; how much folds that share rows err together.
 
 
 class Assessment:
@@ -30,7 +31,7 @@ class Assessment:
         gain, gain_interval: What the selection adds to the `always` columns alone, and its 95% interval; or None.
         stability, jaccard, adjusted_stability: Agreement between the outer folds' selections. The last one
             credits swapping a column for one correlated with it at 0.9 or more.
-        mechanisms, mechanism_stability: Columns that stand in for each other, and `stability` with each such set as one.
+        mechanisms, mechanism_stability: Sets of columns that stand in for each other; `stability` with each as one.
         overlap: The share of rows that two outer training sets have in common, which flatters their agreement.
         half_stability, permuted_stability: Nogueira's measure on disjoint halves and under a permuted target;
             None unless asked for.
@@ -51,7 +52,7 @@ class Assessment:
         if self.always:
             base = np.array([fold.score for fold in self._held_out("base")])
             self.score_always, self.gain = float(base.mean()), float(self.score - base.mean())
-            self.gain_interval = self._interval(self._scores["selected"] - base, is_difference=True)
+            self.gain_interval = self._gain_interval(self._scores["selected"] - base)
 
         chosen = self._chosen(self._outcomes)
         self.mechanisms = [tuple(mechanism) for mechanism in record.mechanisms or []]
@@ -109,6 +110,15 @@ class Assessment:
             reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
         high = scores.mean() + reach
         return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
+
+    def _gain_interval(self, gains: np.ndarray) -> tuple[float, float]:
+        """The rows' own noise is known far better than the spread of a few folds, which may only widen it."""
+        errors = np.array([fold.gain_error for fold in self._outcomes], float)
+        if np.isnan(errors).any():
+            return self._interval(gains, is_difference=True)
+        variance = max(np.square(errors).mean(), gains.var(ddof=1) if len(gains) > 1 else 0)
+        reach = stdtrit(_PARTS_PER_FOLD, (1 + LEVEL) / 2) * np.sqrt(variance * _SHARED_TRAINING / len(gains))
+        return float(gains.mean() - reach), float(gains.mean() + reach)
 
     @property
     def found_signal(self) -> bool:

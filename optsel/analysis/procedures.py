@@ -42,6 +42,8 @@ class Procedure(Protocol):
 
 
 class SearchProcedure:
+    always: Sequence[Any]
+
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
         self._options, self.tuning = options, options.tuning

@@ -89,6 +89,18 @@ def _without_weightless_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
     return [(rows[train], rows[test]) for train, test in make_folds(cv, plain.rows(rows), seed)]
 
 
+def independent_parts(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Codes from 0. Rows of one group, or of one stretch of time, err together."""
+    if data.groups is not None:
+        parts = data.groups[rows]
+    elif data.time is not None:
+        times = data.time[rows] - data.time[rows].min()
+        parts = times // max(1, int(np.sqrt(times.max())))
+    else:
+        return np.arange(len(rows))
+    return np.asarray(np.unique(parts, return_inverse=True)[1])
+
+
 def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:
     if not isinstance(cv, Integral):
         return f"{n_folds} given" if is_fixed(cv) else f"{n_folds} from {type(cv).__name__}"

@@ -56,7 +56,11 @@ class Examined:
         if not any(is_held):
             role = "redundant" if is_relevant else "no evidence"
             role = inferred.role if inferred.role == "not examined" else role
-        replaced = tuple(name(j) for j, one in self.findings.items() if any(swap.switch == i for swap in one.stand_ins))
+        swaps = (
+            one ^ other for one, held in zip(alternatives, is_held) if held for other in alternatives if other & ~one
+        )
+        pairs = [swap ^ 1 << i for swap in swaps if swap.bit_count() == 2 and swap >> i & 1]
+        replaced = tuple(dict.fromkeys(name(pair.bit_length() - 1) for pair in pairs))
         return _Role(role, inferred.effect, inferred.effect_se, replaced, (np.nan,) * len(replaced))
 
 

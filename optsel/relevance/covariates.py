@@ -9,6 +9,7 @@ from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import BSpline
 
 from optsel.data.dataset import Dataset
@@ -97,14 +98,17 @@ class Covariates:
         values = values - block_means(values, self.absorbed)
         return np.asarray(values - self.basis @ (self.basis.T @ values))
 
-    def adjusted(self, terms: Terms) -> tuple[Terms, np.ndarray]:
-        """The terms' remainders, and which columns have none."""
+    def adjusted(self, terms: Terms, values: np.ndarray) -> tuple[Terms, np.ndarray]:
+        """The remainders of the terms of these columns, and which columns have none."""
         left, has_more = np.empty_like(terms.values), np.empty(len(terms.owner), bool)
         rows = slice(None, None, 1 + len(left) // _ROWS_FOR_BANDS)
         orders = np.argsort(self.values[rows, :_MOST_IN_PRODUCTS], axis=0).T
+        is_band = np.concatenate(
+            [_are_bands(values[rows, block], orders) for block in blocks(terms.n_columns, orders.shape[1])]
+        )
         for block in blocks(len(terms.owner), len(left)):
             part = self.remainder(terms.values[:, block])
-            has_more[block] = (part.var(axis=0) > _NOTHING_LEFT) & ~_are_bands(terms.values[rows, block], orders)
+            has_more[block] = (part.var(axis=0) > _NOTHING_LEFT) & ~is_band[terms.owner[block]]
             left[:, block] = standardised(part * has_more[block])
         is_echo = np.bincount(terms.owner, has_more) == 0
         return replace(terms, values=left, bins=terms.bins * ~is_echo), is_echo
@@ -120,10 +124,16 @@ def _by_row(order: np.ndarray, changes: np.ndarray) -> np.ndarray:
 
 
 def _are_bands(values: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """Which terms change only a few times along one given column, as an age group does."""
-    by_chance = (np.diff(values[np.random.default_rng(0).permutation(len(values))], axis=0) != 0).sum(axis=0)
-    fewest = np.min([(np.diff(values[order], axis=0) != 0).sum(axis=0) for order in orders], axis=0)
-    return np.asarray((fewest <= _MOST_BANDS) & (5 * fewest < by_chance))
+    """Which columns change only a few times along one given column, as an age group does."""
+
+    def n_changes(order: np.ndarray) -> np.ndarray:
+        filled = pd.DataFrame(values[order]).ffill().to_numpy()
+        return np.asarray(((filled[1:] > filled[:-1]) | (filled[1:] < filled[:-1])).sum(axis=0))
+
+    fewest = np.min(list(map(n_changes, orders)), axis=0)
+    return np.asarray(
+        (fewest <= _MOST_BANDS) & (5 * fewest < n_changes(np.random.default_rng(0).permutation(len(values))))
+    )
 
 
 def _shapes(column: np.ndarray, terms: Terms, j: int, n_pieces: int) -> np.ndarray:

@@ -65,7 +65,7 @@ class ScanSequence:
         self.terms = make_terms(self.values, data.table.categorical[columns], executor)
         self.given = Covariates.of(data, given, executor) if given else None
         if self.given is not None:
-            self.terms, evidence.echoes = self.given.adjusted(self.terms)
+            self.terms, evidence.echoes = self.given.adjusted(self.terms, self.values)
         self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
         if self.shadows.layout == "groups" and is_merely_sorted(self.values, data.y, self.shadows):
             self.shadows = Shadows(data.n_rows, data.groups, data.time, seed, keeps_order=False)

@@ -59,6 +59,11 @@ class Candidates:
         others = sorted(set(space.switched_columns).difference(self.sure))
         return replace(self, others=others, n_lucky=len(others))
 
+    def with_copies(self, copies: dict[int, list[int]], space: SearchSpace) -> "Candidates":
+        """A copy that costs less, or comes with a group, is a rival in its own right."""
+        price = {j: space.prices[i] for j, i in space.switch_of.items() if j in copies and len(space.members[i]) == 1}
+        return replace(self, copies={j: [other for other in copies[j] if price.get(other) == price[j]] for j in price})
+
     def by_confidence(self, order: list[int]) -> list[int]:
         sure = set(self.sure)
         return sorted(order, key=lambda column: column not in sure) if self.sure_first else order

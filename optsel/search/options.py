@@ -161,7 +161,8 @@ class Options:
         if self.n_trials == "auto":
             return self._automatic_trials(space, anchor, n_rows), None
         total, size = int(self.n_trials), len(space) if anchor is None else anchor.mask.bit_count()
-        return total - min(int(_MOST_FOR_EXAMINATION * total), _TRIALS_PER_COLUMN * (size + 1)), total
+        kept_back = min(int(_MOST_FOR_EXAMINATION * total), _TRIALS_PER_COLUMN * (size + 1))
+        return total - kept_back * (len(space) > _SMALL_PICK), total  # The fewest switches are soon all tried anyway.
 
     def _automatic_trials(self, space: SearchSpace, anchor: Anchor | None, n_rows: int) -> int:
         trials = _MOST_TRIALS

@@ -54,7 +54,7 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         if is_needless and not objective.learner.IS_BUILT_IN:
             return _unguided(problem, space, pool, complete=True)
         copies = pool.run(near_copies, problem.ranking_fold()[0], space.switched_columns, problem.seed)
-        candidates = replace(candidates, copies=copies)
+        candidates = candidates.with_copies(copies, space)
         contest, choice = _contest(problem, objective, candidates, pool, folds, clock)
     except OutOfTime:
         return _unguided(problem, space, pool, complete=False)

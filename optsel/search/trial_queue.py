@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from optuna import Study, Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import TrialState, create_trial
+from optuna.trial import TrialState
 
 from optsel.models.objective import Failure
 from optsel.plugin.history import history_of
@@ -20,7 +20,7 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.plugin.suggesting import subset_attrs, suggest_subset
 from optsel.store import trial_attrs
 from optsel.store.storage import Store
-from optsel.store.studies import continue_trial, start_trial
+from optsel.store.studies import add_trial, continue_trial, start_trial
 from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
 
 _SWITCH = IntDistribution(0, 1)
@@ -78,20 +78,15 @@ class TrialQueue:
         self, mask: int, params: Mapping[str, Any], scores: list[float], failure: Failure | None, n_trials: int | None
     ) -> None:
         """A subset that has been scored already, in one write. One that ended before the last fold counts as pruned."""
-        switches, attrs = self._switches(mask), subset_attrs(self._space, mask)
+        params, attrs = self._switches(mask) | dict(params), subset_attrs(self._space, mask)
+        distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
         state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
-        trial = create_trial(
-            state=TrialState.FAIL if failure else state,
-            value=float(np.mean(scores)) if state == TrialState.COMPLETE else None,
-            params=switches | dict(params),
-            distributions={name: self._distributions.get(name, _SWITCH) for name in (*switches, *params)},
-            user_attrs=attrs | (trial_attrs.for_error(failure.summary) if failure else {}),
-            intermediate_values=dict(enumerate(scores)),
-        )
+        if failure is not None:
+            state, attrs = TrialState.FAIL, attrs | trial_attrs.for_error(failure.summary)
         with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
             self.history.sync(self._study)
             if n_trials is None or self.n_spent < n_trials:  # Another worker may have spent the last one.
-                self._study.add_trial(trial)
+                add_trial(self._study, state, scores, params, distributions, attrs)
                 self.history.sync(self._study)
 
     def _switches(self, mask: int) -> dict[str, Any]:

@@ -115,7 +115,7 @@ class Records:
 
     def put(self, key: Key[Value], record: Value) -> None:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
-        if _FORMAT not in self._attrs:
+        if _FORMAT not in self._attrs or key in (FINALISTS, ASSESSMENT):  # An earlier release could not read these.
             self._set(_FORMAT, FORMAT_VERSION)
         text = as_json(record)
         if len(text) <= _LONGEST_PLAIN:

@@ -200,6 +200,7 @@ class Outcome(Record):
     all: HeldOut | None = None
     none: HeldOut | None = None
     base: HeldOut | None = None
+    gain_error: float | None = None
     n_train: int | None = None
     n_test: int | None = None
 

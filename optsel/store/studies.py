@@ -86,6 +86,20 @@ def start_trial(
     return Trial(study, store.storage.create_new_trial(study_id, template))
 
 
+def add_trial(
+    study: Study,
+    state: TrialState,
+    scores: list[float],
+    params: dict[str, Any],
+    distributions: dict[str, Any],
+    attrs: dict[str, Any],
+) -> None:
+    """One that has ended, with these fold scores."""
+    value = sum(scores) / len(scores) if state == TrialState.COMPLETE else None
+    contents = {"params": params, "distributions": distributions, "intermediate_values": dict(enumerate(scores))}
+    study.add_trial(create_trial(state=state, value=value, user_attrs=attrs, **contents))  # type: ignore[arg-type]
+
+
 def continue_trial(store: Store, study: Study, number: int) -> Trial:
     study_id = store.storage.get_study_id_from_name(study.study_name)
     return Trial(study, store.storage.get_trial_id_from_study_id_trial_number(study_id, number))

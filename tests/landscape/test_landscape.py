@@ -28,7 +28,7 @@ def test_xor_has_exactly_three_mechanisms(seed):
     assert set(landscape.alternatives()) == XOR_MECHANISMS
     features = landscape.features()
     assert set(features.index[features["role"] == "replaceable"]) == case.relevant
-    assert (features.loc["A", "stand_ins"], set(features.loc["B", "stand_ins"])) == (("nA",), {"AnB", "AoB"})
+    assert (features.loc["A", "stand_ins"], features.loc["B", "stand_ins"]) == (("nA",), ())  # It takes two for B.
     assert set(features.loc[["N1", "N2", "N3"], "role"]) == {"no evidence"}
 
 

@@ -141,5 +141,5 @@ def test_quick_trees_see_a_rare_flag_on_a_tall_table():
 def test_a_ranking_leads_with_what_adds_to_the_given_columns(name):
     X, _ = make_table(400)
     view = FoldView(prepare(X, 3 * X["a"] + X["b"]), (np.arange(400), np.arange(0)))
-    assert rank(name, view, [2, 3, 1, 7], [], 0)[:2] == [7, 1]
-    assert rank(name, view, [2, 3, 1, 4], [0], 0)[0] == 1
+    assert rank(name, view, [2, 3, 1, 7], [], {}, 0)[:2] == [7, 1]
+    assert rank(name, view, [2, 3, 1, 4], [0], {}, 0)[0] == 1

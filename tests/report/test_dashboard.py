@@ -49,7 +49,7 @@ def test_only_the_main_study_gets_figures_and_a_second_time_adds_nothing(stored)
     assert journal.stat().st_size == size
     storage = open_store(journal).storage
     counts = {name: len(figure_ids(storage, name)) for name in optuna.get_all_study_names(storage)}
-    assert counts.pop(search.study_name_) == 5
+    assert counts.pop(search.study_name_) == 6
     assert set(counts.values()) == {0}
 
 

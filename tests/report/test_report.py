@@ -67,7 +67,11 @@ def test_the_opening_gives_the_columns_their_held_out_score_and_a_stand_in(awkwa
     assert all(column in opening for column in landscape.chosen()["columns"])
     assert f"expect ROC AUC of about {assessment.score:.3g} (95% interval {low:.3g} to {high:.3g})" in opening
     assert f"{assessment.metrics['recall_positive']:.0%} of the {CLASSES[1]} rows" in opening
-    assert f"{FORMULA} in place of {SCRIPT}" in opening or f"{SCRIPT} in place of {FORMULA}" in opening
+    ((column, (other,), (share,)),) = (
+        landscape.features().query("selected and role == 'replaceable'")[["stand_ins", "recovers"]].itertuples()
+    )
+    assert {column, other} == {FORMULA, SCRIPT}
+    assert f"{other} (recovers {share:.0%}) in place of {column}" in opening
 
 
 def test_without_an_assessment_the_opening_has_only_the_expected_score_and_old_tables_go(awkward, tmp_path):
@@ -257,7 +261,7 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path):
     with visit(write_report(*awkward, tmp_path, notes=[HTML, SCRIPT]).as_uri()) as seen:
         page = seen.page
         page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('.point'))")
-        assert page.locator(".chart").count() == 5
+        assert page.locator(".chart").count() == 6
         assert page.inner_text("h1") == f"Which columns predict {TARGET}?"
         assert STUDY in page.title()
         assert page.locator("#notes li").all_inner_texts() == [HTML, SCRIPT]

@@ -24,6 +24,7 @@ from sqlalchemy import create_engine, make_url
 from optsel import Assessment, Landscape, RelevanceFilter, SubsetSearch
 from optsel.data.fingerprint import fingerprint
 from optsel.store.storage import StorageError, open_store
+from tests.support.interruption import interrupted_after
 from tests.support.tables import make_table
 
 CALLS = []
@@ -52,7 +53,8 @@ def explored(fitted):
 def test_a_rerun_finishes_the_job_without_repeating_the_filter(storage, monkeypatch):
     X, y = make_table(150, n_noise=12)
     unbroken = search(relevance="auto", n_trials=14).fit(X, y)
-    search(storage, relevance="auto", n_trials=5).fit(X, y)
+    with interrupted_after(5):
+        search(storage, relevance="auto", n_trials=14).fit(X, y)
     monkeypatch.setattr(RelevanceFilter, "judge", None)
     resumed = search(storage, relevance="auto", n_trials=14).fit(X, y)
     pd.testing.assert_frame_equal(explored(resumed), explored(unbroken))
@@ -149,7 +151,8 @@ def test_the_study_holds_no_raw_values(tmp_path):
 def test_a_torn_line_and_a_leftover_lock_cost_nothing(table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     path = Path("runs/study.log")
-    search(path, n_trials=6).fit(*table)
+    with interrupted_after(6):
+        search(path).fit(*table)
     path.write_bytes(path.read_bytes() + b'{"op_code":4,"worker_id":"cut o')
     Path("runs/study.log.lock").symlink_to("runs/study.log")
     assert len(Landscape.load(path).subsets()) == 6
@@ -222,8 +225,10 @@ def test_a_worker_is_dead_only_once_it_has_gone(storage):
     assert ours.is_dead(worker)
 
 
-def test_a_trial_left_running_by_hand_is_cleared(table, storage):
-    search(storage, n_trials=4).fit(*table).study_.ask()
+def test_a_trial_left_running_by_hand_is_cleared(table, storage, optuna_storage):
+    with interrupted_after(4):
+        search(storage).fit(*table)
+    optuna.load_study(study_name=None, storage=optuna_storage).ask()
     resumed = search(storage).fit(*table)
     assert all(trial.state.is_finished() for trial in resumed.study_.trials)
     pd.testing.assert_frame_equal(explored(resumed), explored(search().fit(*table)))
@@ -243,9 +248,9 @@ def test_stored_studies_of_each_format_open_whole(file, tmp_path):
 
 
 def test_a_newer_format_is_refused(table, tmp_path):
-    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 3)
+    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 4)
     for attempt in (lambda: Landscape.load(tmp_path / "s.log"), lambda: search(tmp_path / "s.log").fit(*table)):
-        with pytest.raises(ValueError, match=r"format version 3.*Upgrade optsel"):
+        with pytest.raises(ValueError, match=r"format version 4.*Upgrade optsel"):
             attempt()
 
 

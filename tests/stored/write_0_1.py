@@ -17,6 +17,8 @@ from sklearn.pipeline import make_pipeline
 from optsel import FoldPruner, RelevanceFilter, SubsetSampler, SubsetSearch
 from optsel.cli import main
 
+ADDED_SINCE = ["effect_low", "effect_high", "recovers"]
+
 
 def tables():
     """A frame with text and categories, class labels that follow it, and a quantity that does."""
@@ -38,7 +40,7 @@ def answers(search, X):
         "trials": len(search.study_.trials),
         "tolerance": search.tolerance_,
         "subsets": landscape.subsets().to_csv(float_format="%.9g"),
-        "features": landscape.features().to_csv(float_format="%.9g"),
+        "features": landscape.features().drop(columns=ADDED_SINCE, errors="ignore").to_csv(float_format="%.9g"),
         "settings": landscape.settings,
     }
 

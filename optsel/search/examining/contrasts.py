@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from optsel.data.dataset import Dataset
-from optsel.data.splits import Fold
+from optsel.data.splits import Fold, independent_parts
 from optsel.models.objective import Failure, Objective, attempt
 from optsel.models.scoring import no_column_predictions
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
+from optsel.targets.predictions import Predictions
 
 # A comparison may end early once it has this many rows and independent parts, and does end with ample rows.
 _FEWEST_ROWS, _FEWEST_PARTS, _AMPLE_ROWS = 300, 25, 12_000
@@ -105,15 +106,6 @@ def _fit(
     return attempt(fit, objective)
 
 
-def _by_part(data: Dataset, predictions: Any, rows: np.ndarray) -> np.ndarray:
-    """Rows of one group, or of one stretch of time, err together."""
+def _by_part(data: Dataset, predictions: Predictions, rows: np.ndarray) -> np.ndarray:
     losses = data.target.rows(rows).row_losses(predictions)
-    losses = losses if data.weight is None else losses * data.weight[rows]
-    if data.groups is not None:
-        parts = data.groups[rows]
-    elif data.time is not None:
-        times = data.time[rows] - data.time[rows].min()
-        parts = times // max(1, int(np.sqrt(times.max())))
-    else:
-        return np.asarray(losses)
-    return np.bincount(np.unique(parts, return_inverse=True)[1], losses)
+    return np.bincount(independent_parts(data, rows), losses if data.weight is None else losses * data.weight[rows])
