@@ -152,7 +152,8 @@ def shap_alone(args):
     ratios = []
     for name in SHAP_CASES:
         cases = [make(name, args.first_seed + seed, args.data) for seed in range(args.peer_seeds)]
-        ways = {"Default": measure, 'tests="shap"': partial(measure, tests="shap"), "BorutaShap": peer}
+        ways = {"Default": measure, 'tests="shap"': partial(measure, tests="shap")}
+        ways |= {"The same, fdr=0.3": partial(measure, tests="shap", fdr=0.3), "BorutaShap": peer}
         runs = {way: pd.DataFrame(map(run, cases)) for way, run in ways.items()}
         ratios.append(runs["BorutaShap"]["seconds"].sum() / runs['tests="shap"']["seconds"].sum())
         yield {"Case": name, **{way: cell(found) for way, found in runs.items()}, "Times faster": f"{ratios[-1]:.1f}"}

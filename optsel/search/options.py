@@ -26,9 +26,9 @@ from optsel.relevance.filter import RelevanceFilter
 from optsel.store.schema import Budget, Prior
 from optsel.structure.finding import examine
 
-# The automatic budget. The curve has done most of the work, so it is a few trials and one for each switch of its pick;
+# The automatic budget before the choice. The curve has done most of the work, so it is a few trials for a large pick;
 # the most where few switches or a small pick make alternatives easy to find; and the least where fits are costly.
-_LEAST_TRIALS, _MOST_TRIALS, _FEW_SWITCHES, _CELLS_FOR_TRIALS = 16, 60, 8, 700_000
+_LEAST_TRIALS, _MOST_TRIALS, _FEW_SWITCHES, _CELLS_FOR_TRIALS = 12, 60, 8, 700_000
 _SMALL_PICK, _TRIALS_PER_PARAMETER = 3, 15
 # Of a stated budget, this much is kept back to examine the choice.
 _TRIALS_PER_COLUMN, _MOST_FOR_EXAMINATION = 2, 0.4
@@ -168,7 +168,7 @@ class Options:
         trials = _MOST_TRIALS
         if anchor is not None:
             if len(space) > _FEW_SWITCHES and anchor.size > _SMALL_PICK:
-                trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count())
+                trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count() // 2)
             trials = min(trials, max(_LEAST_TRIALS, _CELLS_FOR_TRIALS // (n_rows * anchor.size)))
         trials += _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
