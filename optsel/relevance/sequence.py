@@ -168,6 +168,8 @@ class ScanSequence:
     def _model_scan(self) -> ModelScan:
         blank = Response(np.zeros((self.data.n_rows, 1)), self.shadows)
         guide = ((self.residuals if self.given is None else []) or self.responses or [blank])[0]
+        if self.given is not None and self.shadows.dependent and not self._drifts:
+            guide = (self.responses or [blank])[-1]  # Trees see the columns' levels, not their local differences.
         learns_guide = self.given is not None or (self.model.decides and self._drifts)
         return ModelScan(self.model, self.evidence.undecided, self.evidence.strongest(), guide, learns_guide)
 

@@ -143,7 +143,13 @@ def _structure(landscape: Landscape) -> list[Finding]:
     if (found := landscape.structure) is None:
         return []
     lead = "The rows are not independent." if found.ties_rows else "The target has wild values."
-    return [Finding(lead, found.describe(show=name), bool(found.unheeded or found.wild_rows))]
+    return [
+        Finding(
+            lead,
+            found.describe(switch="--independent, or False for groups and time", show=name),
+            bool(found.unheeded or found.wild_rows),
+        )
+    ]
 
 
 def _leaks(landscape: Landscape) -> list[Finding]:

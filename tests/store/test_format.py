@@ -39,16 +39,24 @@ def test_a_long_record_is_cut_into_parts_that_fit_mysql():
     assert records.Records(study)[records.LEAKS] == leaks
 
 
-def test_a_study_of_version_2_opens_whole(tmp_path):
-    path = shutil.copy(OLD.parent / "format-2.log", tmp_path)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_study_of_a_later_version_opens_whole(tmp_path, version):
+    path = shutil.copy(OLD.parent / f"format-{version}.log", tmp_path)
     landscape, assessment = optsel.Landscape.load(path), optsel.Assessment.load(path)
-    expected = json.loads((OLD.parent / "format-2.json").read_text())
+    expected = json.loads((OLD.parent / f"format-{version}.json").read_text())
     assert list(landscape.chosen()["columns"]) == expected["selected"]
     assert (landscape.model, landscape.expected_score()) == (
         expected["model"],
         pytest.approx(expected["expected_score"]),
     )
     assert assessment.summary() == expected["assessment"]["summary"]
+    if version > 2:
+        chosen = landscape.features().query("selected")
+        assert (chosen["role"].to_dict(), chosen["stand_ins"].map(list).to_dict()) == (
+            expected["roles"],
+            expected["stand_ins"],
+        )
+        assert vars(landscape.structure) == expected["structure"]
 
 
 @pytest.mark.full
