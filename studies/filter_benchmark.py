@@ -38,6 +38,7 @@ def measure(case, seed=0, clock=time.process_time, **settings):
     settings = {"given": getattr(case, "given", ())} | settings
     selector = RelevanceFilter(cv=TimeSeriesSplit() if case.ordered else None, random_state=seed, **settings)
     rows = {"groups": case.groups, "time": getattr(case, "time", None), "sample_weight": getattr(case, "weight", None)}
+    rows["exposure"] = getattr(case, "exposure", None)
     start = clock()
     status = selector.fit(case.X, case.y, **rows).report_["status"]
     seconds = clock() - start
@@ -121,7 +122,10 @@ def peers(args):
         return f"{len(selected & case.relevant)}+{len(selected - case.relevant)}, {result['seconds']:.2f}"
 
     ratios = []
-    for name in (*(name for name in known_truth.CASES if "adjusted" not in name), "madelon"):
+    for name in (
+        *(name for name in known_truth.CASES if not name.endswith(("adjusted", "hazards", "claims"))),
+        "madelon",
+    ):
         case = make(name, 0, args.data)
         own = min((measure(case) for _ in range(2)), key=lambda run: run["seconds"])
         results = filter_peers.race(name, case, args.peers, min(100 * own["seconds"], args.patience), args.python)

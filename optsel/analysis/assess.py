@@ -47,6 +47,7 @@ def assess(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    exposure: Any = None,
     cv: Any = 5,
     estimator: Any = None,
     scoring: Any = None,
@@ -75,7 +76,7 @@ def assess(
         return getattr(selector, name, None) if given is None else given
 
     seed, model, metric = resolve_seed(random_state), own(estimator, "estimator"), own(scoring, "scoring")
-    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight}
+    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
     procedure: Procedure
     if isinstance(selector, SubsetSearch):
         options = selector.options()

@@ -106,7 +106,7 @@ class Assessment:
         n_train, n_test = np.array([(fold.n_train, fold.n_test) for fold in self._outcomes]).T
         error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + n_test.mean() / n_train.mean())
         reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.record.settings.top_score
-        if top and not self._kind.IS_CONTINUOUS:
+        if top and self._kind.HAS_CLASSES:
             reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
         high = scores.mean() + reach
         return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
@@ -142,8 +142,9 @@ class Assessment:
         """Held-out metrics that fit the task, for a model on the selected columns, on all and on none."""
         sheets = {model: [fold.sheet for fold in self._held_out(model)] for model in _MODELS}
         frame = pd.DataFrame({model: self._kind.pooled_sheet(sheets[model]) for model in _MODELS})
-        if "log_loss" in frame.index:
-            frame.loc["log_loss_reduction"] = 1 - frame.loc["log_loss"] / frame.loc["log_loss", "none"]
+        for loss, share in (("log_loss", "log_loss_reduction"), ("poisson_deviance", "deviance_explained")):
+            if loss in frame.index:
+                frame.loc[share] = 1 - frame.loc[loss] / frame.loc[loss, "none"]
         return frame
 
     @property
@@ -158,6 +159,11 @@ class Assessment:
             return None
         classes = self.record.settings.classes
         return pd.DataFrame(counts, pd.Index(classes, name="true"), pd.Index(classes, name="predicted"))
+
+    @property
+    def survival_curves(self) -> pd.DataFrame | None:
+        """Kaplan-Meier curves of the held-out rows, by third of the predicted risk; None for other targets."""
+        return self._kind.pooled_curves([fold.sheet for fold in self._held_out("selected")])
 
     def summary(self) -> str:
         """The result in plain sentences."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.data.names import counted
 from optsel.data.samples import automatic_rows, stratified_sample
 from optsel.data.splits import Fold, as_many_as_fit, independent_parts, make_folds
 from optsel.models.objective import Objective
@@ -35,7 +36,8 @@ def judge_held_out(
     def yardstick(model: Objective, used: list[int]) -> tuple[HeldOut, Predictions | None]:
         try:
             return result(predictions := model.final_predictions(data, used, params, fold)), predictions
-        except Exception:  # The user's model may not take every column, nor their scorer a model with none.
+        except Exception as error:  # The user's model may not take every column, nor their scorer a model with none.
+            warnings.warn(f"A model on {counted(len(used), 'column')} has no held-out score: {error!r}", stacklevel=2)
             return HeldOut(np.nan, {}), None
 
     own, every = objective.final_predictions(data, columns, params, fold), list(range(len(data.table.names)))
@@ -56,7 +58,7 @@ def _suited(data: Dataset, objective: Objective, columns: list[int], rows: np.nd
     """The model that suits these columns best. Under another, any echo of them would seem to add."""
     seed = objective.learner.seed
     part = data.part(stratified_sample(data, rows, automatic_rows(len(rows)), seed), columns)
-    learners = {id(learner): learner for _, learner in objective.learner.contenders(part.n_rows)}
+    learners = {id(learner): learner for _, learner in objective.learner.contenders(part.n_rows, data.target)}
     tasks = [(replace(objective, learner=learner), list(range(len(columns)))) for learner in learners.values()]
     if len(tasks) > 1:
         with contextlib.suppress(ValueError):  # Too few rows or groups for folds inside this one.
@@ -70,9 +72,9 @@ def _gain_error(
 ) -> float | None:
     """By the jackknife over parts of the rows. None where the metric needs more than the plain answers."""
     parts = independent_parts(data, rows) % _JACKKNIFE_PARTS
-    if scoring.needs_model or not parts.any() or not (data.target.IS_CONTINUOUS or own.has_probabilities):
+    if scoring.needs_model or not parts.any() or (data.target.HAS_CLASSES and not own.has_probabilities):
         return None
-    ours, theirs = (each.point if data.target.IS_CONTINUOUS else each.probabilities for each in (own, other))
+    ours, theirs = (each.probabilities if data.target.HAS_CLASSES else each.point for each in (own, other))
     with warnings.catch_warnings(action="ignore"):  # A part may hold every row of a class.
         gains = [
             scoring(Predictions(ours[kept]), data, rows[kept]) - scoring(Predictions(theirs[kept]), data, rows[kept])

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.splits import is_fixed, make_folds
 from optsel.landscape.landscape import Landscape
-from optsel.models.balance import require_weights
+from optsel.models.fitting import fresh, require_weights
 from optsel.models.tuning import Tuning
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
@@ -77,7 +76,7 @@ class SelectorProcedure:
         if not hasattr(selector, "get_support"):
             raise ValueError(f"assess needs a scikit-learn selector, but {type(selector).__name__} has no get_support.")
         _refuse_fixed(getattr(selector, "cv", None))
-        self._selector, self._seed = clone(selector), seed
+        self._selector, self._seed = fresh(selector), seed
         self.always = selector.given if isinstance(selector, RelevanceFilter) else ()
         self.identity, self._name = fingerprint(self._selector), name or DEFAULT_NAME
 
@@ -89,7 +88,7 @@ class SelectorProcedure:
 
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
-    data, selector = whole.rows(rows), clone(selector)
+    data, selector = whole.rows(rows), fresh(selector)
     if isinstance(selector, RelevanceFilter):  # It must not judge the structure anew from a part of the rows.
         report = selector.judge(data).report
         return report.index[report["status"].isin(["confirmed", "given"])].tolist()

@@ -39,6 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--time", metavar="COL", help="rows follow this column in time, and are validated on later ones")
     run.add_argument("--independent", action="store_true", help="do not look for copies, subjects or a time order")
+    run.add_argument("--event", metavar="COL", help="whether the event was seen; the target is then the time until it")
+    run.add_argument("--exposure", metavar="COL", help="how long each row was observed; the target is then a count")
     run.add_argument("--weight", metavar="COL", help="how much each row matters")
     _add_list(run, "--drop", "COL", "columns to leave out")
     _add_search_options(run, out="optsel-out")
@@ -87,8 +89,12 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     search.add_argument("--min-features", type=int, default=1, metavar="N", help="the fewest columns to select")
     search.add_argument("--max-features", type=int, metavar="N", help="the most columns to select")
     _add_list(search, "--always", "COL", "columns to keep in every subset")
-    search.add_argument("--task", choices=["classification", "regression"], help="where the target could be either")
-    search.add_argument("--positive", metavar="CLASS", help="the positive class")
+    search.add_argument(
+        "--task", choices=["classification", "regression", "count", "survival"], help="where the target leaves it open"
+    )
+    search.add_argument(
+        "--positive", metavar="CLASS", help="the positive class, or the value of --event that marks one"
+    )
     search.add_argument("--balance", action="store_true", help="train on balanced classes")
     search.add_argument("--exhaustive", action="store_true", help="try every subset")
     search.add_argument("--no-assess", action="store_true", help="skip the held-out score and stability")

@@ -44,6 +44,8 @@ def run(args: Namespace) -> None:
         drop=args.drop,
         options=options,
         weight=args.weight,
+        event=args.event,
+        exposure=args.exposure,
         keep=args.always,
     )
     _select(args, loaded, args.study or Path(args.data).name.partition(".")[0] or None)
@@ -86,7 +88,8 @@ def _by_row(args: Namespace, loaded: Loaded) -> dict[str, Any]:
     unstated = False if vars(args).get("independent") else None
     ties = {"groups": loaded.groups, "time": loaded.time}
     return {name: unstated if given is None else given for name, given in ties.items()} | {
-        "sample_weight": loaded.weight
+        "sample_weight": loaded.weight,
+        "exposure": loaded.exposure,
     }
 
 

@@ -11,6 +11,8 @@ from optsel.data.structure import Structure
 from optsel.data.table import Table, as_numbers, is_polars, kind_of
 from optsel.targets import Target, TargetColumn, read_target
 
+_MOST_EVENT_CODES = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -73,6 +75,7 @@ def prepare(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    exposure: Any = None,
     cv: Any = None,
     task: str = "auto",
     metric: Any = None,
@@ -85,17 +88,28 @@ def prepare(
     groups, time = (None if values is False else values for values in (groups, time))
     table = Table.of(X)
     n_rows = len(table.values)
-    for name, values in {"y": y, "groups": groups, "time": time, "sample_weight": sample_weight}.items():
+    by_row = {"y": y, "groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    for name, values in by_row.items():
         _check_same_order(X, values, name)
     if time is None and any(isinstance(each, TimeSeriesSplit) for each in (cv if isinstance(cv, list) else [cv])):
         time = np.arange(n_rows)
+    weight, exposure = (
+        None if by_row[name] is None else _amounts(by_row[name], name, n_rows) for name in ("sample_weight", "exposure")
+    )
+    if exposure is not None:
+        weight = exposure if weight is None else exposure * weight
     return Dataset(
         table,
-        read_target(_target_column(y, n_rows), task, metric, estimator, positive),
+        read_target(replace(_target_column(y, n_rows), exposure=exposure), task, metric, estimator, positive),
         groups=None if groups is None else pd.factorize(_vector(groups, "groups", n_rows))[0],
         time=None if time is None else _time_ranks(_vector(time, "time", n_rows)),
-        weight=None if sample_weight is None else _weights(_vector(sample_weight, "sample_weight", n_rows)),
+        weight=weight,
     )
+
+
+def read_alone(y: Any, sample_weight: Any) -> tuple[Target, np.ndarray | None]:
+    data = prepare(np.zeros((len(y), 1)), y, sample_weight=sample_weight)
+    return data.target, data.weight
 
 
 def _check_same_order(X: Any, values: Any, name: str) -> None:
@@ -131,12 +145,27 @@ def _vector(values: Any, name: str, n_rows: int) -> pd.Series:
 
 
 def _target_column(y: Any, n_rows: int) -> TargetColumn:
+    y, events = y.to_pandas() if is_polars(y) else y, None
+    y = pd.DataFrame(y) if getattr(getattr(y, "dtype", None), "names", None) else y
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 2:
+        events, y = _events_and_durations(y)
+        events = _vector(events, "The event", n_rows)
     labels, name = _vector(y, "y", n_rows), getattr(y, "name", None)
     kind = kind_of(labels)
     numbers = None if kind in ("categorical", "ordinal") else as_numbers(labels, kind)
     if numbers is not None and not np.isfinite(numbers).all():
         raise ValueError("y contains infinity. Drop those rows.")
-    return TargetColumn(labels, numbers, kind == "date", None if name is None else str(name))
+    return TargetColumn(labels, numbers, kind == "date", None if name is None else str(name), events)
+
+
+def _events_and_durations(y: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """In either order, since the event has only a few values."""
+    first, second = sorted(
+        (y.iloc[:, 0], y.iloc[:, 1]), key=lambda column: min(column.nunique(), _MOST_EVENT_CODES + 1)
+    )
+    if first.nunique() > _MOST_EVENT_CODES:
+        raise ValueError("y must be one column, or the event and the duration of a survival target.")
+    return first, second
 
 
 def _time_ranks(time: pd.Series) -> np.ndarray:
@@ -154,12 +183,12 @@ def _time_ranks(time: pd.Series) -> np.ndarray:
     return _ranks(as_numbers(time, kind))
 
 
-def _weights(weight: pd.Series) -> np.ndarray:
-    values = as_numbers(weight, "numeric")
+def _amounts(given: Any, name: str, n_rows: int) -> np.ndarray:
+    values = as_numbers(_vector(given, name, n_rows), "numeric")
     if not np.isfinite(values).all() or (values < 0).any():
-        raise ValueError("sample_weight must be finite and not negative.")
+        raise ValueError(f"{name} must be finite and not negative.")
     if not values.any():
-        raise ValueError("sample_weight must hold at least one weight that is not zero.")
+        raise ValueError(f"{name} must hold at least one weight that is not zero.")
     return values
 
 

@@ -71,7 +71,7 @@ def _parts(thing: Any) -> list[Any]:
             str(table.source.dtype) if dtypes is None else ",".join(_dtype_names(dtypes)),
         )
         columns = [repr(table.names), repr(table.kinds), levels, form, table.values]
-        found = [thing.structure] if thing.structure else []
+        found = ([thing.structure] if thing.structure else []) + thing.target.identity()
         return [
             *columns,
             *found,

@@ -20,7 +20,7 @@ class TableSelector(SelectorMixin, BaseEstimator):
     """A subclass's `fit` calls `_check_columns(X, reset=True)` and sets the boolean mask `support_`."""
 
     # Leaving these out would silently give a wrong answer, so they are requested by default.
-    __metadata_request__fit = {"groups": True, "time": True, "sample_weight": True}
+    __metadata_request__fit = {"groups": True, "time": True, "sample_weight": True, "exposure": True}
 
     support_: np.ndarray
 

@@ -28,7 +28,7 @@ from optsel.store.trial_attrs import error_of
 
 WIDENED = "The columns that the filter kept scored clearly below all columns, so the search used all of them."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
-_CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "r2": 0.0}, 0.9
+_CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "concordance": 0.5, "r2": 0.0}, 0.9
 
 
 class Landscape:

@@ -1,40 +1,14 @@
 """Training on balanced classes, with probabilities corrected back to the real prevalence."""
 
-import inspect
 from typing import Any, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from optsel.data.splits import Fold
 from optsel.data.table import take
-
-
-def weight_keyword(estimator: Any) -> str | None:
-    """The argument of `fit` that carries row weights to the model itself."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return None if (inner := weight_keyword(last)) is None else f"{name}__{inner}"
-    # An ensemble or wrapper passes on whatever keywords it is given.
-    parameters = inspect.signature(estimator.fit).parameters.values()
-    return "sample_weight" if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters) else None
-
-
-def require_weights(estimator: Any) -> None:
-    if weight_keyword(estimator) is None:
-        raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit takes none.")
-
-
-def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
-    if weight is None:
-        estimator.fit(X, y)
-    else:
-        require_weights(estimator)
-        with config_context(enable_metadata_routing=False):
-            estimator.fit(X, y, **{str(weight_keyword(estimator)): weight})
-    return estimator
+from optsel.models.fitting import fit_weighted, fresh, weight_keyword
 
 
 def balancing(codes: np.ndarray, weight: np.ndarray | None, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,16 +30,16 @@ class BalancedClassifier(ClassifierMixin, BaseEstimator):
         self.estimator = estimator
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, stopping: Fold | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         weight, self.shares_ = balancing(codes, sample_weight, len(self.classes_))
         if weight_keyword(self.estimator) is not None:
-            self.estimator_ = fit_weighted(clone(self.estimator), X, y, weight)
+            self.estimator_ = fit_weighted(fresh(self.estimator), X, y, weight, stopping)
             return self
         rng, count = np.random.default_rng(self.random_state), np.bincount(codes).min()
         rows = [rng.choice(np.flatnonzero(codes == code), count, replace=False) for code in range(len(self.classes_))]
         kept = np.sort(np.concatenate(rows))
-        self.estimator_ = clone(self.estimator).fit(take(X, rows=kept), np.asarray(y)[kept])
+        self.estimator_ = fresh(self.estimator).fit(take(X, rows=kept), np.asarray(y)[kept])
         return self
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))

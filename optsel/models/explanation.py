@@ -1,19 +1,20 @@
 """SHAP importances from the user's own estimator."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from optsel.data.dataset import Dataset
 from optsel.data.table import take
-from optsel.models.balance import fit_weighted
+from optsel.models.fitting import NumberedClasses, fit_weighted, library_of, stopping_fold
 from optsel.models.lightgbm_tables import booster_importance, visible
+from optsel.models.own import adapted, for_labels
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24
@@ -30,40 +31,49 @@ def estimator_importance(
     seed: int,
 ) -> np.ndarray:
     """Mean |SHAP| of each of `columns`. `source_rows` is `rows` by `columns`: where each cell is read from."""
-    model = _prepared(estimator, seed)
-    y = np.unique(data.y[rows], return_inverse=True)[1] if data.target.n_classes else data.y[rows]
-    weight = data.weight_of(rows)
-    explained_weight = None if weight is None else weight[explained]
-    if isinstance(model, Pipeline):
+    weight, target = data.weight_of(rows), data.target.rows(rows)
+    explained_weight, is_pipeline = None if weight is None else weight[explained], isinstance(estimator, Pipeline)
+    seen = list(range(len(data.table.names))) if is_pipeline else columns.tolist()
+    model = for_labels(adapted(estimator, data.table.names, seen, seed, single_thread=False), target)
+    fit = partial(fit_weighted, model, y=target.labels, weight=weight, stopping=stopping_fold(model, data, rows, seed))
+    if is_pipeline:
         # A pipeline may name its columns and expect their dtypes, so it gets all of them, as the user gave them.
         cells = np.repeat(rows[:, None], len(data.table.names), axis=1)
         cells[:, columns] = source_rows
-        fit_weighted(model, _as_given(data, cells), y, weight)
+        fit(X=_as_given(data, cells))
         return _blind_importance(model, lambda part: _as_given(data, part), cells, explained, weight, seed)[columns]
 
     values = data.table.values[source_rows, columns].astype(float)
     if isinstance(model, lgb.LGBMModel):
-        categorical = np.flatnonzero(data.table.categorical[columns]).tolist()
-        model.fit(values := visible(values), y, sample_weight=weight, categorical_feature=categorical)
-        return booster_importance(model.booster_, values[explained], explained_weight)
+        frame = _with_categories(visible(values), np.flatnonzero(data.table.categorical[columns]), "category")
+        return booster_importance(fit(X=frame).booster_, frame.iloc[explained], explained_weight)
+    if library_of(model) == "catboost":
+        from catboost import Pool
 
-    values = _filled(values, keep_missing=hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan)
-    fit_weighted(model, values, y, weight)
-    if (shap_values := _fast_shap(model, values, explained)) is not None:
+        categories = model.get_params().get("cat_features") or []
+        frame = _with_categories(values, np.array(categories, int), str)
+        found = fit(X=frame).get_feature_importance(
+            Pool(frame.iloc[explained], cat_features=categories), type="ShapValues"
+        )
+        return _mean_sizes(
+            found.reshape(len(explained), -1, len(columns) + 1)[:, :, :-1].swapaxes(1, 2), explained_weight
+        )
+
+    inner = model.estimator if isinstance(model, NumberedClasses) else model
+    values = _filled(values, keep_missing=hasattr(inner, "__sklearn_tags__") and get_tags(inner).input_tags.allow_nan)
+    fitted = fit(X=values).estimator_ if isinstance(model, NumberedClasses) else fit(X=values)
+    # Histogram boosting moves its categories to the front, and shap reads them as numbers.
+    is_readable = getattr(fitted, "is_categorical_", None) is None and target.n_events is None
+    if is_readable and (shap_values := _fast_shap(fitted, values, explained)) is not None:
         return _mean_sizes(shap_values.reshape(len(explained), len(columns), -1), explained_weight)
     return _blind_importance(model, lambda part: part, values, explained, weight, seed)
 
 
-def _prepared(estimator: Any, seed: int) -> Any:
-    """A quiet, seeded clone."""
-    model = clone(estimator)
-    params = model.get_params()
-    model.set_params(**{key: seed for key, value in params.items() if key.endswith("random_state") and value is None})
-    if isinstance(model, lgb.LGBMModel) and not {"verbose", "verbosity"} & set(params):
-        model.set_params(verbosity=-1)
-    if type(model).__module__.startswith("catboost") and not {"verbose", "silent", "logging_level"} & set(params):
-        model.set_params(logging_level="Silent", allow_writing_files=False)
-    return model
+def _with_categories(values: np.ndarray, categories: np.ndarray, dtype: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(values)
+    for j in categories.tolist():
+        frame[j] = (frame[j].fillna(-1) if dtype is str else frame[j]).astype(dtype)
+    return frame
 
 
 def _mean_sizes(shap_values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

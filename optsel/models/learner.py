@@ -11,7 +11,10 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.data.table import take
-from optsel.models.balance import BalancedClassifier, fit_weighted
+from optsel.models.balance import BalancedClassifier
+from optsel.models.fitting import fit_weighted, stopping_fold
+from optsel.models.hazards import HazardModel, SameHazard
+from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 
@@ -59,11 +62,11 @@ class Learner(ABC):
 
     def check(self, data: Dataset) -> None:
         if self.balance and not data.target.n_classes:
-            raise ValueError("balance=True needs classes, but y is a regression target.")
+            raise ValueError("balance=True needs classes, but y has none.")
         if self.balance and not self.has("predict_proba"):
             raise ValueError("balance=True corrects probabilities, so the estimator needs predict_proba.")
 
-    def contenders(self, n_rows: int) -> list[tuple[str, "Learner"]]:
+    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, "Learner"]]:
         """The rankings and learners that compete in folds of this many training rows."""
         return [(ranking, self) for ranking in self.RANKINGS]
 
@@ -83,7 +86,13 @@ class Learner(ABC):
         """The model for the user: a scikit-learn estimator that takes their own dtypes and gives their own labels."""
         if columns:
             return self._fit(data, columns, params, rows)
-        dummy = DummyClassifier() if data.target.n_classes else DummyRegressor()
+        target = data.target
+        dummy = DummyRegressor(
+            strategy="mean" if target.aim.quantile is None else "quantile", quantile=target.aim.quantile
+        )
+        dummy = (
+            DummyClassifier() if target.n_classes else dummy if target.n_events is None else HazardModel(SameHazard())
+        )
         return replace(self, balance=False).fit_estimator(dummy, data, columns, rows)
 
     @abstractmethod
@@ -91,9 +100,10 @@ class Learner(ABC):
 
     def fit_estimator(self, model: Any, data: Dataset, columns: list[int], rows: np.ndarray | None) -> Any:
         fitted = np.arange(data.n_rows) if rows is None else rows
+        stopping = stopping_fold(model, data, fitted, self.seed)
         model = BalancedClassifier(model, self.seed) if self.balance else model
         X = take(data.table.source, rows, columns)
-        return fit_weighted(model, X, data.target.rows(fitted).labels, data.weight_of(fitted))
+        return fit_weighted(model, X, data.target.rows(fitted).labels, data.weight_of(fitted), stopping)
 
     def final_predictions(
         self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold

@@ -6,10 +6,12 @@ import lightgbm as lgb
 import numpy as np
 import pandas as pd
 
+from optsel.data.dataset import read_alone
 from optsel.data.table import Encoding, as_tabular, column_names
 from optsel.models.calibration import Calibration
 from optsel.models.table_model import check_columns
 from optsel.targets import Target
+from optsel.targets.aims import Aim
 
 # float32 keeps about seven digits: a level this many times the spread would take three of them.
 _TINY, _MORE_DECADES_THAN_FLOATS_HAVE = 1e-34, 400
@@ -17,10 +19,18 @@ _MOST_LEVEL_PER_SPREAD = 1000
 
 
 def lightgbm_objective(target: Target) -> dict[str, Any]:
-    return {"objective": target.task, "num_class": target.n_classes if target.n_classes > 2 else 1}
+    return {"objective": target.task, "num_class": target.n_classes if target.n_classes > 2 else 1} | aimed(target.aim)
 
 
-def booster_importance(booster: lgb.Booster, values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def aimed(aim: Aim) -> dict[str, Any]:
+    if aim.quantile is not None:
+        return {"objective": "quantile", "alpha": aim.quantile}
+    if 1 < aim.power < 2:
+        return {"objective": "tweedie", "tweedie_variance_power": aim.power}
+    return {"objective": "poisson" if aim.power == 1 else "gamma"} if aim.is_positive else {}
+
+
+def booster_importance(booster: lgb.Booster, values: Any, weight: np.ndarray | None) -> np.ndarray:
     """Each column's mean |SHAP value| on these rows, summed over classes."""
     contributions = np.asarray(booster.predict(values, pred_contrib=True, num_threads=1))
     by_class = contributions.reshape(len(values), -1, values.shape[1] + 1)[:, :, :-1]  # The last is the bias.
@@ -56,12 +66,15 @@ def unit_mean(weight: np.ndarray | None) -> np.ndarray | None:
 class _ReadsTables:
     """LightGBM itself refuses text, dates and many column names."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = (), **options: Any) -> Any:
         X = as_tabular(X)
         self.columns_, self.encoding_ = column_names(X), Encoding.learn(X)
         categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind == "categorical"]
         weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
-        return super().fit(self._encoded(X), y, sample_weight=weight, categorical_feature=categories or "auto")  # type: ignore[misc]
+        options |= {"eval_set": [(self._encoded(held), labels) for held, labels in eval_set]} if eval_set else {}
+        return super().fit(  # type: ignore[misc]
+            self._encoded(X), y, sample_weight=weight, categorical_feature=categories or "auto", **options
+        )
 
     def _encoded(self, X: Any) -> pd.DataFrame:
         if isinstance(X, _Encoded):  # LightGBM's predict calls predict_proba.
@@ -83,9 +96,9 @@ class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
 
     calibration_: Calibration | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:  # type: ignore[override]
         self.calibration_ = None
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, **options)
 
     def calibrate(self, calibration: Calibration) -> None:
         self.calibration_ = calibration
@@ -100,10 +113,17 @@ class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
 class TableRegressor(_ReadsTables, lgb.LGBMRegressor):  # type: ignore[misc]
     """An `LGBMRegressor` that takes any table that optsel does."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = (), **options: Any) -> Any:  # type: ignore[override]
+        if getattr(getattr(y, "dtype", None), "names", None):
+            target, weight = read_alone(y, sample_weight)
+            y, sample_weight = target.response, target.exposed(weight)
         y = np.asarray(y, dtype=float)
         self.level_ = level_of(y) if self.objective in (None, "regression") else 0
-        return super().fit(X, y - self.level_, sample_weight)
+        held = [(rows, labels - self.level_) for rows, labels in eval_set]
+        return super().fit(X, y - self.level_, sample_weight, held, **options)
+
+    def shift(self, amount: float) -> None:
+        self.level_ += amount
 
     def predict(self, X: Any, *args: Any, **kwargs: Any) -> Any:
         is_target = not (kwargs.get("pred_leaf") or kwargs.get("pred_contrib"))

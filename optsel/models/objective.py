@@ -74,7 +74,7 @@ class Objective:
     def final_predictions(
         self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold
     ) -> Predictions:
-        if not columns:
+        if not columns and data.target.n_events is None:  # A model with no columns still has a survival curve.
             return self.predictions(data, columns, params, fold)
         return self.learner.final_predictions(data, columns, self.tuning.values(params), fold)
 

@@ -1,22 +1,19 @@
 """The user's own estimator as a learner."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
-from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from optsel.data.dataset import Dataset
-from optsel.data.names import positions
-from optsel.models.balance import require_weights
+from optsel.models.by_column import narrowed
+from optsel.models.fitting import NumberedClasses, fresh, library_of, require_weights
 from optsel.models.learner import Learner
 from optsel.models.lightgbm_tables import table_reader
-
-# Parameters that list columns of the whole table, and are narrowed to each subset.
-_CATEGORY_LISTS = frozenset({"cat_features", "categorical_features"})
+from optsel.targets import Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,35 +36,47 @@ class OwnEstimator(Learner):
     def check(self, data: Dataset) -> None:
         if data.weight is not None:
             require_weights(self.estimator)
+        narrowed(self.estimator, data.table.names, [0])
         super().check(data)
 
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
-        return self.fit_estimator(self._unfitted(data, columns).set_params(**params), data, columns, rows)
-
-    def _unfitted(self, data: Dataset, columns: list[int]) -> Any:
-        # CatBoost cannot be cloned once it is told its categorical columns.
-        is_catboost = "cat_features" in self.estimator.get_params()
-        model = copy.deepcopy(self.estimator) if is_catboost else clone(self.estimator)
-        _narrow_category_lists(model, data.table.names, columns)
+        model = adapted(self.estimator, data.table.names, columns, self.seed, self.single_thread)
         if type(model) in (lgb.LGBMClassifier, lgb.LGBMRegressor):
-            params = model.get_params()
-            model = table_reader(data.target)(**{"verbosity": params.get("verbose", -1)} | params)
-        for name, value in model.get_params().items():
-            # Unseeded models would add noise to every comparison, and workers must not each take every core.
-            own_name = name.rpartition("__")[2]
-            if own_name == "random_state" and value is None:
-                model.set_params(**{name: self.seed % 2**31})
-            elif own_name == "n_jobs" and self.single_thread and _takes_every_core(model, name):
-                model.set_params(**{name: 1})
+            model = table_reader(data.target)(**model.get_params())
+        model, fitted = model.set_params(**params), np.arange(data.n_rows) if rows is None else rows
+        return self.fit_estimator(for_labels(model, data.target.rows(fitted)), data, columns, rows)
+
+
+def adapted(estimator: Any, names: tuple[str, ...], columns: list[int], seed: int, single_thread: bool) -> Any:
+    """A quiet, seeded copy for these columns."""
+    model = fresh(estimator)
+    params, changes = model.get_params(), narrowed(model, names, columns)
+    for name, value in params.items():
+        # Unseeded models would add noise to every comparison, and workers must not each take every core.
+        own_name = name.rpartition("__")[2]
+        if own_name == "random_state" and value is None:
+            changes[name] = seed % 2**31
+        elif own_name == "n_jobs" and single_thread and _takes_every_core(model, name):
+            changes[name] = 1
+    if library_of(model) == "lightgbm" and "verbosity" not in params:
+        changes["verbosity"] = params.get("verbose", -1)
+    if library_of(model) == "catboost":  # It lists only what was set, and takes no None.
+        defaults = {"allow_writing_files": False} | ({"thread_count": 1} if single_thread else {})
+        defaults |= {} if {"verbose", "silent", "logging_level"} & set(params) else {"verbose": False}
+        return type(model)(
+            **{name: value for name, value in (defaults | params | changes).items() if value is not None}
+        )
+    return model.set_params(**changes)
+
+
+def for_labels(model: Any, target: Target) -> Any:
+    """XGBoost numbers no classes itself."""
+    if not target.n_classes or library_of(model[-1] if isinstance(model, Pipeline) else model) != "xgboost":
         return model
-
-
-def _narrow_category_lists(model: Any, names: tuple[str, ...], columns: list[int]) -> None:
-    for parameter in _CATEGORY_LISTS & model.get_params().keys():
-        listed = model.get_params()[parameter]
-        if isinstance(listed, list | tuple) and bool not in set(map(type, listed)):
-            named = positions([names[each] if isinstance(each, int) else each for each in listed], names, parameter)
-            model.set_params(**{parameter: [at for at, column in enumerate(columns) if column in named] or None})
+    present = np.unique(target.labels)
+    return (
+        model if present.dtype.kind in "iu" and (present == np.arange(len(present))).all() else NumberedClasses(model)
+    )
 
 
 def _takes_every_core(model: Any, parameter: str) -> bool:

@@ -15,7 +15,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.names import nearest_hint
 from optsel.data.splits import Fold
 from optsel.models.learner import Learner
-from optsel.targets.metrics import FAST
+from optsel.targets.metrics import FAST, TOLERANT
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 _NEED_VARIED_ROWS = frozenset({"roc_auc", "roc_auc_ovr", "r2"})
@@ -81,9 +81,8 @@ class Scoring:
     def needs_model(self) -> bool:
         return not all(isinstance(term, str) for term in self.terms)
 
-    @property
-    def is_fast(self) -> bool:
-        return not self.needs_model and all(term in FAST for term in self.terms)
+    def is_fast(self, data: Dataset) -> bool:
+        return not self.needs_model and all(term in (*FAST, *data.target.own_metrics()) for term in self.terms)
 
     @property
     def is_bounded(self) -> bool:
@@ -103,6 +102,10 @@ class Scoring:
             if not isinstance(term, str):
                 assert isinstance(predictions, ModelPredictions)
                 total += term(predictions.model, predictions.X, data.target.rows(rows).labels, **weighted)
+            elif term in data.target.own_metrics():
+                total += data.target.rows(rows).own_score(predictions, weight)
+            elif term in TOLERANT:
+                total += TOLERANT[term](y, predictions, weight)
             elif term in FAST:
                 total += FAST[term](y, predictions, weight)
             else:
@@ -161,11 +164,11 @@ def _term(term: Any, data: Dataset) -> Any:
         return term
     if not isinstance(term, str):
         raise ValueError(f"scoring must be a metric's name, a scorer or a list of them to add up, not {term!r}.")
-    known = get_scorer_names()
+    known = [*get_scorer_names(), *data.target.own_metrics()]
     spellings = (term, f"neg_{term}", term.removesuffix("_score"), f"neg_{term.removesuffix('_loss')}")
     if (name := next((spelling for spelling in spellings if spelling in known), None)) is None:
         raise ValueError(f"scoring={term!r} is not a scikit-learn metric. {nearest_hint(term, known)}")
-    if not data.target.takes_metric(name):
+    if name not in data.target.own_metrics() and not data.target.takes_metric(name):
         raise ValueError(
             f"scoring={term!r} does not fit a {data.target.task} target. Pass another metric, or set the task."
         )

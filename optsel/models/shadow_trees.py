@@ -53,14 +53,18 @@ class ShadowTrees:
         fitted = slice(None, None, int(np.ceil(len(left) / _MOST_ROWS_FOR_RESIDUALS)))
         rows = self._binned(values, left, fitted, _FINE_BINS)
         for _ in range(_MOST_STAGES):
-            variance = left.var()
+            variance = self._variance(left)
             rows.set_label(left[fitted])
             settings = {"num_leaves": 8, "learning_rate": 0.6, "min_gain_to_split": _LEAST_GAIN * variance}
             booster = self._boost(rows, _TREES_PER_STAGE, objective="l2", **settings)
             left = left - booster.predict(values, num_threads=n_threads)
-            if left.var() > _STALLED * variance:
+            if self._variance(left) > _STALLED * variance:
                 break
         return left
+
+    def _variance(self, left: np.ndarray) -> float:
+        """Of a row's pull on a split."""
+        return float(left.var() if self.weight is None else (left * self.weight).var())
 
     def _binned(self, values: np.ndarray, y: np.ndarray, rows: slice, bins: int) -> lgb.Dataset:
         params = {"max_bin": bins, "min_data_in_bin": 1, "feature_pre_filter": False, "verbosity": -1, "num_threads": 1}

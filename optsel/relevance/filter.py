@@ -52,7 +52,7 @@ class RelevanceFilter(TableSelector):
     n_jobs : int, default=1
         Threads; -1 uses every core. The verdicts do not depend on it.
     random_state : int, generator or None, default=0
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "count", "survival"}, default="auto"
     verbose : bool, default=False
         Show progress on standard error.
     given : sequence of column names, default=()
@@ -105,10 +105,12 @@ class RelevanceFilter(TableSelector):
         self.given = given
         self.tests = tests
 
-    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None, exposure: Any = None
+    ) -> Self:
         """Judge every column. `groups` and `time` say which rows depend on one another; False says that none do."""
         self._check_settings()
-        rows = {"groups": groups, "time": time, "sample_weight": sample_weight}
+        rows = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
         data = examine(X, y, **rows, cvs=[self.cv], task=self.task, estimator=self.estimator)
         announce(data)
         with progress_bar("Relevance", 100, self.verbose) as bar:

@@ -4,6 +4,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from optsel.data.dataset import Dataset
+from optsel.models.families.least_squares import Axes
+from optsel.models.families.reweighting import QUICK_STEPS, fit_linear, on_own_scale
 from optsel.models.shadow_trees import ShadowTrees
 from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.covariates import Covariates
@@ -36,9 +38,14 @@ def residuals(
         cells = np.hstack([cells, given.values[:, :_MOST_IN_TREES]])
         categorical = np.append(categorical, given.terms.categorical[:_MOST_IN_TREES])
     left = _ridge_residuals(design, target, weight)
-    if len(columns) and (products := _clear_products(terms.values.take(columns, axis=1), left)).size:
-        left = _ridge_residuals(np.hstack([design, products]), target, weight)
-    if not data.target.IS_CONTINUOUS:
+    weighted = left if weight is None else left * weight[:, None]
+    products = [_clear_products(terms.values.take(columns, axis=1), weighted)] if len(columns) else []
+    if products and products[0].size:
+        left = _ridge_residuals(np.hstack([design, *products]), target, weight)
+    if not (data.target.IS_CONTINUOUS or data.target.HAS_CLASSES):
+        known = [] if given is None else [given.terms.values, given.basis * np.sqrt(len(design), dtype=np.float32) / 4]
+        left = _rate_residuals(data, np.hstack([design, *products, *known]), terms.values.take(columns, axis=1))
+    if data.target.HAS_CLASSES:
         left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
     # Three or more classes would need a model each, and labels have little noise left to remove.
     if left.shape[1] == 1:
@@ -70,6 +77,13 @@ def _ridge_residuals(design: np.ndarray, y: np.ndarray, weight: np.ndarray | Non
     explained = (inverse * (2 - sizes * inverse)) @ np.square(projected).sum(axis=1)
     error = (np.square(target, dtype=float).sum() - explained) / np.maximum(1, n_rows - 1 - inverse @ sizes) ** 2
     return (centred - design @ (axes @ (inverse[error.argmin(), :, None] * projected)).astype(np.float32)).astype(float)
+
+
+def _rate_residuals(data: Dataset, design: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Effects on a rate multiply. What a sum missed would pass for an interaction with the exposure's causes."""
+    terms = np.hstack([design, standardised(scores * scores), standardised(np.abs(scores))]).T.astype(float)
+    coefficients, intercept = fit_linear(Axes(terms, data.weight), data.target, data.weight, None, QUICK_STEPS)
+    return np.asarray(data.y[:, None] - on_own_scale(terms.T @ coefficients + intercept, is_positive=True))
 
 
 def _logistic_residuals(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The order of the tests, and how many shadow copies each one draws."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from math import ceil
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 from optsel.data.seeds import derive_seed
+from optsel.models.lightgbm_tables import unit_mean
 from optsel.parallel.progress import StagedProgress
 from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.counting import ShadowCounts, against_own_shadows
@@ -58,6 +60,8 @@ class ScanSequence:
         executor: TimedExecutor,
         progress: StagedProgress,
     ) -> None:
+        stated, weight = data, unit_mean(data.target.exposed(data.weight))
+        data = replace(data, target=data.target.scanned(), weight=weight)
         self.data, self.columns, self.evidence = data, columns, evidence
         self.estimator, self.seed, self.executor, self.progress = estimator, seed, executor, progress
         whole = len(columns) == data.table.values.shape[1]
@@ -73,10 +77,21 @@ class ScanSequence:
         left = residuals(data, self.values, self.terms, columns[:0], self.given, executor) if given else self.outcome
         self.responses = make_responses(left, data, self.shadows, self.given)
         self.model = ShapModel(
-            data, columns, given, self.terms, estimator, evidence.shares == SHAP_ALONE, seed, executor
+            data if estimator is None else stated,
+            columns,
+            given,
+            self.terms,
+            estimator,
+            evidence.shares == SHAP_ALONE,
+            seed,
+            executor,
         )
         self.residuals: list[Response] = []
         self._explained_by = -1 if given else 0  # A column may act together with a given one.
+
+    @property
+    def _is_rate(self) -> bool:
+        return not (self.data.target.IS_CONTINUOUS or self.data.target.HAS_CLASSES)
 
     @cached_property
     def probes(self) -> list[Probe]:
@@ -155,7 +170,10 @@ class ScanSequence:
     def _pair_scan(self, share: float = 1.0) -> tuple[PairScan, np.ndarray]:
         tested = self.evidence.undecided
         # The residual uncovers weak pairs, but hides those that the confirmed columns make redundant.
-        scan = PairScan(self.terms, tested, self.responses[:1] + self.residuals[:1], self.seed, self.executor, share)
+        responses = self.responses[:1] + self.residuals[:1]
+        if self._is_rate:  # There, a confirmed column's effect grows with whatever lengthens the exposure.
+            responses = responses[-1:]
+        scan = PairScan(self.terms, tested, responses, self.seed, self.executor, share)
         real, partners = scan.real()
         self.evidence.partners |= {("pair", j): [int(partners[j])] for j in tested.tolist()}
         return scan, real * ~self.evidence.confirmed

@@ -20,6 +20,8 @@ def cautions(X: pd.DataFrame, settings: Settings, chose_metric: bool) -> list[st
     if settings.rows_by_class and (fewest := min(settings.rows_by_class.values())) < _FEW_EVENTS:
         rarest = min(settings.rows_by_class, key=settings.rows_by_class.__getitem__)
         found.append(f"Class {rarest!r} has only {fewest} row(s), so the selection and its score are uncertain.")
-    if not chose_metric and settings.metric.startswith("neg_"):
+    if settings.n_events is not None and settings.n_events < _FEW_EVENTS:
+        found.append(f"There are only {settings.n_events} events, so the selection and its score are uncertain.")
+    if not chose_metric and settings.metric in ("neg_log_loss", "neg_mean_squared_error"):
         found.append(f"In some fold the target does not vary, so {settings.metric} replaces ROC AUC or R².")
     return found

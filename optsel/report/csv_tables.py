@@ -10,7 +10,7 @@ from optsel.landscape.landscape import Landscape
 from optsel.report.findings import shown_subsets
 from optsel.report.text import as_cell
 
-TABLES = ("features", "alternatives", "front", "subsets", "metrics", "confusion", "frequencies")
+TABLES = ("features", "alternatives", "front", "subsets", "metrics", "confusion", "frequencies", "survival")
 
 
 def tables(landscape: Landscape, assessment: Assessment | None) -> dict[str, pd.DataFrame]:
@@ -20,6 +20,8 @@ def tables(landscape: Landscape, assessment: Assessment | None) -> dict[str, pd.
         found |= {"alternatives": _alternatives(landscape), "front": landscape.front()}
     if assessment is not None:
         found |= {"metrics": _metrics(assessment), "frequencies": assessment.frequencies.reset_index()}
+        if (curves := assessment.survival_curves) is not None:
+            found["survival"] = curves.reset_index()
         if (confusion := assessment.confusion) is not None:
             found["confusion"] = confusion.add_prefix("predicted ").reset_index()
     return {table: found[table] for table in TABLES if table in found}

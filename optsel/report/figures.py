@@ -6,10 +6,18 @@ import plotly.graph_objects as go
 
 from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
-from optsel.report import column_charts, trial_charts
+from optsel.report import column_charts, outcome_charts, trial_charts
 from optsel.report.drawing import Chart
 
-__all__ = ["plot_alternatives", "plot_frequencies", "plot_front", "plot_progress", "plot_shadows", "plot_shap"]
+__all__ = [
+    "plot_alternatives",
+    "plot_frequencies",
+    "plot_front",
+    "plot_progress",
+    "plot_shadows",
+    "plot_shap",
+    "plot_survival",
+]
 
 
 def plot_shadows(landscape: Landscape, *, max_columns: int = column_charts.MOST_NAMES) -> go.Figure:
@@ -37,6 +45,11 @@ def plot_frequencies(
 ) -> go.Figure:
     """The share of resamples that selected each column. Those of `chosen` stand out."""
     return _figure(column_charts.frequencies(assessment, list(chosen), _checked(max_columns)))
+
+
+def plot_survival(assessment: Assessment | None) -> go.Figure:
+    """Kaplan-Meier curves of the held-out rows, by third of the predicted risk."""
+    return _figure(outcome_charts.survival(assessment))
 
 
 def plot_progress(landscape: Landscape) -> go.Figure:

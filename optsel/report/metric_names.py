@@ -7,6 +7,11 @@ _NAMES = {
     "r2": "R²",
     "rmse": "root mean squared error",
     "mae": "mean absolute error",
+    "time_dependent_auc": "time-dependent AUC",
+    "integrated_brier": "integrated Brier score",
+    "poisson_deviance": "Poisson deviance",
+    "deviance_explained": "deviance explained",
+    "observed_over_predicted": "observed over predicted",
     "f1": "F1",
     "f1_macro": "F1, mean of classes",
     "balanced_accuracy": "balanced accuracy",
@@ -20,6 +25,8 @@ _NAMES = {
 _SCALES = {
     "ROC AUC": "On this scale, 1 is perfect and 0.5 is a coin toss.",
     "R²": "On this scale, 1 is perfect and 0 is no better than guessing the average.",
+    "concordance": "It is the share of pairs of rows whose order in time is foretold: 1 is perfect, 0.5 a coin toss.",
+    "neg_mean_poisson_deviance": "On this scale, 0 is perfect and lower is worse.",
     "neg_log_loss": "On this scale, 0 is perfect and lower is worse.",
     "neg_mean_squared_error": "On this scale, 0 is perfect and lower is worse.",
 }

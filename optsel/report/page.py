@@ -16,7 +16,7 @@ from plotly.offline import get_plotlyjs
 from optsel.analysis.assessment import Assessment
 from optsel.data.names import counted
 from optsel.landscape.landscape import Landscape
-from optsel.report import column_charts, text, trial_charts
+from optsel.report import column_charts, outcome_charts, text, trial_charts
 from optsel.report.csv_tables import TABLES, as_csv, tables
 from optsel.report.drawing import Chart
 from optsel.report.findings import findings, nothing_found, reason_for_choice, shown_subsets
@@ -87,6 +87,7 @@ def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Ch
     if landscape.has_result:
         charts |= {
             "front": trial_charts.front(landscape),
+            "survival": outcome_charts.survival(assessment),
             "progress": trial_charts.progress(landscape),
             "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
         }

@@ -44,6 +44,7 @@ def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, F
         "shap": figures.plot_shap(landscape, max_columns=_MOST_ROWS),
         "shadows": figures.plot_shadows(landscape, max_columns=_MOST_NAMES),
         "frequencies": figures.plot_frequencies(assessment, chosen=chosen, max_columns=_MOST_ROWS),
+        "survival": figures.plot_survival(assessment),
         "progress": figures.plot_progress(landscape),
     }
 

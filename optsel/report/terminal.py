@@ -24,6 +24,7 @@ _ROLES = {
 
 def inferred(settings: Settings) -> list[str]:
     counts = [f"{rows:,} rows of {label}" for label, rows in settings.rows_by_class.items()]
+    counts += [] if settings.n_events is None else [f"{settings.n_events:,} events"]
     positive = "" if settings.positive_class is None else f"; positive class {settings.positive_class}"
     task = settings.task + (f" ({listed(counts, 6)}{positive})" if counts else "")
     groups = "" if settings.n_groups is None else f" in {settings.n_groups:,} groups"

@@ -20,7 +20,8 @@ def by_association(data: Dataset, rows: np.ndarray, columns: list[int], seed: in
     if not columns:
         return []
     rows = stratified_sample(data, rows, int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS)), seed)
-    target = standardised(normal_scores(data.target.rows(rows).encoded()))
+    own = data.target.rows(rows)
+    target = standardised(normal_scores(own.encoded()) if own.exposure is None else own.outcome())
     parts = (_scores(data, rows, columns[block]) for block in blocks(len(columns), len(rows)))
     strength = np.concatenate([np.square(target.T @ part / len(rows)).sum(axis=0) for part in parts])
     return [columns[i] for i in np.argsort(-strength.round(5), kind="stable")]

@@ -10,11 +10,11 @@ from typing import Any
 from optuna.distributions import BaseDistribution
 from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler
-from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
 from optsel.data.limits import MAX_EXHAUSTIVE_SUBSETS
 from optsel.models import Learner, learner_for
+from optsel.models.fitting import fresh
 from optsel.models.tuning import Tuning
 from optsel.plugin.building import build_space
 from optsel.plugin.equivalence import Anchor, Rule
@@ -142,7 +142,7 @@ class Options:
         """It takes the columns of `always` as given."""
         if self.has_own_filter:
             own = [self.relevance.given] if isinstance(self.relevance.given, str) else self.relevance.given
-            return clone(self.relevance).set_params(given=tuple(dict.fromkeys([*own, *always])))  # type: ignore[no-any-return]
+            return fresh(self.relevance).set_params(given=tuple(dict.fromkeys([*own, *always])))  # type: ignore[no-any-return]
         rate = {} if self.relevance == "auto" else {"fdr": self.relevance}
         return (
             None

@@ -109,6 +109,7 @@ class Problem:
             classes=target.class_names,
             class_rows=target.class_rows,
             n_rows=data.n_rows,
+            n_events=target.n_events,
             n_groups=None if data.groups is None else int(data.groups.max()) + 1,
             has_time=data.time is not None,
             n_columns=len(data.table.names),
@@ -149,7 +150,7 @@ class Problem:
 
     def quick_objective(self, objective: Objective) -> Objective:
         """For built-in learners, whose fits can take less time than one of scikit-learn's metrics."""
-        if objective.scoring.is_fast or not objective.learner.IS_BUILT_IN:
+        if objective.scoring.is_fast(self.data) or not objective.learner.IS_BUILT_IN:
             return objective
         return replace(objective, scoring=Scoring.of(None, self.data, objective.learner, self.splits))
 

@@ -87,7 +87,7 @@ def _contest(
 ) -> tuple[Contest, Choice | None]:
     """The built-in families compete under a metric that is quick to compute. The user's own then sets the size."""
     space, quick = problem.space, problem.quick_objective(objective)
-    pairs = objective.learner.contenders(len(folds[0][0]))
+    pairs = objective.learner.contenders(len(folds[0][0]), problem.data.target)
     objectives = {id(learner): replace(quick, learner=learner) for _, learner in pairs}
     contenders = [(ranking, objectives[id(learner)]) for ranking, learner in pairs]
     ranked = rank_folds(pool, folds, candidates, list(dict(contenders)), objective, clock)
@@ -133,7 +133,7 @@ def _flattery(
     by_loss = (choice.loss - loss) * (objective.scoring.span(data) or 0) / 2
     luck = float(np.nan_to_num(np.fmax(score - choice.scores[choice.size], by_loss)))
     rows = np.concatenate([test for _, test in folds])
-    if data.target.IS_CONTINUOUS or not objective.learner.IS_BUILT_IN or len(rows) >= _ROWS_FOR_NO_SHRINK:
+    if not data.target.HAS_CLASSES or not objective.learner.IS_BUILT_IN or len(rows) >= _ROWS_FOR_NO_SHRINK:
         return luck, 1.0
 
     def slope(columns_by_fold: list[list[int]]) -> float:

@@ -13,7 +13,6 @@ import pandas as pd
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
-from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -25,6 +24,7 @@ from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.models import is_estimator
+from optsel.models.fitting import fresh
 from optsel.models.objective import persistently
 from optsel.parallel.pools import address_of, open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit, one_blas_thread
@@ -38,6 +38,7 @@ from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
 from optsel.structure.finding import announce
+from optsel.targets.predictions import predicted
 
 # Clones share handles to the outside, and the plugins, which every fit copies for itself.
 _SHARED = ("storage", "client", "sampler", "pruner")
@@ -62,8 +63,9 @@ class SubsetSearch(TableSelector):
         study_name: The start of the study's name; a fingerprint of the data and settings completes it.
         n_jobs: Fits to run at once on this machine.
         random_state: The seed. With None, one is drawn and stored in the study.
-        task: "classification" or "regression", where y, the estimator and the metric leave it open.
+        task: "classification", "regression", "count" or "survival", where the rest leaves it open.
         positive_class: The class that metrics such as F1 take as positive; the last in sorted order by default.
+            For a survival target, the value that marks an event.
         balance: Train on balanced classes, and correct the probabilities back.
         max_rows: Rows for each fit of the search. "auto" samples tall tables for the built-in models only.
         select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
@@ -141,14 +143,16 @@ class SubsetSearch(TableSelector):
         self.client = client
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None, exposure: Any = None
+    ) -> Self:
         """Run the search, or go on with its stored study. Folds keep `groups` whole and follow `time`.
 
         Where these are not given, they are looked for in the table. False says that the rows are independent.
         """
         options, n_jobs = self.options(), resolve_jobs(self.n_jobs)
         limit = TimeLimit(clock.monotonic(), options.timeout)
-        data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight)
+        data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
         announce(data)
         problem = Problem.of(options, data)
         name = studies.study_name(self.study_name, problem.fingerprint())
@@ -201,7 +205,7 @@ class SubsetSearch(TableSelector):
     def predict(self, X: Any) -> np.ndarray:
         """The model's predictions. A frame needs only the selected columns, in any order."""
         columns = self._selected(X)
-        return np.asarray(self.best_estimator_.predict(columns))
+        return predicted(self.best_estimator_, columns)
 
     def _gives_probabilities(self) -> bool:
         if hasattr(self, "best_estimator_"):
@@ -267,7 +271,7 @@ class SubsetSearch(TableSelector):
     def __sklearn_clone__(self) -> Self:
         params = self.get_params(deep=False)
         twin = type(self)(
-            **{name: value if name in _SHARED else clone(value, safe=False) for name, value in params.items()}
+            **{name: value if name in _SHARED else fresh(value, safe=False) for name, value in params.items()}
         )
         for config in ("_metadata_request", "_sklearn_output_config"):
             if hasattr(self, config):

@@ -21,7 +21,7 @@ from optsel.store.schema import Prior
 # Student's t for five folds at one-sided 2.5%.
 _SIGNAL_ERRORS = 2.8
 _MOST_TESTED_COLUMNS = 200
-_ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94}
+_ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94, "concordance": 0.95}
 # A column this far below that on its first folds will not catch up.
 _OUT_OF_REACH = 0.04
 # All columns beat the candidates if they gain this share of the way from chance to perfect, and so many errors.
@@ -39,7 +39,7 @@ def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
         columns = sorted(by_association(data, fold[0], every, seed)[:_MOST_TESTED_COLUMNS])
         gains.append(objective.score(data, columns, {}, fold) - objective.score(data, [], {}, fold))
     gain, error = mean_and_error(np.array(gains), len(folds))
-    if objective.scoring.name.startswith("roc_auc"):
+    if objective.scoring.name.startswith(("roc_auc", "concordance")):
         # Folds share their rows, so their spread can understate the noise of so many validation rows.
         error = np.maximum(error, 0.5 / np.sqrt(sum(len(test) for _, test in folds)))
     return bool(gain > _SIGNAL_ERRORS * error)

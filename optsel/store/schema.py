@@ -42,6 +42,7 @@ class Settings(Record):
     scale: float | None
     fdr: float | None
     seed: int
+    n_events: int | None = None
 
     @property
     def rows_by_class(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ _COMPARED_ROWS, _CLEAR_ERRORS, _SAME_ROWS = 5000, 3, 0.7
 def wild_rows(data: Dataset) -> np.ndarray:
     """A few values beyond a wide gap, unless a column marks their rows: then they are what a model should learn."""
     none = np.empty(0, int)
-    if not data.target.IS_CONTINUOUS or data.n_rows < _FEWEST_ROWS:
+    if not (data.target.IS_CONTINUOUS and data.target.aim.is_plain) or data.n_rows < _FEWEST_ROWS:
         return none
     sample = data.y[:: 1 + data.n_rows // _COMPARED_ROWS]
     middle = np.median(sample)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from optsel.targets.aims import MEAN, Aim
 from optsel.targets.metrics import Weight
 from optsel.targets.predictions import Predictions
 
@@ -20,6 +21,8 @@ class TargetColumn:
     numbers: np.ndarray | None
     is_date: bool
     name: str | None
+    events: pd.Series | None = None  # Where `labels` are durations.
+    exposure: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,15 @@ class Target(ABC):
     values: np.ndarray
     name: str | None = None
     classes: np.ndarray | None = None
+    aim: Aim = MEAN
 
     TASK: ClassVar[str]  # What users pass as `task`.
     STORED_TASKS: ClassVar[tuple[str, ...]]  # What `task` below can be.
     ESTIMATOR_TYPE: ClassVar[str]  # As in scikit-learn's tags.
     SCARCE_ROWS_KEPT: ClassVar[int]  # How many of those that `n_scarce` counts a sample should hold.
-    IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread, or only 0 and 1.
+    IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread that are worth testing.
+    HAS_CLASSES: ClassVar[bool] = False
+    OWN_METRICS: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     @abstractmethod
@@ -43,8 +49,13 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def read(cls, column: TargetColumn, positive: Any) -> Self:
+    def read(cls, column: TargetColumn, positive: Any, aim: Aim) -> Self:
         """Check and encode the column."""
+
+    @classmethod
+    def is_required_by(cls, column: TargetColumn) -> bool:
+        """Whether no other kind could read the column."""
+        return False
 
     @classmethod
     def is_implied_by(cls, metric: str) -> bool:
@@ -57,6 +68,46 @@ class Target(ABC):
 
     def rows(self, index: np.ndarray) -> Self:
         return replace(self, values=self.values[index])
+
+    def identity(self) -> list[Any]:
+        """What tells it from another with the same `values`, `task` and `classes`."""
+        return []
+
+    @property
+    def n_events(self) -> int | None:
+        return None
+
+    @property
+    def response(self) -> np.ndarray:
+        """What trees are fitted to. Each row then also weighs as much as its `exposure`, if there is one."""
+        return self.values
+
+    @property
+    def exposure(self) -> np.ndarray | None:
+        return None
+
+    def exposed(self, weight: Weight) -> Weight:
+        return weight if self.exposure is None else self.exposure * (1 if weight is None else weight)
+
+    def scanned(self) -> "Target":
+        """What the filter tests the columns against, with the weights of `exposed`."""
+        return self
+
+    def slopes(self, linear: np.ndarray, weight: Weight) -> tuple[np.ndarray, np.ndarray]:
+        """As `Aim.slopes`, for an aim that is not plain."""
+        gradient, curvature = self.aim.slopes(self.values, linear)
+        return (gradient, curvature) if weight is None else (gradient * weight, curvature * weight)
+
+    def own_metrics(self) -> tuple[str, ...]:
+        """The names under which `own_score` goes."""
+        return self.OWN_METRICS
+
+    def own_score(self, predictions: Predictions, weight: Weight) -> float:
+        return -float(np.average(self.row_losses(predictions), weights=weight))
+
+    @classmethod
+    def pooled_curves(cls, sheets: Sequence[dict[str, Any]]) -> pd.DataFrame | None:
+        return None
 
     @property
     def labels(self) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from optsel.targets.aims import Aim
 from optsel.targets.base import Target, TargetColumn
 from optsel.targets.metrics import Weight, is_for_numbers, neg_log_loss, roc_auc
 from optsel.targets.predictions import Predictions
@@ -24,7 +25,7 @@ class Classes(Target):
     TASK = "classification"
     STORED_TASKS = ("binary", "multiclass")
     ESTIMATOR_TYPE = "classifier"
-    IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
+    IS_CONTINUOUS, HAS_CLASSES, SCARCE_ROWS_KEPT = False, True, 1000
 
     classes: np.ndarray
 
@@ -33,7 +34,7 @@ class Classes(Target):
         return True
 
     @classmethod
-    def read(cls, column: TargetColumn, positive: Any) -> Self:
+    def read(cls, column: TargetColumn, positive: Any, aim: Aim) -> Self:
         codes, labels = pd.factorize(column.labels)
         if len(labels) > MAX_CLASSES:
             raise ValueError(

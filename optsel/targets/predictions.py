@@ -27,6 +27,15 @@ class Predictions:
         """Rows by classes, comparable down each column."""
         return self.probabilities
 
+    @property
+    def margins(self) -> np.ndarray:
+        """As `confidences`, but from the decision function if there is one, which some metrics prefer."""
+        return self.confidences
+
+    def survival(self, times: np.ndarray) -> np.ndarray | None:
+        """Rows by times of the chance of no event, if the model gives that."""
+        return None
+
     @cached_property
     def point(self) -> np.ndarray:
         return self._answers if self._answers.ndim == 1 else self._answers.argmax(axis=1)
@@ -59,7 +68,20 @@ class ModelPredictions(Predictions):
 
     @cached_property
     def confidences(self) -> np.ndarray:
-        if self.has_probabilities:
+        return self.probabilities if self.has_probabilities else self.margins
+
+    def survival(self, times: np.ndarray) -> np.ndarray | None:
+        if hasattr(self.model, "predict_survival"):
+            return np.asarray(self.model.predict_survival(self.X, times))
+        try:  # As scikit-survival gives them, if the model was told to keep a baseline.
+            steps = self.model.predict_survival_function(self.X)
+        except (AttributeError, ValueError):
+            return None
+        return np.array([step(np.clip(times, *step.domain)) for step in steps])
+
+    @cached_property
+    def margins(self) -> np.ndarray:  # type: ignore[override]
+        if not hasattr(self.model, "decision_function"):
             return self.probabilities
         margins = self.model.decision_function(self.X)
         if margins.ndim == 1:
@@ -68,8 +90,14 @@ class ModelPredictions(Predictions):
 
     @cached_property
     def point(self) -> np.ndarray:
-        answers = np.ravel(self.model.predict(self.X))
+        answers = np.ravel(predicted(self.model, self.X))
         return answers if self._classes is None else self._numbered(answers)
+
+
+def predicted(model: Any, X: Any) -> np.ndarray:
+    """Some of scikit-survival's models predict a time, which only a private attribute tells. Here it becomes a risk."""
+    answers = np.asarray(model.predict(X))
+    return answers if getattr(model, "_predict_risk_score", True) else -answers
 
 
 class _Regressor(RegressorMixin, BaseEstimator):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from optsel.data.dataset import prepare
@@ -11,10 +12,14 @@ from optsel.targets import KINDS, kind_stored_as
 
 EXAMPLES = [list("aab") * 10, list("abcca") * 6, np.linspace(-1, 5, 30)]
 TABLES = [prepare(np.eye(30), y) for y in EXAMPLES]
+OTHERS = [
+    prepare(np.eye(30), np.arange(30) % 4, exposure=np.linspace(1, 2, 30)),
+    prepare(np.eye(30), pd.DataFrame({"event": np.arange(30) % 2, "days": np.arange(30)})),
+]
 
 
 def test_every_kind_has_an_example():
-    assert {type(data.target) for data in TABLES} == set(KINDS)
+    assert {type(data.target) for data in TABLES + OTHERS} == set(KINDS)
 
 
 @pytest.mark.parametrize(("data", "y"), list(zip(TABLES, EXAMPLES)))

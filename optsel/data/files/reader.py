@@ -33,12 +33,13 @@ class Loaded:
     """`X` holds only candidate features. `notes` says what was inferred, and `places` where each row stood."""
 
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame
     groups: pd.Series | None
     time: pd.Series | None
     notes: list[str]
     weight: pd.Series | None = None
     places: pd.Index | None = None
+    exposure: pd.Series | None = None
 
 
 def read_input(
@@ -50,6 +51,8 @@ def read_input(
     options: ReadOptions | None = None,
     *,
     weight: str | None = None,
+    event: str | None = None,
+    exposure: str | None = None,
     keep: Sequence[str] = (),
 ) -> Loaded:
     """Read a table from a file. Bad input raises ValueError or OSError, naming the cause and remedy.
@@ -57,7 +60,14 @@ def read_input(
     The columns of `keep` are never left out as identifiers.
     """
     options, notes = options or ReadOptions(), Notes()
-    flags = {"--target": target, "--groups": groups, "--time": time, "--weight": weight}
+    flags = {
+        "--target": target,
+        "--groups": groups,
+        "--time": time,
+        "--weight": weight,
+        "--event": event,
+        "--exposure": exposure,
+    }
     grid = _read_grid(path, tidy(target), options, notes)
     if options.labels is not None:
         labels = _read_grid(options.labels, tidy(target), ReadOptions(), notes)
@@ -82,7 +92,7 @@ def read_input(
             grid.columns[position],
             replace(context, options=replace(options, missing=shared + own[position])) if position in own else context,
             as_labels=position in labelled,
-            as_numbers=position in numeric or position == roles.get("--weight"),
+            as_numbers=position in numeric or position in (roles.get("--weight"), roles.get("--exposure")),
             is_time=position == roles.get("--time"),
         )
 
@@ -123,7 +133,10 @@ def read_input(
     pa.default_memory_pool().release_unused()
     places = pd.Index(grid.lines, name="column" if options.transpose else "line" if grid.separator else "row")
     y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
-    return Loaded(pd.DataFrame(features), y, by_group, by_time, notes.sentences(), by_weight, places)
+    y = y if event is None else pd.concat([vectors["--event"], y], axis=1)
+    return Loaded(
+        pd.DataFrame(features), y, by_group, by_time, notes.sentences(), by_weight, places, vectors.get("--exposure")
+    )
 
 
 def _read_grid(path: str | os.PathLike[str], target: str, options: ReadOptions, notes: Notes) -> Grid:

@@ -9,15 +9,16 @@ import numpy as np
 from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
-from optsel.models.balance import fit_weighted
 from optsel.models.calibration import Calibration
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.kernel import NarrowKernel, WideKernel
 from optsel.models.families.linear import Linear
 from optsel.models.families.trees import Trees
+from optsel.models.fitting import fit_weighted
 from optsel.models.learner import Learner
 from optsel.models.table_model import Classifier, Regressor, TableModel
+from optsel.targets import Target
 
 FAMILIES: dict[str, type[Family]] = {family.KEY: family for family in (Linear, WideKernel, NarrowKernel, Trees)}
 _LINEAR, _WIDE, _NARROW, _TREES = FAMILIES
@@ -69,10 +70,12 @@ class Automatic(Trees):
 
     name = "auto"
 
-    def contenders(self, n_rows: int) -> list[tuple[str, Learner]]:
+    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, Learner]]:
         smooth: list[tuple[str, ...]] = [(_LINEAR,)]
         with_trees: list[tuple[str, ...]] = [(_TREES,), (_LINEAR, _TREES)]
-        if n_rows <= _MOST_KERNEL_ROWS:
+        if target.aim.quantile is not None:  # The mean of two quantiles is none.
+            with_trees = [(_TREES,)]
+        if n_rows <= _MOST_KERNEL_ROWS and target.aim.is_plain:
             smooth += [(_WIDE,), (_NARROW,), (_LINEAR, _NARROW)]
             with_trees += [(_NARROW, _TREES), (_LINEAR, _NARROW, _TREES)]
         # Trees cost the most to fit, so they get only their own ranking.

@@ -15,6 +15,7 @@ from optsel.data.table import column_names, take
 from optsel.models.balance import balancing, corrected
 from optsel.models.calibration import Calibration
 from optsel.models.families.fold_view import FoldView, view_of
+from optsel.models.hazards import HazardModel
 from optsel.models.learner import Learner
 from optsel.models.table_model import Classifier, Regressor, TableModel
 from optsel.targets.predictions import ModelPredictions, Predictions
@@ -81,7 +82,14 @@ class Family(Learner):
         views = [FoldView(part, fold, self.balance) for fold in _settling_folds(part, self.seed)]
         seconds = None if self.seconds is None else self.seconds * part.n_rows / len(every)
         unfitted, answers = replace(self, seconds=seconds).settled(part, views, params)
-        model = self.fit_estimator(unfitted, data, columns, rows)
+        model = self.fit_estimator(
+            unfitted if data.target.n_events is None else HazardModel(unfitted), data, columns, rows
+        )
+        if (
+            quantile := data.target.aim.quantile
+        ) is not None and answers:  # Trees cover fewer new rows than known ones.
+            errors = part.y[np.concatenate([view.test for view in views])] - np.concatenate(answers)
+            model.shift(float(np.quantile(errors, quantile)))
         # Weights by class ask for probabilities that lean their way.
         if part.target.n_classes and answers and not {"class_weight", "scale_pos_weight"} & params.keys():
             validated = np.concatenate([view.test for view in views])

@@ -31,15 +31,18 @@ def view_of(data: Dataset, fold: Fold, balance: bool = False) -> "FoldView":
 
 
 class FoldView:
-    """`target` and `weight` are those of the training rows. `shares` holds the classes' real shares if balanced."""
+    """`target` and `weight` are those of the training rows. `shares` holds the classes' real shares if balanced.
+
+    `weight` includes the target's exposure, and `own_weight` does not.
+    """
 
     def __init__(self, data: Dataset, fold: Fold, balance: bool = False) -> None:
         self.table, (self.train, self.test) = data.table, fold
         self.target, self.weight, self.shares = data.target.rows(self.train), data.weight_of(self.train), None
-        self.level = level_of(data.y)
+        self.level = 0 if data.target.aim.is_positive else level_of(data.y)
         if balance:
             self.weight, self.shares = balancing(self.target.values, self.weight, self.target.n_classes)
-        self.weight = unit_mean(self.weight)
+        self.own_weight, self.weight = unit_mean(self.weight), unit_mean(self.target.exposed(self.weight))
         self.n_kept = 4 * (len(self.train) + len(self.test))
         self._kept: dict[Hashable, Any] = {}
 

@@ -1,6 +1,7 @@
 """Penalised linear and logistic regression."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.least_squares import Axes
+from optsel.models.families.reweighting import QUICK_STEPS, THOROUGH_STEPS, fit_linear, on_own_scale
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
+from optsel.targets.aims import Aim
 from optsel.targets.metrics import neg_log_loss
 from optsel.targets.predictions import Predictions
 
@@ -37,12 +40,17 @@ class Linear(Family):
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         (train, test), (outputs, mean) = view.terms(columns), view.outputs
         axes = Axes(train, view.weight)
+        if not (aim := view.target.aim).is_plain:
+            coefficients, intercept = fit_linear(axes, view.target, view.own_weight, params.get("alpha"), QUICK_STEPS)
+            return on_own_scale((test.T @ coefficients + intercept)[:, 0], aim.is_positive)
         coefficients = axes.ridge(outputs, params.get("alpha"))[0]
         return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
 
     def settled(
         self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
+        if not (aim := data.target.aim).is_plain:
+            return GeneralisedLinearModel(params.get("alpha"), aim.power, aim.quantile), []
         if not data.target.n_classes:
             return LinearRegressor(params.get("alpha")), []
         columns, every = list(range(len(data.table.names))), np.arange(data.n_rows)
@@ -129,6 +137,26 @@ class LinearRegressor(_LinearModel, Regressor):
     def _in_own_units(self) -> tuple[np.ndarray, np.ndarray]:
         coefficients, intercepts = super()._in_own_units()
         return coefficients[0], intercepts[0]
+
+
+class GeneralisedLinearModel(LinearRegressor):
+    """Cox's model for a survival target; else a quantile, or a mean under the Tweedie deviance of this power.
+
+    But for a quantile, the coefficients are logarithms of hazard or rate ratios.
+    """
+
+    def __init__(self, alpha: float | None = None, power: float = 1.0, quantile: float | None = None) -> None:
+        self.alpha, self.power, self.quantile = alpha, power, quantile
+
+    def _learn(self, data: Dataset) -> None:
+        target, exposed = replace(data.target, aim=Aim(self.power, self.quantile)), data.target.exposed(data.weight)
+        axes = self._axes(replace(data, weight=exposed))
+        self._coefficients, self._intercepts = fit_linear(
+            axes, target, unit_mean(data.weight), self.alpha, THOROUGH_STEPS
+        )
+
+    def _answer(self, values: np.ndarray) -> np.ndarray:
+        return on_own_scale(super()._answer(values), self.power > 0)
 
 
 class LinearClassifier(_LinearModel, Classifier):

@@ -14,7 +14,7 @@ from optsel.data.table import take
 from optsel.models.balance import balancing
 from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
-from optsel.models.lightgbm_tables import booster_importance, lightgbm_objective, table_reader, visible
+from optsel.models.lightgbm_tables import aimed, booster_importance, lightgbm_objective, table_reader, visible
 from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
@@ -24,6 +24,7 @@ _NATIVE_NAMES = (
     *("feature_fraction", "feature_fraction_bynode", "bagging_fraction", "bagging_freq", "extra_trees", "max_bin"),
     *("cat_smooth", "cat_l2", "min_data_per_group", "max_cat_threshold", "max_delta_step", "scale_pos_weight"),
 )
+_ALIASES = {"subsample": "bagging_fraction", "subsample_freq": "bagging_freq"}
 # Parameters that LightGBM's scikit-learn interface handles itself.
 _WRAPPER_ONLY = frozenset({"class_weight", "importance_type", "objective"})
 # With fewer rows, splits at random thresholds beat the best ones, which follow noise.
@@ -51,7 +52,9 @@ class Trees(Family):
         return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
 
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
-        booster = self._quick_booster(view, columns, _quick_params(view.target, len(columns), self.seed) | dict(params))
+        booster = self._quick_booster(
+            view, columns, _tuned(_quick_params(view.target, len(columns), self.seed), params)
+        )
         return _answers(booster, view, columns)
 
     def predictions(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Predictions:
@@ -64,7 +67,7 @@ class Trees(Family):
     ) -> Predictions:
         if not (columns and _WRAPPER_ONLY & params.keys()):
             return super().model_predictions(data, columns, params, fold)
-        quick = _quick_params(data.target.rows(fold[0]), len(columns), self.seed) | dict(params)
+        quick = _tuned(_quick_params(data.target.rows(fold[0]), len(columns), self.seed), params)
         model = self.fit_estimator(table_reader(data.target)(**quick), data, columns, fold[0])
         return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
 
@@ -89,7 +92,7 @@ class Trees(Family):
         self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
         columns = list(range(len(data.table.names)))
-        final = _final_params(data.target, len(columns), self.seed) | dict(params)
+        final = _tuned(_final_params(data.target, len(columns), self.seed), params)
         # On a few rows, validating trees on very many columns takes long and tells little.
         if not views or (len(columns) > _MOST_COLUMNS_PER_TREE and data.n_rows < _FEW_ROWS):
             return table_reader(data.target)(**final), []
@@ -120,12 +123,22 @@ class Trees(Family):
             # The fit on all rows comes after this, and takes about as long again.
             is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
             best = int(np.argmin(losses))
-            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] + _LEAST_GAIN * losses[0] > min(
-                losses[:-wait]
-            )
+            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] + _LEAST_GAIN * abs(
+                losses[0]
+            ) > min(losses[:-wait])
             if not has_rounds and (has_stalled or is_late):
                 break
         return losses[best], final if has_rounds else final | {"n_estimators": best + 1}, boosters
+
+
+def _tuned(defaults: dict[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
+    """LightGBM samples rows only at a frequency, which must be 0 under goss, and ignores an alias of what is set."""
+    tuned = defaults | dict(params)
+    if "goss" in (tuned.get("boosting_type"), tuned.get("data_sample_strategy")):
+        return {name: value for name, value in tuned.items() if not name.startswith(("subsample", "bagging_f"))}
+    for name, alias in _ALIASES.items():
+        tuned |= {name: tuned.pop(alias)} if alias in tuned else {}
+    return {"subsample_freq": 1} | tuned if "subsample" in params or "bagging_fraction" in params else tuned
 
 
 def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
@@ -137,20 +150,23 @@ def _binned(data: Dataset, level: float, final: dict[str, Any]) -> lgb.Dataset:
     """All folds share the bins, which on a wide table cost more than the trees."""
     categories, params = np.flatnonzero(data.table.categorical).tolist(), _native(final, data.target)
     return lgb.Dataset(
-        visible(data.table.values), data.y - level, categorical_feature=categories, params=params
+        visible(data.table.values), data.target.response - level, categorical_feature=categories, params=params
     ).construct()
 
 
 def _validated_booster(whole: lgb.Dataset, data: Dataset, view: FoldView, params: dict[str, Any]) -> lgb.Booster:
     train, test = (whole.subset(rows.tolist()).construct() for rows in (view.train, view.test))
-    weight = data.weight_of(view.test)
+    validated = data.target.rows(view.test)
+    weight = validated.exposed(data.weight_of(view.test))
+    if validated.exposure is not None:  # It depends on the other rows.
+        train, test = train.set_label(view.target.response), test.set_label(validated.response)
     if view.shares is not None:
         weight = balancing(data.y[view.test], weight, data.target.n_classes)[0]
     return lgb.Booster(params, train.set_weight(view.weight)).add_valid(test.set_weight(weight), "validation")
 
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
-    y, categories = view.target.values, np.flatnonzero(view.table.categorical[columns]).tolist()
+    y, categories = view.target.response, np.flatnonzero(view.table.categorical[columns]).tolist()
     values, bins = visible(view.table.cells(view.train, columns)), _bins(view, columns, params)
     return lgb.Dataset(values, y - view.level, bins, view.weight, categorical_feature=categories, params=params)
 
@@ -204,6 +220,7 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
         "force_row_wise" if n_columns < n_rows else "force_col_wise": True,
         "enable_bundle": n_columns > _MOST_COLUMNS_PER_TREE,
         "verbose": -1,
+        **aimed(target.aim),
     }
     if n_rows < _FEW_ROWS:
         # Sampling rows also lets a tree start on an exactly balanced interaction, which offers no gain at the root.

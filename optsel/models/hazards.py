@@ -1,0 +1,62 @@
+"""A model of relative hazards, with the baseline that turns them into survival curves."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from optsel.data.dataset import read_alone
+from optsel.models.fitting import fit_weighted
+from optsel.targets.predictions import Predictions
+from optsel.targets.survival import Survival
+
+_MOST_KNOTS = 200
+
+
+class HazardModel(BaseEstimator):
+    """`predict` gives each row's hazard relative to an average row's. `estimator_` is the model inside."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        target, weight = _read(y, sample_weight)
+        self.estimator_ = fit_weighted(clone(self.estimator), X, target.labels, weight)
+        times, hazard = target.baseline(self.estimator_.predict(X), weight)
+        knots = np.unique(np.linspace(0, len(times) - 1, _MOST_KNOTS).round().astype(int))
+        self.times_, self.baseline_ = times[knots], hazard[knots]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.asarray(self.estimator_.predict(X))
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """Rows by times: the chance of no event by then."""
+        baseline = np.append(0, self.baseline_)[np.searchsorted(self.times_, np.atleast_1d(times), side="right")]
+        return np.asarray(np.exp(-np.outer(self.predict(X), baseline)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's concordance."""
+        target, weight = _read(y, sample_weight)
+        return target.own_score(Predictions(self.predict(X)), weight)
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as a linear model's `coef_`."""
+        if name.startswith("_") or "estimator_" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self.estimator_, name)
+
+
+class SameHazard(BaseEstimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.ones(X.shape[0])
+
+
+def _read(y: Any, weight: Any) -> tuple[Survival, np.ndarray | None]:
+    target, weight = read_alone(y, weight)
+    if not isinstance(target, Survival):
+        raise ValueError("y must be a record array or frame of (event, duration).")
+    return target, weight

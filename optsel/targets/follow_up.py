@@ -1,0 +1,49 @@
+"""Statistics of times to an event, some of which are censored. At one time, events come before censorings."""
+
+import numpy as np
+
+
+def risk_sets(durations: np.ndarray, amounts: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+    """For each distinct time, the sum of `amounts` over the rows that last at least as long."""
+    codes = np.unique(durations, return_inverse=True)[1] if codes is None else codes
+    return np.asarray(np.bincount(codes, amounts)[::-1].cumsum()[::-1])
+
+
+def cumulative_hazard(codes: np.ndarray, events: np.ndarray, hazards: np.ndarray) -> np.ndarray:
+    """Breslow's, for each distinct time. `codes` ranks the times, and the other two are weighted."""
+    return np.cumsum(np.bincount(codes, events) / np.maximum(risk_sets(codes, hazards, codes), 1e-300))
+
+
+def kaplan_meier(
+    durations: np.ndarray, events: np.ndarray, weight: np.ndarray, at: np.ndarray, of_censoring: bool = False
+) -> np.ndarray:
+    """The chance of lasting beyond each time of `at`; or with `of_censoring`, that of still being followed."""
+    times, codes = np.unique(durations, return_inverse=True)
+    at_risk, ended = risk_sets(durations, weight, codes), np.bincount(codes, weight * events)
+    if of_censoring:
+        at_risk, ended = at_risk - ended, np.bincount(codes, weight * ~events)
+    lasting = np.cumprod(1 - np.minimum(ended / np.maximum(at_risk, 1e-300), 1))
+    return np.asarray(np.append(1, lasting)[np.searchsorted(times, at, side="right")])
+
+
+def ordered_pairs(
+    codes: np.ndarray, events: np.ndarray, risks: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each event: the weight of the rows that outlast it with a lower risk, ties counting half; and of all that do.
+
+    Rows are sorted from the last to end, so those are a prefix. Splitting by one bit of the risks' ranks after another
+    narrows every prefix at once to the rows of equal risk, in n log n steps.
+    """
+    ends = 2 * codes + ~events
+    order, ranks = np.argsort(-ends, kind="stable"), np.unique(risks, return_inverse=True)[1]
+    high, own = np.searchsorted(-ends[order], -ends[events]), ranks[events]
+    low, lower, ranks, weight = np.zeros_like(high), np.zeros(len(high)), ranks[order], weight[order]
+    outlasting = np.append(0, weight.cumsum())[high]
+    for bit in reversed(range(int(ranks.max()).bit_length())):
+        is_low, is_above = ranks >> bit & 1 == 0, own >> bit & 1 == 1
+        counts, sums = np.append(0, is_low.cumsum()), np.append(0, (weight * is_low).cumsum())
+        lower += (sums[high] - sums[low]) * is_above
+        low, high = (np.where(is_above, counts[-1] + end - counts[end], counts[end]) for end in (low, high))
+        ranks, weight = (np.concatenate([each[is_low], each[~is_low]]) for each in (ranks, weight))
+    sums = np.append(0, weight.cumsum())
+    return lower + (sums[high] - sums[low]) / 2, outlasting

@@ -1,0 +1,217 @@
+"""Time to an event, with censoring. `values` holds the durations, and a prediction is a risk: higher is sooner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from optsel.targets.aims import RATE, Aim
+from optsel.targets.base import Target, TargetColumn
+from optsel.targets.counts import Counts
+from optsel.targets.follow_up import cumulative_hazard, kaplan_meier, ordered_pairs, risk_sets
+from optsel.targets.metrics import Weight, area
+from optsel.targets.predictions import ModelPredictions, Predictions
+
+_WORDS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "event", "dead", "died", "death", "deceased"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n", "censored", "alive", "living"), False),
+}
+_LEAST_EXPOSURE = 1e-9  # Of a row that is censored before the first event.
+_JUDGED_QUANTILES = np.linspace(0.1, 0.8, 8)  # Of the event times. Later, too few rows are left.
+_CURVE_STEPS, _CURVE_QUANTILE, _RISK_GROUPS = 40, 0.97, ("low risk", "medium risk", "high risk")
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(Target):
+    """`horizon` is where its curves end, a round number."""
+
+    aim: Aim = RATE
+    events: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
+    horizon: float = 0.0
+
+    TASK = task = "survival"
+    STORED_TASKS = (TASK,)
+    ESTIMATOR_TYPE = "survival"
+    IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
+    OWN_METRICS = ("concordance",)
+
+    @classmethod
+    def suits(cls, column: TargetColumn) -> bool:
+        return False
+
+    @classmethod
+    def is_required_by(cls, column: TargetColumn) -> bool:
+        return column.events is not None
+
+    @classmethod
+    def read(cls, column: TargetColumn, positive: Any, aim: Aim) -> Self:
+        if column.events is None:
+            raise ValueError("A survival target is a record array or frame of (event, duration), or needs --event.")
+        if column.numbers is None or (column.is_date and column.labels.dtype.kind != "m"):
+            raise ValueError("The duration must be a number, such as days from the start to the event or censoring.")
+        if (negative := np.flatnonzero(column.numbers < 0)).size:
+            raise ValueError(f"The duration is negative in {negative.size:,} row(s), the first at row {negative[0]}.")
+        if (events := _read_events(column.events, positive)).sum() < 2:
+            raise ValueError(f"The table has {events.sum()} event(s), so there is nothing to predict.")
+        horizon = float(f"{np.quantile(column.numbers, _CURVE_QUANTILE) or column.numbers.max():.2g}")
+        return cls(column.numbers, column.name, events=events, horizon=horizon)
+
+    def rows(self, index: np.ndarray) -> Self:
+        return replace(self, values=self.values[index], events=self.events[index])
+
+    def identity(self) -> list[Any]:
+        return [self.events]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.asarray(np.rec.fromarrays([self.events, self.values], dtype=[("event", bool), ("duration", float)]))
+
+    @property
+    def n_events(self) -> int:
+        return int(self.events.sum())
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.events.astype(int)
+
+    def n_scarce(self) -> int:
+        return max(self.n_events, 1)
+
+    def most_folds(self) -> int:
+        return self.n_events
+
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return np.asarray(np.unique(self.values, return_inverse=True)[1])
+
+    def _or_ones(self, weight: Weight) -> np.ndarray:
+        return np.ones(len(self.values)) if weight is None else weight
+
+    @cached_property
+    def exposure(self) -> np.ndarray:  # type: ignore[override]
+        """The events that a row of average risk would expect in its time. Against that, its event is a count."""
+        expected = cumulative_hazard(self._codes, self.events, self._or_ones(None))[self._codes]
+        return np.asarray(np.maximum(expected, _LEAST_EXPOSURE))
+
+    @property
+    def response(self) -> np.ndarray:
+        return np.asarray(self.events / self.exposure)
+
+    def scanned(self) -> Target:
+        return Counts(self.response, self.name, has_exposure=True)
+
+    def slopes(self, linear: np.ndarray, weight: Weight) -> tuple[np.ndarray, np.ndarray]:
+        """Of Cox's partial likelihood, with Breslow's handling of tied times."""
+        hazards, weight = self._or_ones(weight) * np.exp(linear), self._or_ones(weight)
+        expected = hazards * cumulative_hazard(self._codes, weight * self.events, hazards)[self._codes]
+        return weight * self.events - expected, expected
+
+    def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
+        return "concordance"
+
+    def takes_metric(self, metric: str) -> bool:
+        return False
+
+    def own_score(self, predictions: Predictions, weight: Weight) -> float:
+        """Harrell's concordance."""
+        if not np.isfinite(predictions.point).all():
+            return np.nan
+        weight = self._or_ones(weight)
+        right, pairs = (
+            weight[self.events] @ each for each in ordered_pairs(self._codes, self.events, predictions.point, weight)
+        )
+        return float(right / pairs) if pairs else 0.5
+
+    def row_losses(self, predictions: Predictions) -> np.ndarray:
+        """For an event, 1 by chance. The user's model may give risks on any scale, so there only their order counts."""
+        losses, risks = np.zeros(len(self.values)), predictions.point
+        if isinstance(predictions, ModelPredictions):
+            right, pairs = ordered_pairs(self._codes, self.events, risks, self._or_ones(None))
+            losses[self.events] = 2 - 2 * np.divide(right, pairs, out=np.full(len(pairs), 0.5), where=pairs > 0)
+        else:
+            usual = risk_sets(self.values, risks, self._codes) / risk_sets(
+                self.values, self._or_ones(None), self._codes
+            )
+            losses[self.events] = 1 + np.log(usual[self._codes] / risks)[self.events]
+        return losses
+
+    def constant_prediction(self, weight: Weight) -> np.ndarray:
+        return np.asarray(1.0)
+
+    def encoded(self) -> np.ndarray:
+        return self.response[:, None]
+
+    from_least_squares = staticmethod(Counts.from_least_squares)
+
+    def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
+        return self.rows(rows), 1.0
+
+    def outcome(self) -> np.ndarray:
+        """Martingale residuals."""
+        return np.asarray((self.events - self.exposure)[:, None])
+
+    def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
+        sheet: dict[str, Any] = {"concordance": self.own_score(predictions, weight)}
+        weight, risks = self._or_ones(weight), predictions.point
+        group = np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks)
+        step = np.minimum(np.ceil(self.values / self.horizon * _CURVE_STEPS), _CURVE_STEPS + 1).clip(1).astype(int) - 1
+        table = np.zeros((len(_RISK_GROUPS), 2, _CURVE_STEPS + 1))
+        np.add.at(table, (group, self.strata, step), weight)
+        sheet |= {"life_table": table.round(4).tolist(), "horizon": self.horizon}
+        times = self.judged_times()
+        if len(times) < 2:
+            return sheet
+        followed = kaplan_meier(self.values, self.events, weight, np.append(times, self.values), of_censoring=True)
+        until, of_case = followed[: len(times)], weight * self.events / np.maximum(followed[len(times) :], 1e-12)
+        areas, briers, curves = [], [], predictions.survival(times)
+        for at, time in enumerate(times):
+            is_case = self.values <= time
+            counted = np.where(is_case, of_case, weight / until[at])
+            areas.append(area(is_case, risks, counted))
+            briers.append(np.nan if curves is None else counted @ np.square(~is_case - curves[:, at]) / weight.sum())
+        dying = -np.diff(kaplan_meier(self.values, self.events, weight, times), prepend=1)
+        sheet["time_dependent_auc"] = float(np.average(areas, weights=dying))
+        return sheet | {"integrated_brier": float(np.trapezoid(briers, times) / np.ptp(times))}
+
+    def judged_times(self) -> np.ndarray:
+        ended = self.values[self.events & (self.values < self.values.max())]
+        return np.unique(np.quantile(ended, _JUDGED_QUANTILES, method="lower")) if ended.size else ended
+
+    @classmethod
+    def pooled_sheet(cls, sheets: Sequence[dict[str, Any]]) -> dict[str, float]:
+        return dict(pd.DataFrame(sheets).drop(columns=["life_table", "horizon"], errors="ignore").mean())
+
+    @classmethod
+    def pooled_curves(cls, sheets: Sequence[dict[str, Any]]) -> pd.DataFrame | None:
+        """Kaplan-Meier curves by third of the predicted risk, with times rounded up to the next step."""
+        censored, ended = np.sum([sheet["life_table"] for sheet in sheets], axis=0).swapaxes(0, 1)
+        at_risk = (censored + ended)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        lasting = np.cumprod(1 - ended / np.where(at_risk > 0, at_risk, np.nan), axis=1)[:, :-1]
+        times = pd.Index(np.linspace(0, sheets[0]["horizon"], _CURVE_STEPS + 1), name="time")
+        curves = pd.DataFrame(np.insert(lasting, 0, 1, axis=1).T, times, list(_RISK_GROUPS))
+        return curves.loc[:, at_risk[:, 0] > 0]
+
+    def baseline(self, hazards: np.ndarray, weight: Weight) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct times, and the cumulative hazard at each for a relative hazard of 1."""
+        weight = self._or_ones(weight)
+        return np.unique(self.values), cumulative_hazard(self._codes, weight * self.events, weight * hazards)
+
+
+def _read_events(events: pd.Series, positive: Any) -> np.ndarray:
+    codes, labels = pd.factorize(events)
+    words = [str(label).strip().lower().removesuffix(".0") for label in labels]
+    if positive is not None:
+        if (wanted := str(positive).strip().lower().removesuffix(".0")) not in words:
+            raise ValueError(f"No row has the event {positive!r}. The event column holds {sorted(words)[:6]}.")
+        return np.asarray(codes == words.index(wanted))
+    # As cBioPortal writes them: 1:DECEASED.
+    known = [_WORDS.get(word.partition(":")[0]) for word in words]
+    if None in known:
+        raise ValueError(
+            f"The event column holds {sorted(words)[:6]}, so it is unclear which value marks an event. Code events as "
+            "1 and censoring as 0, or name the value with positive_class (--positive); all others are then censored."
+        )
+    return np.array(known, bool)[codes]
