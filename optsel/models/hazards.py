@@ -10,7 +10,7 @@ from optsel.models.fitting import fit_weighted
 from optsel.targets.predictions import Predictions
 from optsel.targets.survival import Survival
 
-_MOST_KNOTS = 200
+_MOST_KNOTS = 2000
 
 
 class HazardModel(BaseEstimator):
@@ -23,7 +23,10 @@ class HazardModel(BaseEstimator):
         target, weight = _read(y, sample_weight)
         self.estimator_ = fit_weighted(clone(self.estimator), X, target.labels, weight)
         times, hazard = target.baseline(self.estimator_.predict(X), weight)
-        knots = np.unique(np.linspace(0, len(times) - 1, _MOST_KNOTS).round().astype(int))
+        rises = np.flatnonzero(np.diff(hazard, prepend=0))
+        knots = (
+            rises[np.unique(np.linspace(0, len(rises) - 1, _MOST_KNOTS).round().astype(int))] if rises.size else rises
+        )
         self.times_, self.baseline_ = times[knots], hazard[knots]
         return self
 

@@ -5,7 +5,8 @@ from sklearn.linear_model import LogisticRegression
 
 from optsel.data.dataset import Dataset
 from optsel.models.families.least_squares import Axes
-from optsel.models.families.reweighting import QUICK_STEPS, fit_linear, on_own_scale
+from optsel.models.families.reweighting import QUICK_STEPS, fit_linear
+from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.shadow_trees import ShadowTrees
 from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.covariates import Covariates
@@ -20,6 +21,7 @@ _PENALTIES = np.geomspace(1e-4, 10, 11)
 
 def residuals(
     data: Dataset,
+    stated: Dataset,
     values: np.ndarray,
     terms: Terms,
     confirmed: np.ndarray,
@@ -28,6 +30,7 @@ def residuals(
 ) -> np.ndarray:
     """The outcome less a ridge fit and then trees, on the given and confirmed columns alone, strongest first.
 
+    `data` holds the target as it is scanned, and `stated` as the user gave it.
     Noise columns take no part in the fit, so they are as independent of the result as their shadows are.
     """
     target, weight, columns = data.target.outcome(), data.weight, confirmed[:_MOST_IN_TREES]
@@ -44,7 +47,9 @@ def residuals(
         left = _ridge_residuals(np.hstack([design, *products]), target, weight)
     if not (data.target.IS_CONTINUOUS or data.target.HAS_CLASSES):
         known = [] if given is None else [given.terms.values, given.basis * np.sqrt(len(design), dtype=np.float32) / 4]
-        left = _rate_residuals(data, np.hstack([design, *products, *known]), terms.values.take(columns, axis=1))
+        left = _rate_residuals(
+            stated, weight, np.hstack([design, *products, *known]), terms.values.take(columns, axis=1)
+        )
     if data.target.HAS_CLASSES:
         left = np.column_stack([_logistic_residuals(y, y - error, weight) for y, error in zip(target.T, left.T)])
     # Three or more classes would need a model each, and labels have little noise left to remove.
@@ -79,11 +84,13 @@ def _ridge_residuals(design: np.ndarray, y: np.ndarray, weight: np.ndarray | Non
     return (centred - design @ (axes @ (inverse[error.argmin(), :, None] * projected)).astype(np.float32)).astype(float)
 
 
-def _rate_residuals(data: Dataset, design: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _rate_residuals(stated: Dataset, exposed: np.ndarray | None, design: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Effects on a rate multiply. What a sum missed would pass for an interaction with the exposure's causes."""
     terms = np.hstack([design, standardised(scores * scores), standardised(np.abs(scores))]).T.astype(float)
-    coefficients, intercept = fit_linear(Axes(terms, data.weight), data.target, data.weight, None, QUICK_STEPS)
-    return np.asarray(data.y[:, None] - on_own_scale(terms.T @ coefficients + intercept, is_positive=True))
+    target, weight = stated.target, unit_mean(stated.weight)
+    coefficients, intercept = fit_linear(Axes(terms, exposed), target, weight, None, QUICK_STEPS)
+    left = target.slopes((terms.T @ coefficients + intercept)[:, 0], weight)[0]
+    return (left if exposed is None else left / exposed)[:, None]
 
 
 def _logistic_residuals(y: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

@@ -62,7 +62,7 @@ class ScanSequence:
     ) -> None:
         stated, weight = data, unit_mean(data.target.exposed(data.weight))
         data = replace(data, target=data.target.scanned(), weight=weight)
-        self.data, self.columns, self.evidence = data, columns, evidence
+        self.data, self.stated, self.columns, self.evidence = data, stated, columns, evidence
         self.estimator, self.seed, self.executor, self.progress = estimator, seed, executor, progress
         whole = len(columns) == data.table.values.shape[1]
         self.values = data.table.values if whole else data.table.values[:, columns]
@@ -74,7 +74,11 @@ class ScanSequence:
         if self.shadows.layout == "groups" and is_merely_sorted(self.values, data.y, self.shadows):
             self.shadows = Shadows(data.n_rows, data.groups, data.time, seed, keeps_order=False)
         self.outcome = data.target.outcome()
-        left = residuals(data, self.values, self.terms, columns[:0], self.given, executor) if given else self.outcome
+        left = (
+            residuals(data, stated, self.values, self.terms, columns[:0], self.given, executor)
+            if given
+            else self.outcome
+        )
         self.responses = make_responses(left, data, self.shadows, self.given)
         self.model = ShapModel(
             data if estimator is None else stated,
@@ -122,11 +126,11 @@ class ScanSequence:
                 return
             confirmed = evidence.strongest()
             self._explained_by = len(confirmed)
-            left = residuals(self.data, self.values, self.terms, confirmed, self.given, self.executor)
+            left = residuals(self.data, self.stated, self.values, self.terms, confirmed, self.given, self.executor)
             if self.terms.has_gaps and self.data.target.IS_CONTINUOUS and not self.shadows.timed:
                 left = alike_across_gaps(left, np.isnan(self.values[:, confirmed]))
             self.residuals = make_responses(left, self.data, self.shadows, self.given)
-            self._scan_singles("residual", self.residuals)
+            self._scan_singles("residual", self.residuals if len(confirmed) else [])
             if self._is_due("context") and self.residuals:
                 tested = evidence.undecided
                 scan = ContextScan(self.terms, tested, confirmed, self.residuals[0])

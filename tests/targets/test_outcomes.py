@@ -25,7 +25,7 @@ def outcome(events, durations):
     return pd.DataFrame({"event": events, "days": durations})
 
 
-def survival_table(n_rows=400, seed=0):
+def survival_table(n_rows=400, seed=2):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n_rows, 6)), columns=["a", "b", "dropout", "n0", "n1", "n2"])
     ends, followed = rng.exponential(np.exp(-X.a + 0.7 * X.b)), rng.exponential(2 * np.exp(X.dropout))

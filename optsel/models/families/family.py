@@ -22,6 +22,7 @@ from optsel.targets.predictions import ModelPredictions, Predictions
 
 # The final model's settings are chosen on five folds of at most so many rows, or on as few folds as validate enough.
 _FOLDS, _MOST_ROWS, _ENOUGH_VALIDATED = 5, 100_000, 600
+_FOR_A_TAIL = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +88,7 @@ class Family(Learner):
         )
         if (
             quantile := data.target.aim.quantile
-        ) is not None and answers:  # Trees cover fewer new rows than known ones.
+        ) is not None and answers:  # A model covers fewer new rows than known ones.
             errors = part.y[np.concatenate([view.test for view in views])] - np.concatenate(answers)
             model.shift(float(np.quantile(errors, quantile)))
         # Weights by class ask for probabilities that lean their way.
@@ -111,7 +112,9 @@ def _settling_folds(data: Dataset, seed: int) -> list[Fold]:
     except ValueError:  # The user's own folds may fit a table that ours do not. The defaults then stand.
         return []
     validated = np.cumsum([len(test) for _, test in folds])
-    return folds[: np.searchsorted(validated, _ENOUGH_VALIDATED) + 1]
+    return folds[
+        : np.searchsorted(validated, _ENOUGH_VALIDATED if data.target.aim.quantile is None else _FOR_A_TAIL) + 1
+    ]
 
 
 class _QuickModel(TableModel):

@@ -49,24 +49,26 @@ class Linear(Family):
     def settled(
         self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
+        columns = list(range(len(data.table.names)))
         if not (aim := data.target.aim).is_plain:
-            return GeneralisedLinearModel(params.get("alpha"), aim.power, aim.quantile), []
+            answers = [] if aim.is_positive else [self.quick_answers(view, columns, params) for view in views]
+            return GeneralisedLinearModel(params.get("alpha"), aim.power, aim.quantile), answers
         if not data.target.n_classes:
             return LinearRegressor(params.get("alpha")), []
-        columns, every = list(range(len(data.table.names))), np.arange(data.n_rows)
+        every = np.arange(data.n_rows)
         whole = FoldView(data, (every, every[:0]), self.balance)
         _, alpha, error = Axes(whole.terms(columns)[0], whole.weight).ridge(whole.outputs[0])
         suggested = max(_LEAST_ALPHA, alpha * error / whole.outputs[0].shape[1])
         alphas = [params["alpha"]] if "alpha" in params else [suggested * multiple for multiple in _MULTIPLES]
-        answers, merits = [[] for _ in alphas], np.zeros(len(alphas))  # type: ignore[var-annotated]
+        by_alpha, merits = [[] for _ in alphas], np.zeros(len(alphas))  # type: ignore[var-annotated]
         for view in views:
             train, test = view.terms(columns)
             axes = Axes(train, view.weight)
             for i, alpha in enumerate(alphas):
                 coefficients, intercepts = axes.logistic(view.target.values, data.target.n_classes, alpha)
-                answers[i].append(softmax(test.T @ coefficients + intercepts, axis=1))
-                merits[i] += neg_log_loss(data.y[view.test], Predictions(answers[i][-1]), data.weight_of(view.test))
-        return LinearClassifier(alphas[merits.argmax()]), answers[merits.argmax()]
+                by_alpha[i].append(softmax(test.T @ coefficients + intercepts, axis=1))
+                merits[i] += neg_log_loss(data.y[view.test], Predictions(by_alpha[i][-1]), data.weight_of(view.test))
+        return LinearClassifier(alphas[merits.argmax()]), by_alpha[merits.argmax()]
 
 
 class _LinearModel(DesignedModel):
@@ -157,6 +159,9 @@ class GeneralisedLinearModel(LinearRegressor):
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
         return on_own_scale(super()._answer(values), self.power > 0)
+
+    def shift(self, amount: float) -> None:
+        self._intercepts = self._intercepts + amount
 
 
 class LinearClassifier(_LinearModel, Classifier):
