@@ -21,6 +21,8 @@ from studies import filter_peers, tables
 from tests.support import filter_cases, known_truth
 
 MAKERS = known_truth.CASES | filter_cases.CASES
+ADJUSTED_CASES = ("adjusted", "null_adjusted", "hazards", "null_hazards", "claims")
+PLAIN_CASES = [name for name in known_truth.CASES if name not in ADJUSTED_CASES]
 SLOW_CASES = ("tall", "xor_wide", "parity", "madelon")
 SHAP_CASES = ("linear", "masked", "xor_noise", "friedman", "mixed", "dominated", "three_way", "genes", "null")
 # With the number of tables of each.
@@ -72,7 +74,7 @@ def summary(runs):
     }
 
 
-def quality(args, names=(*known_truth.CASES, "madelon"), **settings):
+def quality(args, names=(*PLAIN_CASES, "madelon"), **settings):
     for name in names:
         yield {"Case": name} | summary(
             repeat(name, args.null_seeds if name.startswith("null") else args.seeds, args, **settings)
@@ -122,10 +124,7 @@ def peers(args):
         return f"{len(selected & case.relevant)}+{len(selected - case.relevant)}, {result['seconds']:.2f}"
 
     ratios = []
-    for name in (
-        *(name for name in known_truth.CASES if not name.endswith(("adjusted", "hazards", "claims"))),
-        "madelon",
-    ):
+    for name in (*PLAIN_CASES, "madelon"):
         case = make(name, 0, args.data)
         own = min((measure(case) for _ in range(2)), key=lambda run: run["seconds"])
         results = filter_peers.race(name, case, args.peers, min(100 * own["seconds"], args.patience), args.python)
@@ -197,6 +196,7 @@ def threads(args):
 PARTS = {
     "quality": quality,
     "harder": partial(quality, names=filter_cases.CASES),
+    "adjusted": partial(quality, names=ADJUSTED_CASES),
     "real": real,
     "ablation": ablation,
     "peers": peers,

@@ -6,6 +6,7 @@ scikit-survival is GPL and no dependency of optsel. Run this in an environment o
 import argparse
 import time
 import warnings
+from dataclasses import astuple
 from functools import partial
 from types import SimpleNamespace
 
@@ -160,6 +161,13 @@ def estimators(args):
     print_table(["Estimator", "Selected", "Concordance", "Time-dependent AUC", "Integrated Brier score"], rows)
 
 
+def noise(args):
+    results = [assess(SubsetSearch(), *astuple(known_truth.make("null_hazards", seed))[:2]) for seed in range(12)]
+    print_table(
+        ["Tables of noise", "Mean assessed concordance"], [[len(results), f"{np.mean([r.score for r in results]):.3f}"]]
+    )
+
+
 def scale(args):
     rng = np.random.default_rng(args.first_seed)
     X = pd.DataFrame(rng.normal(size=(100_000, 50))).add_prefix("x")
@@ -245,7 +253,7 @@ def wide(args):
     print_table(["Table", "SelectKBest", "optsel"], rows)
 
 
-PARTS = {part.__name__: part for part in (survival, agreement, estimators, scale, counts, quantiles, wide)}
+PARTS = {part.__name__: part for part in (survival, agreement, estimators, noise, scale, counts, quantiles, wide)}
 
 
 def main():

@@ -32,7 +32,7 @@ class Learner(ABC):
     # Scales what each further column must gain.
     PRICE_FACTOR: ClassVar[float] = 1.0
     # Those of `families.rankings` that may suit it.
-    RANKINGS: ClassVar[tuple[str, ...]] = ("one by one", "forward", "lasso", "cautious forward", "trees")
+    RANKINGS: ClassVar[tuple[str, ...]] = ("forward", "lasso", "cautious forward", "trees")
 
     @property
     @abstractmethod

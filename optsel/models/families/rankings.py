@@ -123,7 +123,6 @@ def _by_trees(view: FoldView, columns: list[int], given: list[int], seed: int) -
 
 _RANKINGS: dict[str, Callable[[FoldView, list[int], list[int], int], list[int]]] = {
     "cautious forward": partial(_forward, ridge=2.0, copies={}),
-    "one by one": lambda view, columns, given, seed: columns,
     "lasso": _lasso,
     "trees": _by_trees,
 }
