@@ -22,14 +22,14 @@ class Aim:
     @classmethod
     def of(cls, metric: Any) -> "Aim":
         """From a metric's name or one of scikit-learn's scorers, whose repr alone shows its settings."""
-        is_known = isinstance(metric, str) or type(metric).__module__.startswith("sklearn.metrics")
-        text = str(getattr(metric, "__name__", metric)) if is_known or hasattr(metric, "__name__") else ""
+        is_known = isinstance(metric, str) or str(getattr(metric, "__module__", "")).startswith("sklearn.metrics")
+        text = str(getattr(metric, "__name__", metric)) if is_known else ""
 
         def setting(name: str, default: float) -> float:
             found = re.search(rf"\b{name}=(?:np\.float\d+\()?([-\d.e]+)", text)
             return float(found[1]) if found else default
 
-        if re.search("pinball_(loss|score)", text):
+        if re.search("mean_pinball_loss|d2_pinball_score", text):
             return cls(quantile=setting("alpha", 0.5))
         if found := re.search("(poisson|gamma)_deviance", text):
             return cls(_POWERS[found[1]])

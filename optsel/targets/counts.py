@@ -19,7 +19,7 @@ class Counts(Quantity):
 
     TASK = task = "count"
     STORED_TASKS = (TASK,)
-    IS_CONTINUOUS = False
+    IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
 
     @classmethod
     def suits(cls, column: TargetColumn) -> bool:
@@ -42,6 +42,14 @@ class Counts(Quantity):
             raise ValueError(f"Row {wrong[0]} has a count but an exposure of 0. Mend or drop such rows.")
         rates = counts / np.where(column.exposure > 0, column.exposure, 1)
         return cls(rates, column.name, aim=aim if aim.is_positive else RATE, has_exposure=True)
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """Rare events must be in every fold: a rate of 0 has no logarithm."""
+        return None if self.values.all() else (self.values > 0).astype(int)
+
+    def n_scarce(self) -> int:
+        return max(1, int(np.count_nonzero(self.values)))
 
     def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
         return self.loss_name

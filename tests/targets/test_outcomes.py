@@ -14,6 +14,7 @@ from sklearn.linear_model import PoissonRegressor
 from optsel import Assessment, RelevanceFilter, SubsetSearch, assess
 from optsel.cli import main
 from optsel.data.dataset import prepare
+from optsel.data.splits import make_folds
 from optsel.models.families.linear import GeneralisedLinearModel
 from optsel.targets.aims import Aim
 from optsel.targets.follow_up import kaplan_meier
@@ -150,6 +151,11 @@ def test_counts_give_a_rate_for_each_unit_of_exposure(estimator):
     search = SubsetSearch(estimator).fit(X, rng.poisson(rate * exposure * rng.gamma(4, 1 / 4, 1500)), exposure=exposure)
     assert list(search.get_feature_names_out()) == ["a", "b"]
     assert np.abs(np.log(search.predict(X) / rate)).mean() < 0.2
+
+
+def test_rare_counts_are_shared_among_the_folds():
+    data = prepare(np.eye(60), (np.arange(60) < 5) * 3, task="count")
+    assert [data.y[test].sum() for _, test in make_folds(5, data, 0)] == [3] * 5
 
 
 def test_a_count_that_cannot_be_is_refused():
