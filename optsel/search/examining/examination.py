@@ -16,7 +16,7 @@ from optsel.store.schema import Finding, Swap
 # Losses are shares of the loss with no columns. A stand-in costs at most this, with a standard error to spare.
 _MOST_LOSS = 0.01
 # The share of the loss that it must recover. The closest copy may cost more, as its noise does in a strong column.
-_RECOVERED, _RECOVERED_BY_COPY = 0.6, 0.7
+_RECOVERED, _ALL_BUT_EQUAL = 0.6, 0.985
 # A column that the filter did not confirm may have been chosen for its luck on these very rows.
 _ERRORS_IF_UNCONFIRMED = 3.0
 _SETTLED_ERRORS = 3.5
@@ -109,7 +109,7 @@ class Examiner:
     def _is_settled(self, swaps: dict[int, tuple[int, int]], mask: int, loss: Contrast) -> bool:
         i, outsider = swaps[mask]
         drop, is_copy = self._loss(self._without(i)).loss, self.likeness.is_nearest_copy(i, outsider)
-        most = max(_MOST_LOSS, (1 - _RECOVERED_BY_COPY) * drop) if is_copy else min(_MOST_LOSS, (1 - _RECOVERED) * drop)
+        most = (max if is_copy else min)(_MOST_LOSS, (1 - _RECOVERED) * drop)
         return loss.exceeds(most, _SETTLED_ERRORS / 2) or loss.is_within(most, _SETTLED_ERRORS)
 
     def _swap(self, i: int, outsider: int) -> Swap:
@@ -121,9 +121,9 @@ class Examiner:
         if self.likeness.marginal(i, outsider) >= CLOSE_COPY:
             stands_in |= loss.is_within(_MOST_LOSS, 0)
         if self.likeness.is_nearest_copy(i, outsider):
-            stands_in |= recovers >= _RECOVERED_BY_COPY or (
-                loss.is_within(2 * _MOST_LOSS, 0) and not loss.exceeds(0, 1)
-            )
+            stands_in |= recovers >= _RECOVERED or (loss.is_within(2 * _MOST_LOSS, 0) and not loss.exceeds(0, 1))
+            # There, the likeness itself is the evidence, and only a measurable loss outweighs it.
+            stands_in |= self.likeness.marginal(i, outsider) >= _ALL_BUT_EQUAL and not loss.exceeds(0, 2)
         return Swap(outsider, recovers, bool(stands_in))
 
     def _finding(self, i: int, outsiders: list[int]) -> Finding:
