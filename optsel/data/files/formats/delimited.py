@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -35,9 +36,18 @@ _LINED_UP = re.compile(r" *[-+.\d?]+ {2,}[-+.\d?]+ +[-+.\d?]+[ \t]")
 _UNIT_SEPARATOR = "\x1f"
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    before = csv.field_size_limit(MAX_LINE_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_long_cells()
 def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
     text = read_text(path, options.encoding, notes)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     n_above = max((options.header_row or 0) - 1, 0)
     if not any(map(tidy, lines := _first_lines(text, n_above))):
         raise ValueError("The file is empty.")

@@ -29,7 +29,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     program = program_of(path)
     try:
         frame = _read_arff(path, options, notes) if program == "ARFF" else _read_labelled(path, str(program), options)
-    except (arff.ArffException, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+    except (arff.ArffException, pyreadstat.ReadstatError) as error:
         raise ValueError(f"{path} cannot be read as {program} ({error}). Export it as CSV.") from None
     return Grid(list(map(tidy, frame.columns)), pa.Table.from_pandas(frame).columns, np.arange(len(frame)) + 1)
 
