@@ -11,11 +11,13 @@ import warnings
 
 import numpy as np
 import optuna
+from optuna.pruners import NopPruner
 from optuna.samplers import NSGAIISampler, TPESampler
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from optsel import FeatureSpace, FoldPruner, SubsetSampler
+from optsel import FeatureSpace, FoldPruner, SubsetSampler, SubsetSearch
 from studies import tables
 from studies.harness import machine, print_table
 from tests.support.processes import stopwatch
@@ -46,6 +48,9 @@ class RidgeFolds:
         weights = np.linalg.solve(gram[block], moment[columns])
         return 1 - (total - (weights * (2 * test_moment[columns] - test_gram[block] @ weights)).sum()) / spread
 
+    def mean_score(self, columns):
+        return float(np.mean([self.score(columns, fold) for fold in range(5)]))
+
 
 def best_after_each_fit(ridge, sampler, pruner, n_fits=10**9, n_trials=None):
     space, curve = FeatureSpace(range(ridge.n_columns)), [-np.inf]
@@ -75,9 +80,7 @@ def samplers(everything):
         ridge = RidgeFolds(table)
 
         def stock(sampler, ridge=ridge):
-            return np.mean(
-                [best_after_each_fit(ridge, sampler(seed=s), optuna.pruners.NopPruner(), 2000)[-1] for s in seeds]
-            )
+            return np.mean([best_after_each_fit(ridge, sampler(seed=s), NopPruner(), 2000)[-1] for s in seeds])
 
         rivals = [
             tables.cached(f"samplers/{s.__name__}/{name}", lambda s=s: stock(s)) for s in (TPESampler, NSGAIISampler)
@@ -101,7 +104,7 @@ def plugin_pruning(everything):
         runs = [
             [
                 best_after_each_fit(ridge, SubsetSampler(seed), pruner, n_trials=n_trials)
-                for pruner in (FoldPruner(), optuna.pruners.NopPruner())
+                for pruner in (FoldPruner(), NopPruner())
             ]
             for ridge in ridges
             for seed in range(10)
@@ -112,21 +115,62 @@ def plugin_pruning(everything):
 
 
 def cost(_):
+    """Milliseconds for each of the last 200 trials, with Optuna's own work and a trivial objective."""
     space, worth = FeatureSpace(range(60)), np.random.default_rng(0).normal(size=60)
 
-    def objective(trial):
+    def plain(trial):
         return worth[space.suggest(trial)].sum()
 
+    def with_folds(trial):
+        scores = plain(trial) + np.random.default_rng(trial.number).normal(size=5)
+        for fold, score in enumerate(scores):
+            trial.report(score, fold)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return scores.mean()
+
+    kinds = {
+        "one objective": plain,
+        "folds and FoldPruner": with_folds,
+        "a hyperparameter": lambda trial: plain(trial) - trial.suggest_float("x", -1, 1) ** 2,
+        "two objectives": lambda trial: (plain(trial), -len(space.suggest(trial))),
+    }
+
+    def pace(sampler, kind, ends):
+        directions = ["maximize"] * (2 if kind == "two objectives" else 1)
+        study = optuna.create_study(directions=directions, sampler=sampler, pruner=FoldPruner())
+        for start, end in zip([0, *ends], ends):
+            study.optimize(kinds[kind], end - start - 200)
+            with stopwatch(time.process_time) as seconds:
+                study.optimize(kinds[kind], 200)
+            yield f"{seconds[0] * 5:.1f}"
+
+    rows = [[f"SubsetSampler, {kind}", *pace(SubsetSampler(0), kind, [1000, 10_000])] for kind in kinds]
+    rows.append(["TPESampler, one objective", *pace(TPESampler(seed=0), "one objective", [1000]), ""])
+    print_table(["Milliseconds a trial, 60 columns", "At 1,000 trials", "At 10,000"], rows)
+
+
+def search_pruning(everything):
+    """The fits of `SubsetSearch`'s trials, with its pruner against none."""
     rows = []
-    for sampler in (SubsetSampler(0), TPESampler(seed=0)):
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        with stopwatch(time.process_time) as seconds:
-            study.optimize(objective, 1000)
-        rows.append([type(sampler).__name__, f"{seconds[0]:.1f}"])
-    print_table(["1,000 trials at 60 columns", "Seconds"], rows)
+    for name, table in everything.items():
+        if 30 <= table.X.shape[1] <= 100:
+            runs = np.array([[_searched(table, seed, pruner) for pruner in (None, NopPruner())] for seed in range(10)])
+            pruned, whole = runs.mean(axis=0)
+            rows.append([name, pruned[0] / whole[0], *(pruned - whole)[1:]])
+    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    cells = [[name, f"{fits:.2f}", f"{inner:+.4f}", f"{outer:+.4f}"] for name, fits, inner, outer in rows]
+    print_table(["Table", "Share of fits", "Search score, pruned less unpruned", "Test score, likewise"], cells)
 
 
-PARTS = {part.__name__: part for part in (samplers, cost, plugin_pruning)}
+def _searched(table, seed, pruner):
+    train, test = table.split(seed)
+    search = SubsetSearch(pruner=pruner, random_state=seed).fit(train.X, train.y, groups=False)
+    tested = get_scorer(search.landscape_.metric)(search.best_estimator_, search.transform(test.X), test.y)
+    return search.landscape_.subsets().filter(like="fold_").count().sum(), search.landscape_.chosen()["score"], tested
+
+
+PARTS = {part.__name__: part for part in (samplers, cost, plugin_pruning, search_pruning)}
 
 
 def main():

@@ -11,7 +11,6 @@ from sklearn.utils.validation import has_fit_parameter
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.splits import is_fixed, make_folds
-from optsel.landscape.landscape import Landscape
 from optsel.models.fitting import fresh, require_weights
 from optsel.models.tuning import Tuning
 from optsel.parallel.pools import Pool
@@ -56,9 +55,7 @@ class SearchProcedure:
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
-        problem, study, _ = run_search(Problem.of(self._options, pool.data, rows), name, place, examines=False)
-        with store.guarded():
-            landscape = Landscape(study)
+        problem, _, landscape, _ = run_search(Problem.of(self._options, pool.data, rows), name, place, examines=False)
         chosen = landscape.chosen(self._options.select)
         columns, params = list(chosen["columns"]), chosen.get("params", {})
         outcome = Outcome(

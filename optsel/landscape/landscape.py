@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import and_, or_
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from optuna import Study
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
-from optsel.data.names import listed
+from optsel.data.names import counted, listed
 from optsel.data.structure import Structure
 from optsel.landscape.leaderboard import Leaderboard
+from optsel.landscape.objectives import score_objective
 from optsel.landscape.roles import Examined, column_roles
 from optsel.models.families.blend import Automatic
 from optsel.models.scoring import top_score
@@ -37,6 +38,7 @@ class Landscape:
     Scores here come from the rows that guided the search, so they are optimistic; `assess` gives one to quote.
 
     Attributes:
+        objective: Which of the study's objectives is the score. By default, the first that is no column count.
         search: The task, metric, folds and so on of a `SubsetSearch`; None for your own study.
         structure: What was found in the rows, or None.
         verdicts: The filter's result, or None.
@@ -44,16 +46,26 @@ class Landscape:
         leaks: Columns that alone predict the target almost perfectly, with their scores.
     """
 
-    def __init__(self, study: Study | Snapshot, tolerance: float | str | None = None) -> None:
+    def __init__(
+        self, study: Study | Snapshot, tolerance: float | str | None = None, *, objective: int | str | None = None
+    ) -> None:
         self._snapshot, self._own_tolerance = Snapshot.of(study), tolerance
         stored = Records(self._snapshot)
         self._history = History(self._snapshot).sync(self._snapshot)
         if self._history.space is None:
             raise ValueError(f"Study {study.study_name!r} has no FeatureSpace in it.")
+        self.objective = score_objective(self._history, self._snapshot.metric_names, objective)
+        if self.objective:
+            self._history = History(self._snapshot, first=self.objective).sync(self._snapshot)
+        assert self._history.space is not None
         self._space, self._sign = self._history.space, self._history.signs[0]
         self.study_name = study.study_name
         self.search = search = stored.get(records.SETTINGS)
-        self.metric: str = search.metric if search else (self._snapshot.metric_names or ["value"])[0]
+        self.metric: str = (
+            search.metric
+            if search
+            else (self._snapshot.metric_names or ["value"] * (self.objective + 1))[self.objective]
+        )
         self.verdicts = Verdicts.of(stored[records.RELEVANCE]) if records.RELEVANCE in stored else None
         found = stored.get(records.STRUCTURE)
         self.structure = None if found is None else Structure(**found.stored())
@@ -73,15 +85,23 @@ class Landscape:
             self._n_searched = finalists.of_trials
             self._rescored = {number: stored[records.rescored(number)] for number in finalists.trials}
 
-    def __reduce__(self) -> tuple[type, tuple[Snapshot, float | str | None]]:
-        return type(self), (self._snapshot, self._own_tolerance)
+    def __reduce__(self) -> tuple[Any, tuple[Snapshot, float | str | None]]:
+        rebuild = partial(type(self), objective=self.objective) if self.objective else type(self)
+        return rebuild, (self._snapshot, self._own_tolerance)
 
     @classmethod
-    def load(cls, storage: Any, study_name: str | None = None, *, tolerance: float | str | None = None) -> "Landscape":
+    def load(
+        cls,
+        storage: Any,
+        study_name: str | None = None,
+        *,
+        tolerance: float | str | None = None,
+        objective: int | str | None = None,
+    ) -> "Landscape":
         """`study_name` is the name that you gave, or `study_name_`; leave it out if the storage holds one search."""
         store = open_store(storage, create=False)
         with store.guarded():
-            return cls(find_search(store, study_name), tolerance)
+            return cls(find_search(store, study_name), tolerance, objective=objective)
 
     def __repr__(self) -> str:
         return f"<Landscape of {self.study_name!r}: {len(self._history.trials)} trials>"
@@ -89,7 +109,8 @@ class Landscape:
     @cached_property
     def _leaderboard(self) -> Leaderboard:
         if not self.has_result:
-            raise ValueError(f"No trial of study {self.study_name!r} has finished yet.")
+            which = "trial" if self._history.feasible.all() else "feasible trial"
+            raise ValueError(f"No {which} of study {self.study_name!r} has finished yet.")
         return Leaderboard(self._history, self._rule, self._rescored, self._n_searched)
 
     @property
@@ -162,6 +183,14 @@ class Landscape:
             )
         return found
 
+    def headline(self) -> str:
+        """The choice in one line, for whoever meets the study without a report."""
+        chosen = self.chosen()
+        choice = f"trial {chosen['trial']}, with {counted(chosen['size'], 'column')}: {listed(chosen['columns'], 20)}"
+        if self.found_signal is False:
+            return f"NO SIGNAL WAS FOUND, so the scores may all be chance. The search still returned {choice}."
+        return f"Chose {choice}. A trial with a better value can owe it to luck, or need more columns."
+
     def _carrier(self) -> tuple[str, float, float] | None:
         """The first-ranked column, if the others add little to what it gains over chance; and both scores."""
         scores = {} if self.curve is None else {int(size): score for size, score in self.curve.scores}
@@ -189,8 +218,8 @@ class Landscape:
                 "columns": pd.Series([tuple(self._space.names(mask)) for mask in history.masks], dtype=object),
                 "size": history.sizes.astype(int),
                 **({} if self._space.costs is None else {"cost": history.costs}),
-                "state": [trial.state.name.lower() for trial in history.trials],
-                "score": sign * history.values[:, 0],
+                "state": list(map(_state, history.trials, history.feasible)),
+                "score": sign * history.measured[:, 0],
             }
         )
         if self.has_result:
@@ -209,11 +238,12 @@ class Landscape:
         return pd.concat([table, folds], axis=1).sort_values("trial")
 
     def front(self) -> pd.DataFrame:
-        """The best subset at each size, or at each cost. `pareto` marks those that beat everything smaller."""
+        """The best subset at each size or cost, and the chosen one. `pareto` marks those that beat all smaller ones."""
         by = "size" if self._space.costs is None else "cost"
         done = self._subsets[self._subsets["state"] == "complete"]
         merit = self._sign * done["score"]
-        front = done.loc[merit.groupby(done[by]).idxmax()]
+        best, chosen = merit.groupby(done[by]).idxmax().tolist(), self.chosen().name if self.has_result else None
+        front = done.loc[best if chosen in (*best, None) else [*best, chosen]].sort_values(by, kind="stable")
         merit = merit[front.index]
         return front.assign(pareto=merit > merit.cummax().shift(fill_value=-np.inf)).reset_index(drop=True)
 
@@ -227,7 +257,7 @@ class Landscape:
         if select in ("smallest", "best"):
             return self._subsets.loc[leaderboard.choice if select == "smallest" else leaderboard.best]
         if isinstance(select, str) or not (fits := self._history.complete & (self._history.sizes <= select)).any():
-            sizes = self.front()["size"].tolist()
+            sizes = np.unique(self._history.sizes[self._history.complete]).astype(int).tolist()
             raise ValueError(f"select must be 'smallest', 'best' or a size, not {select!r}. Explored sizes: {sizes}.")
         fits = earlier if (earlier := fits & leaderboard.is_searched).any() else fits
         return self._subsets.loc[int(np.argmax(np.where(fits, leaderboard.estimates, -np.inf)))]
@@ -280,3 +310,7 @@ class Landscape:
     @cached_property
     def _features(self) -> pd.DataFrame:
         return column_roles(self._leaderboard, self.chosen()["columns"], self.relevance, self._examined)
+
+
+def _state(trial: FrozenTrial, is_feasible: bool) -> str:
+    return "infeasible" if trial.state == TrialState.COMPLETE and not is_feasible else trial.state.name.lower()

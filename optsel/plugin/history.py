@@ -9,6 +9,8 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from optsel.plugin.equivalence import Anchor, Comparison, Rule, mean_and_error
+from optsel.plugin.internals import constraints_of
+from optsel.plugin.reports import Reports
 from optsel.plugin.search_space import SearchSpace
 from optsel.store.records import FAILED_RUN, SPACE, Records, Snapshot
 from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
@@ -24,6 +26,21 @@ def history_of(study: Study) -> "History":
     if study not in _histories:
         _histories.setdefault(study, History(study))
     return _histories[study]
+
+
+def history_on(study: Study, space: SearchSpace) -> "History":
+    """Up to date, in a study that holds this space from now on."""
+    history = history_of(study)
+    with history.lock:
+        if history.sync(study).space is None:
+            Records(study).put(SPACE, space)
+            history.sync(study)
+        if history.space != space:
+            raise ValueError(
+                f"Study {study.study_name!r} was started with other columns or limits than this "
+                "FeatureSpace has. Its trials would be misread: use a new study."
+            )
+    return history
 
 
 def added_at(cost: np.ndarray | float, costs: np.ndarray, added: np.ndarray) -> np.ndarray:
@@ -54,11 +71,15 @@ class _Rows:
 
 
 class History:
-    """One row for each evaluation that ended. Values and fold scores are signed so that higher is better."""
+    """One row for each evaluation that ended. Values and fold scores are signed so that higher is better.
 
-    def __init__(self, study: Study | Snapshot) -> None:
+    Of several objectives, `first` is put before the others.
+    """
+
+    def __init__(self, study: Study | Snapshot, first: int = 0) -> None:
         self.lock = threading.RLock()
-        self.signs = np.array([-1.0 if way == StudyDirection.MINIMIZE else 1.0 for way in study.directions])
+        self._order = sorted(range(len(study.directions)), key=lambda objective: objective != first)
+        self.signs = np.array([-1.0 if study.directions[i] == StudyDirection.MINIMIZE else 1.0 for i in self._order])
         self._retried_below = Records(study).get(FAILED_RUN) or 0
         self._start(None)
 
@@ -67,14 +88,18 @@ class History:
         self.trials: list[FrozenTrial] = []
         self.masks: list[int] = []
         self.rows_of: dict[int, list[int]] = {}
-        self.steps: dict[int, int] = {}
+        self._steps: dict[int, int] = {}
+        self._reports = Reports()
+        self._constraint_keys: dict[str, int] = {}
+        self._constraints = _Rows(0)
+        self._measured = _Rows(len(self.signs))
         self.running: dict[int, FrozenTrial] = {}
         self.interrupted: dict[int, int | None] = {}
         self.has_other_params = False
         self.n_read = 0
-        self._waiting: set[int] = set()
+        self.waiting: set[int] = set()
         self._compared: tuple[object, int, Comparison] | None = None
-        self._facts = _Rows(3)
+        self._facts = _Rows(4)
         self._values = _Rows(len(self.signs))
         self._scores = _Rows(0)
         self._packed = _Rows((len(self.space or ()) + 63) // 64, np.uint64)
@@ -84,8 +109,8 @@ class History:
             if self.space is None and (record := Records(study).get(SPACE)) is not None:
                 self._start(SearchSpace.of(record))
             trials = study.get_trials(deepcopy=False)
-            unsettled = sorted([*self.running, *self._waiting, *range(self.n_read, len(trials))])
-            self.running, self._waiting, self.n_read = {}, set(), len(trials)
+            unsettled = sorted([*self.running, *self.waiting, *range(self.n_read, len(trials))])
+            self.running, self.waiting, self.n_read = {}, set(), len(trials)
             for number in unsettled:
                 self._read(trials[number])
         return self
@@ -93,15 +118,17 @@ class History:
     def _read(self, trial: FrozenTrial) -> None:
         mask = subset_of(trial) if self.space is not None else 0
         if trial.state == TrialState.WAITING:
-            self._waiting.add(trial.number)
+            self.waiting.add(trial.number)
         elif trial.state == TrialState.RUNNING:
             self.running[trial.number] = trial
         elif trial.state == TrialState.FAIL and not self._failed_for_good(trial, mask):
             self.interrupted[trial.number] = mask
         elif mask is not None:
             self._add(trial, mask)
+        elif self.space is not None and trial.state == TrialState.COMPLETE:
+            self._add(trial, self.space.mask_meant_by(trial.params))  # Added by hand, or older than the space.
         elif self.space is not None and (mask := self.space.mask_of_params(trial.params)):
-            self._add(trial, mask)  # A trial that was added to the study by hand.
+            self._add(trial, mask)
 
     def _failed_for_good(self, trial: FrozenTrial, mask: int | None) -> bool:
         """A user's objective does not say why it failed, so its subset gets a second try before that is believed."""
@@ -115,24 +142,43 @@ class History:
         self.rows_of.setdefault(mask, []).append(len(self.trials))
         self.trials.append(trial)
         self.masks.append(mask)
-        finished = trial.state == TrialState.COMPLETE
-        values = self.signs * trial.values if finished else np.full(len(self.signs), np.nan)
-        self._values.append(np.where(np.isfinite(values), values, np.nan))
-        scores = self.fold_scores(trial)
-        self._scores.append(np.nan if trial.state == TrialState.FAIL else scores)
-        size = cost = 0
+        size, cost, is_feasible = 0, 0, self._add_constraints(constraints_of(trial))
         if self.space is not None:
             on = self.space.on(mask)
             size, cost = self.space.size(on), self.space.cost(on)
+            is_feasible &= bool(self.space.allows(on))
             self.has_other_params |= not trial.params.keys() <= self.space.index_of.keys()
-        self._facts.append((size, cost, finished and np.isfinite(values).all()))
+        values = np.full(len(self.signs), np.nan)
+        if trial.state == TrialState.COMPLETE and np.isfinite(trial.values).all():
+            values = self.signs * np.array(trial.values)[self._order]
+            self._reports.add(trial.intermediate_values, trial.values[0], self.signs[0], size, cost)
+        self._measured.append(values)
+        self._values.append(values if is_feasible else np.nan)
+        scores = self._by_step(trial)
+        self._scores.append(scores if is_feasible and trial.state != TrialState.FAIL else np.nan)
+        self._facts.append((size, cost, is_feasible and np.isfinite(values).all(), is_feasible))
         self._packed.append(self._pack(mask))
 
+    def _add_constraints(self, constraints: dict[str, float]) -> bool:
+        for key in sorted(constraints.keys() - self._constraint_keys.keys()):
+            self._constraint_keys[key] = len(self._constraint_keys)
+            self._constraints.widen(len(self._constraint_keys))
+        self._constraints.append([constraints.get(key, np.nan) for key in self._constraint_keys])
+        return all(value <= 0 for value in constraints.values())
+
+    def _by_step(self, trial: FrozenTrial) -> np.ndarray:
+        if new := sorted(trial.intermediate_values.keys() - self._steps.keys())[: _MOST_FOLDS - len(self._steps)]:
+            self._steps |= {step: at for at, step in enumerate(new, len(self._steps))}
+            self._scores.widen(len(self._steps))
+        return self.signs[0] * np.array([trial.intermediate_values.get(step, np.nan) for step in self._steps])
+
     def fold_scores(self, trial: FrozenTrial) -> np.ndarray:
-        for step in sorted(trial.intermediate_values.keys() - self.steps.keys())[: _MOST_FOLDS - len(self.steps)]:
-            self.steps[step] = len(self.steps)
-            self._scores.widen(len(self.steps))
-        return self.signs[0] * np.array([trial.intermediate_values.get(step, np.nan) for step in self.steps])
+        return self._by_step(trial)[: len(self.steps)]
+
+    @property
+    def steps(self) -> dict[int, int]:
+        """The place in `scores` of each step; none unless the reports are shown to be folds."""
+        return self._steps if self._reports.are_folds else {}
 
     def _pack(self, mask: int) -> np.ndarray:
         return np.frombuffer(mask.to_bytes(8 * self._packed.array.shape[1], "little"), np.uint64)
@@ -147,7 +193,22 @@ class History:
 
     @property
     def complete(self) -> np.ndarray:
+        """Finished, and feasible: those that can be chosen."""
         return self._facts.array[:, 2] > 0
+
+    @property
+    def feasible(self) -> np.ndarray:
+        return self._facts.array[:, 3] > 0
+
+    @property
+    def constraints(self) -> np.ndarray:
+        """Rows by constraints; NaN where a trial set none."""
+        return self._constraints.array
+
+    @property
+    def measured(self) -> np.ndarray:
+        """`values`, with those of infeasible trials."""
+        return self._measured.array
 
     @property
     def values(self) -> np.ndarray:
@@ -156,7 +217,7 @@ class History:
 
     @property
     def scores(self) -> np.ndarray:
-        return self._scores.array
+        return self._scores.array[:, : len(self.steps)]
 
     def switched_on(self, rows: np.ndarray) -> np.ndarray:
         packed = self._packed.array[rows].view(np.uint8)
@@ -207,11 +268,18 @@ class History:
         return self._compared[1:]
 
     def estimates(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """`values` of these rows, with a pruned trial's filled in from how it fared on the folds that it ran."""
-        estimates = values[rows]
-        done = self.complete[rows]
-        if done.all() or not done.any() or not self.steps:
+        """`values` of these rows, with a pruned trial's filled in from how it fared on the steps that it ran."""
+        estimates, done = values[rows], self.complete[rows]
+        is_open = np.isnan(estimates)
+        if not is_open.any() or not done.any() or not self._steps:
             return estimates
+        if not self.steps:
+            return np.array(
+                [
+                    self._by_last_report(row, rows[done], values) if is_open[i] else values[row]
+                    for i, row in enumerate(rows)
+                ]
+            )
         scores, costs = self.scores[rows], self.costs[rows]
         means, _ = mean_and_error(scores[done], len(self.steps))
         if not (reported := np.isfinite(means)).any():
@@ -219,7 +287,27 @@ class History:
         fold_effects, _ = mean_and_error((scores[done] - means[:, None]).T, len(self.steps))
         adjusted, _ = mean_and_error(scores - fold_effects, len(self.steps))
         added = added_at(costs, costs[done][reported], (estimates[done] - means)[reported])
-        return np.where(done, estimates, adjusted + added)
+        return np.where(is_open, adjusted + added, estimates)
+
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        """How far off the estimates of these rows may be for the folds that they lack; NaN where that is unknown."""
+        scores, n_folds = self.scores[rows], len(self.steps)
+        counts = np.isfinite(scores).sum(axis=1)
+        if n_folds < 2 or len(whole := scores[counts == n_folds]) < 2:
+            return np.full(len(rows), np.nan)
+        noise = (whole - whole.mean(axis=1, keepdims=True)).var(axis=0, ddof=1).sum() / (n_folds - 1)
+        return np.sqrt(noise * (1 / np.where(counts > 0, counts, np.nan) - 1 / n_folds))
+
+    def _by_last_report(self, row: int, finished: np.ndarray, values: np.ndarray) -> float:
+        """On a learning curve: the last report, plus what finished trials went on to gain from that step."""
+        trial = self.trials[row]
+        if trial.state != TrialState.PRUNED or (step := trial.last_step) is None:
+            return np.nan
+        theirs = self.signs[0] * np.array([self.trials[r].intermediate_values.get(step, np.nan) for r in finished])
+        if not (known := np.isfinite(theirs)).any():
+            return np.nan
+        gain = added_at(self.costs[row], self.costs[finished][known], (values[finished] - theirs)[known])
+        return float(self.signs[0] * trial.intermediate_values[step] + gain)
 
     def abandoned(self) -> dict[int, int | None]:
         """The subsets of trials that were cut off, by trial number: failed once, or left by a dead process."""

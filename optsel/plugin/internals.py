@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, PartialFixedSampler
 from optuna.trial import FrozenTrial
 
 _LOCK = type(threading.Lock())
@@ -20,8 +20,24 @@ def whole_study(study: Study) -> Study:
     return getattr(study, "_study", study)
 
 
-def was_enqueued(trial: FrozenTrial) -> bool:
-    return "fixed_params" in trial.system_attrs
+def enqueued_params(trial: FrozenTrial) -> dict[str, Any] | None:
+    return trial.system_attrs.get("fixed_params")
+
+
+def unwrapped(sampler: BaseSampler) -> tuple[BaseSampler, dict[str, Any]]:
+    """The sampler inside any `PartialFixedSampler`, and the parameters that it fixes."""
+    fixed: dict[str, Any] = {}
+    while isinstance(sampler, PartialFixedSampler):
+        fixed = sampler._fixed_params | fixed
+        sampler = sampler._base_sampler
+    return sampler, fixed
+
+
+def constraints_of(trial: FrozenTrial) -> dict[str, float]:
+    """Above 0 is a violation. Before Optuna 5, only samplers could read them."""
+    if hasattr(trial, "constraints"):
+        return trial.constraints
+    return {str(i): value for i, value in enumerate(trial.system_attrs.get("constraints") or ())}
 
 
 def generators_of(sampler: Any) -> list[np.random.RandomState]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.pruners import BasePruner
+from optuna.pruners import BasePruner, MedianPruner
 from optuna.trial import FrozenTrial
 
 from optsel.plugin.equivalence import CLEAR_ERRORS, Anchor, Rule
@@ -22,7 +22,8 @@ _DOUBT_OF_NOVELTY = 3
 class FoldPruner(BasePruner):
     """Stops a trial that is set to finish both behind a subset no larger than itself and short of the best.
 
-    Report each fold's own score, with the fold's number as the step.
+    Report each fold's own score, with the fold's number as the step. Other reports, such as boosting rounds, are
+    pruned as by `MedianPruner`.
 
     Args:
         confidence: By how many standard errors of its remaining folds a trial must be behind.
@@ -50,6 +51,8 @@ class FoldPruner(BasePruner):
             scores = history.fold_scores(trial)
             if np.isnan(list(trial.intermediate_values.values())).any():
                 return True
+            if not history.steps:
+                return MedianPruner().prune(study, trial)
             rivals = np.flatnonzero(history.complete & np.isfinite(history.scores).all(axis=1))
             seen = ~np.isnan(scores)
             if len(rivals) < 2 or seen.all() or not seen.any():

@@ -85,6 +85,10 @@ class SearchSpace(Space):
     def mask_of_params(self, params: Mapping[str, Any]) -> int:
         return sum(1 << self.index_of[name] for name, is_on in params.items() if is_on and name in self.index_of)
 
+    def mask_meant_by(self, params: Mapping[str, Any]) -> int:
+        """A trial that set no switch, as before the space was added to its study, used every column."""
+        return (1 << len(self)) - 1 if self.index_of.keys().isdisjoint(params) else self.mask_of_params(params)
+
     def hyperparameters(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in params.items() if name not in self.index_of}
 
@@ -104,9 +108,18 @@ class SearchSpace(Space):
         within = (size >= self.min_size) & (size <= self.max_size)
         return within if self.max_cost is None else within & (on @ self.prices <= self.budget)
 
+    def checked(self, mask: int) -> int:
+        if not self.allows(self.on(mask)):
+            raise ValueError(f"These parameters switch on {self.names(mask)}, which breaks the space's limits.")
+        return mask
+
+    def obeying(self, on: np.ndarray) -> np.ndarray:
+        """With any pinned switches set."""
+        return on
+
     @property
     def is_capped(self) -> bool:
-        return not self.allows(np.ones(len(self), bool))
+        return not self.allows(self.obeying(np.ones(len(self), bool)))
 
     def walk(self, order: Sequence[int], choose: Callable[[int, int, int], int]) -> int:
         """Set switches in `order` by `choose(switch, low, high)`, narrowed so that the limits can still be met."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from optuna import Trial
-from optuna.trial import BaseTrial, FixedTrial
+from optuna.trial import BaseTrial, FixedTrial, FrozenTrial
 
 from optsel.data.names import positions
 from optsel.plugin.building import build_space
-from optsel.plugin.suggesting import allowed_mask, suggest_subset
+from optsel.plugin.suggesting import suggest_subset, suggest_through
 
 
 class FeatureSpace:
@@ -49,18 +49,25 @@ class FeatureSpace:
             for name in self.search_space.params:
                 with contextlib.suppress(ValueError):  # A switch that is not given is off.
                     trial.suggest_int(name, 0, 1)
+        elif not isinstance(trial, FrozenTrial):
+            return self._columns(suggest_through(trial, self.search_space))
         return self.columns_of(trial.params)  # A replay, as in objective(study.best_trial).
 
     def columns_of(self, params: Mapping[str, Any]) -> list[Any]:
-        """The columns that a trial's parameters stand for, as in `space.columns_of(study.best_params)`."""
-        return self._columns(allowed_mask(self.search_space, params))
+        """The columns that a trial's parameters stand for, as in `space.columns_of(study.best_params)`.
+
+        A trial that set no switch, as before this space was added to its study, stands for all columns.
+        """
+        space = self.search_space
+        mask = space.mask_meant_by(params)
+        return self._columns(mask if space.index_of.keys().isdisjoint(params) else space.checked(mask))
 
     def params_of(self, columns: Iterable[Any]) -> dict[str, int]:
         """The parameters that stand for these columns, for `study.enqueue_trial`."""
         space = self.search_space
         wanted = set(positions(columns, space.columns, "params_of"))
         params = {name: int(not wanted.isdisjoint(members)) for name, members in zip(space.params, space.members)}
-        allowed_mask(space, params)
+        space.checked(space.mask_of_params(params))
         return params
 
     def _columns(self, mask: int) -> list[Any]:

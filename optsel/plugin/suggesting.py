@@ -1,17 +1,19 @@
 """How a trial gets its subset and records it, in a user's objective and in `SubsetSearch` alike."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from optuna import Study, Trial
+from optuna import Trial
+from optuna.trial import BaseTrial
 
-from optsel.plugin.history import History, history_of
-from optsel.plugin.internals import was_enqueued
-from optsel.plugin.sampler.subset_sampler import SubsetSampler, give_up
+from optsel.plugin.history import History, history_on
+from optsel.plugin.internals import enqueued_params, unwrapped
+from optsel.plugin.pins import Pins
+from optsel.plugin.sampler.subset_sampler import SPACE_IN_USE, SubsetSampler, give_up
 from optsel.plugin.search_space import SearchSpace, bits_of
 from optsel.store import trial_attrs
-from optsel.store.records import SPACE, Records
 from optsel.store.trial_attrs import subset_of
 from optsel.store.workers import process_id
 
@@ -21,18 +23,41 @@ WIDE = 256
 
 def suggest_subset(trial: Trial, space: SearchSpace, index: int) -> int:
     """The trial's subset, drawn now unless it has one. `index` counts the evaluations before it."""
-    if (mask := subset_of(trial)) is not None:
+    drawn, mask = trial.params, subset_of(trial)
+    if mask is not None and space.index_of.keys() <= drawn.keys() and space.mask_of_params(drawn) == mask:
         return mask
-    history, sampler = _history_on(trial.study, space), trial.study.sampler
+    history, (sampler, fixed) = history_on(trial.study, space), unwrapped(trial.study.sampler)
     with history.lock:
-        is_free = not was_enqueued(history.running[trial.number])
-    if isinstance(sampler, SubsetSampler) and is_free:
-        mask = _claim(trial, space, sampler, history)
-        for i in bits_of(mask) if len(space) > WIDE else range(len(space)):
-            trial.suggest_int(space.params[i], 0, 1)
+        running = history.running.get(trial.number)
+    enqueued = None if running is None else enqueued_params(running)
+    settled = {**fixed, **(enqueued or {}), **drawn}
+    pins = Pins.of(space, _spelled_out(space, enqueued or {}) | settled)
+    if isinstance(sampler, SubsetSampler):
+        # A retry goes on with the subset that was announced. Attributes that came with no switch are another trial's.
+        if mask is None or not Pins.of(space, drawn) or not pins.admit(mask):
+            mask = _claim(trial, sampler, history, pins, space.hyperparameters(settled), enqueued is not None)
+        for i in bits_of(mask) if len(space) > WIDE and mask else range(len(space)):
+            if space.params[i] not in drawn:
+                trial.suggest_int(space.params[i], 0, 1)
     else:
-        mask = _draw_switches(trial, space, index)
+        mask = _draw_switches(trial, pins.narrow(space), index)
+        for i in bits_of(pins.on | pins.off):
+            if (name := space.params[i]) not in drawn:
+                trial.suggest_int(name, *((0, 1) if name in settled else (0, 0)))
     trial_attrs.write(trial, subset_attrs(space, mask))
+    return mask
+
+
+def suggest_through(wrapper: BaseTrial, space: SearchSpace) -> int:
+    """For a trial that only forwards its calls, as in distributed training, and so does not show its study."""
+    index, token = 0, SPACE_IN_USE.set(space)
+    with contextlib.suppress(NotImplementedError):  # A trial need not have a number.
+        index = wrapper.number
+    try:
+        mask = _draw_switches(wrapper, space, index)
+    finally:
+        SPACE_IN_USE.reset(token)
+    trial_attrs.write(wrapper, subset_attrs(space, mask))
     return mask
 
 
@@ -40,33 +65,20 @@ def subset_attrs(space: SearchSpace, mask: int) -> dict[str, Any]:
     return trial_attrs.for_readers(space.names(mask)) | trial_attrs.for_subset(mask)
 
 
-def allowed_mask(space: SearchSpace, params: Mapping[str, Any]) -> int:
-    mask = space.mask_of_params(params)
-    if not space.allows(space.on(mask)):
-        raise ValueError(f"These parameters switch on {space.names(mask)}, which breaks the space's limits.")
-    return mask
+def _spelled_out(space: SearchSpace, params: Mapping[str, Any]) -> dict[str, Any]:
+    """In a wide space, parameters that only switch on are a whole subset, since that is how one is stored."""
+    named = Pins.of(space, params)
+    is_whole = len(space) > WIDE and named.on and not named.off and space.allows(space.on(named.on))
+    return dict.fromkeys(space.params, 0) if is_whole else {}
 
 
-def _history_on(study: Study, space: SearchSpace) -> History:
-    history = history_of(study)
-    with history.lock:
-        if history.sync(study).space is None:
-            Records(study).put(SPACE, space)
-            history.sync(study)
-        if history.space != space:
-            raise ValueError(
-                f"Study {study.study_name!r} was started with other columns or limits than this "
-                "FeatureSpace has. Its trials would be misread: use a new study."
-            )
-    return history
-
-
-def _claim(trial: Trial, space: SearchSpace, sampler: SubsetSampler, history: History) -> int:
+def _claim(
+    trial: Trial, sampler: SubsetSampler, history: History, pins: Pins, drawn: Mapping[str, Any], is_enqueued: bool
+) -> int:
     """Announce a subset, then step back if another worker turns out to have announced the same."""
     trial_attrs.write(trial, trial_attrs.for_worker(process_id()))
-    drawn = space.hyperparameters(trial.params)
     contested: set[int] = set()
-    while (proposal := sampler.propose(history, trial.number, history.abandoned(), drawn, contested)) is not None:
+    while proposal := sampler.propose(history, trial.number, history.abandoned(), drawn, contested, pins):
         earlier = len(history.rows_of.get(proposal.mask, ()))
         trial_attrs.write(trial, trial_attrs.for_subset(proposal.mask))
         with history.lock:
@@ -75,14 +87,17 @@ def _claim(trial: Trial, space: SearchSpace, sampler: SubsetSampler, history: Hi
             if proposal.mask not in rivals and len(history.rows_of.get(proposal.mask, ())) == earlier:
                 return proposal.mask
         contested.add(proposal.mask)
-    if contested:
-        trial_attrs.write(trial, trial_attrs.for_subset(None))
-    return int(give_up(trial.study))
+    assert history.space is not None
+    # What the user asked for is evaluated, even a second time.
+    mask = next(pins.narrow(history.space).every_mask()) if is_enqueued else None
+    if mask is not None or subset_of(trial) is not None:
+        trial_attrs.write(trial, trial_attrs.for_subset(mask))
+    return int(give_up(trial.study)) if mask is None else mask
 
 
-def _draw_switches(trial: Trial, space: SearchSpace, index: int) -> int:
+def _draw_switches(trial: BaseTrial, space: SearchSpace, index: int) -> int:
     """Ask any sampler for each switch, narrowing the range of those that a limit decides."""
     # In a fixed order, the first columns would use up a size limit in every trial.
     order = np.random.default_rng(index).permutation(len(space)).tolist()
-    space.walk(order, lambda i, low, high: trial.suggest_int(space.params[i], min(low, high), high))
-    return allowed_mask(space, trial.params)  # Enqueued parameters override the narrowing.
+    mask = space.walk(order, lambda i, low, high: trial.suggest_int(space.params[i], min(low, high), high))
+    return space.checked(mask)

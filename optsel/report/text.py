@@ -54,6 +54,10 @@ def as_html(sentence: str) -> str:
     return "".join(f"<bdi>{part}</bdi>" if i % 2 else part for i, part in enumerate(parts))
 
 
+def as_plain(sentence: str) -> str:
+    return sentence.replace(_NAME_EDGE, "")
+
+
 def as_markdown(sentence: str) -> str:
     """Names become code, the one place where Markdown makes no link of an address, even an escaped one."""
     return "".join(_code_span(part) if i % 2 else part for i, part in enumerate(sentence.split(_NAME_EDGE)))

@@ -1,19 +1,23 @@
 """One search from start to finish: the plan, the trials, the finalists, and the examination of the choice."""
 
+from typing import NamedTuple
+
 import numpy as np
 from optuna import Study
 
 from optsel.data.fingerprint import fingerprint
+from optsel.landscape.landscape import Landscape
 from optsel.parallel.progress import progress_bar
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.history import History
+from optsel.plugin.internals import enqueued_params
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.examining.in_study import examine_choice
 from optsel.search.finalists import rescore
 from optsel.search.plan import Workplace, make_plan
 from optsel.search.problem import Problem
-from optsel.search.runner import Runner
-from optsel.search.trial_queue import TrialQueue
+from optsel.search.trials.runner import Runner
+from optsel.search.trials.trial_queue import TrialQueue
 from optsel.store import records
 from optsel.store.records import Records
 from optsel.store.schema import Finalists
@@ -24,11 +28,17 @@ from optsel.store.trial_attrs import error_of
 _TRIALS_END, _FINALISTS_END, _ALL_ENDS = 0.78, 0.88, 0.98
 
 
-def run_search(problem: Problem, name: str, place: Workplace, examines: bool = True) -> tuple[Problem, Study, str]:
-    """The problem as the study knows it, the study with its trials, and the message of this run's first failure.
+class Search(NamedTuple):
+    """`problem` is as the study knows it, and `failure` the message of this run's first failed fit."""
 
-    What follows the choice cannot change it, so a caller that needs only the choice leaves that out.
-    """
+    problem: Problem
+    study: Study
+    landscape: Landscape
+    failure: str
+
+
+def run_search(problem: Problem, name: str, place: Workplace, examines: bool = True) -> Search:
+    """What follows the choice cannot change it, so a caller that needs only the choice leaves that out."""
     problem, planned = make_plan(problem, name, place)
     options, store, pool = problem.options, place.store, place.pool
     with store.guarded():
@@ -45,7 +55,17 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
     fits_in_refit = problem.learner.final_cost * problem.data.n_rows / len(folds[0][0])
 
     with store.worker() as worker, progress_bar("Search", n_trials or n_searched, place.verbose) as bar:
-        queue = TrialQueue(store, study, space, seeds, options.tuning.distributions, len(folds), sampler_seed, worker)
+        queue = TrialQueue(
+            store,
+            study,
+            space,
+            seeds,
+            options.tuning.distributions,
+            len(folds),
+            sampler_seed,
+            worker,
+            options.callbacks or (),
+        )
         history, runner = queue.history, Runner(queue, pool, objective, folds)
 
         def deadline(share: float) -> float | None:
@@ -64,8 +84,9 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
             if is_our_turn:
                 pace = runner.seconds_per_fit
                 with store.guarded():
-                    stored, _ = Records(study), history.sync(study)
-                if not _choice_stands(stored.get(records.FINALISTS), n_searched):
+                    stored = Records(study)
+                    history.sync(study)
+                if not _choice_stands(stored.get(records.FINALISTS), history, n_searched):
                     new_folds = problem.new_folds() if history.complete.sum() > 1 else []
                     finalists = rescore(
                         study, history, problem.rule, place, objective, new_folds, deadline(_FINALISTS_END), pace
@@ -76,11 +97,17 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
                     examine_choice(problem, study, place, queue, n_trials, TimedExecutor(deadline(_ALL_ENDS)), pace)
         if examines and n_trials is not None:  # What the examination did not need goes to the landscape.
             runner.run(n_trials, lambda: deadline(_TRIALS_END), report)
-    return problem, study, runner.first_failure
+    with store.guarded():
+        landscape = Landscape(study)
+        stored.put(records.RESULT, landscape.headline())
+    return Search(problem, study, landscape, runner.first_failure)
 
 
-def _choice_stands(finalists: Finalists | None, n_searched: int) -> bool:
-    return finalists is not None and finalists.searched is not None and finalists.searched >= n_searched
+def _choice_stands(finalists: Finalists | None, history: History, n_searched: int) -> bool:
+    """Until the budget is raised, or the user puts a subset of their own forward."""
+    if finalists is None or finalists.searched is None or finalists.searched < n_searched:
+        return False
+    return all(enqueued_params(trial) is None for trial in history.trials[finalists.of_trials :])
 
 
 def _best_so_far(history: History, metric: str) -> str:

@@ -63,6 +63,7 @@ class Options:
     balance: bool
     max_rows: Any
     select: Any
+    callbacks: Any
 
     def __post_init__(self) -> None:
         Rule(self.tolerance)
@@ -82,6 +83,10 @@ class Options:
                 "None, 'exhaustive' or an Optuna sampler",
             ),
             "pruner": (self.pruner is None or isinstance(self.pruner, BasePruner), "None or an Optuna pruner"),
+            "callbacks": (
+                self.callbacks is None or (isinstance(self.callbacks, Sequence) and all(map(callable, self.callbacks))),
+                "None or a list of functions of (study, trial)",
+            ),
             "max_rows": (self.max_rows in ("auto", None) or _is_count(self.max_rows), f"'auto', None or {count}"),
             "select": (self.select in ("smallest", "best") or _is_count(self.select), f"'smallest', 'best' or {count}"),
         }
@@ -128,7 +133,7 @@ class Options:
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same between runs of one study. The folds stand for `cv`."""
-        free = {"cv", *self.budget().stored()}
+        free = {"cv", "callbacks", *self.budget().stored()}
         chosen = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in free}
         if isinstance(self.sampler, SubsetSampler):  # Without a seed of its own, it holds a random one.
             chosen["sampler"] = self.sampler.guided(0, Prior({}, {}, True), Rule())

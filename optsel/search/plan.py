@@ -70,6 +70,9 @@ def _write(store: Store, name: str, plan: dict[Key[Any], Any]) -> Study:
         stored = Records(study)
         if records.SETTINGS not in stored:
             studies.name_metric(study, plan[records.SETTINGS].metric)
+            stored.put(records.RESULT, "The search has not finished.")  # The dashboard lists the first records first.
+        if plan.get(records.FOUND_SIGNAL) is False:  # The one text that it shows at the top of its first page.
+            studies.name_metric(study, f"{plan[records.SETTINGS].metric} (no signal was found)")
         for key, record in plan.items():
             if key not in stored:
                 stored.put(key, record)
@@ -105,8 +108,10 @@ def _any_relevant(data: Dataset, rows: np.ndarray | None, columns: list[int], se
 
 def _foretells(problem: Problem, curve: Curve | None) -> bool:
     """A shared trend is no evidence to the filter. One that goes on to predict later rows well is a signal."""
-    top, span = problem.scoring.top, problem.scoring.span(problem.data) if problem.data.time is not None else None
-    return curve is not None and top is not None and span is not None and top - curve.expected < _CLEAR_FORECAST * span
+    if curve is None or problem.data.time is None:
+        return False
+    top, span = problem.scoring.top, problem.scoring.span(problem.data)
+    return top is not None and span is not None and top - curve.expected < _CLEAR_FORECAST * span
 
 
 def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplace) -> dict[Key[Any], Any]:

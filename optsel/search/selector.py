@@ -22,7 +22,7 @@ from optsel.data.names import listed, positions
 from optsel.data.structure import Structure
 from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
-from optsel.landscape.landscape import WIDENED, Landscape
+from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
 from optsel.models.fitting import fresh
 from optsel.models.objective import persistently
@@ -34,6 +34,7 @@ from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
 from optsel.search.staleness import current_name
+from optsel.search.trials.callbacks import Callback
 from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
@@ -41,7 +42,7 @@ from optsel.structure.finding import announce
 from optsel.targets.predictions import predicted
 
 # Clones share handles to the outside, and the plugins, which every fit copies for itself.
-_SHARED = ("storage", "client", "sampler", "pruner")
+_SHARED = ("storage", "client", "sampler", "pruner", "callbacks")
 
 
 class SubsetSearch(TableSelector):
@@ -71,6 +72,7 @@ class SubsetSearch(TableSelector):
         select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
         client: A Dask client, or its scheduler's address, to run the fits on.
         verbose: Show progress bars.
+        callbacks: Optuna callbacks, called after each trial. `study.stop()` ends the trials.
 
     Attributes:
         relevance_: The fitted filter, or None.
@@ -114,6 +116,7 @@ class SubsetSearch(TableSelector):
         select: int | str = "smallest",
         client: Any = None,
         verbose: bool = False,
+        callbacks: Sequence[Callback] | None = None,
     ) -> None:
         self.estimator = estimator
         self.scoring = scoring
@@ -142,6 +145,7 @@ class SubsetSearch(TableSelector):
         self.select = select
         self.client = client
         self.verbose = verbose
+        self.callbacks = callbacks
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None, exposure: Any = None
@@ -159,9 +163,7 @@ class SubsetSearch(TableSelector):
         store = open_store(self.storage)
         with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
             name = current_name(problem, name, store, pool)
-            problem, study, failure = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
-        with store.guarded():
-            landscape = Landscape(study)
+            problem, study, landscape, failure = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
         chosen = landscape.chosen(self.select)
         columns = positions(chosen["columns"], data.table.names, "The study")
         params = dict(chosen.get("params", {}))
@@ -285,6 +287,9 @@ class SubsetSearch(TableSelector):
             {name: value if name in shared else copy.deepcopy(value, memo) for name, value in vars(self).items()}
         )
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"callbacks": None} | state)  # An earlier release's pickle lacks the later parameters.
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no password and no connection, so it loads where the storage is out of reach."""

@@ -42,6 +42,7 @@ class Key(Generic[Value]):
     kind: type[Value]
 
 
+RESULT = Key("result", str)
 SETTINGS = Key("settings", Settings)
 STRUCTURE = Key("structure", Found)
 RELEVANCE = Key("relevance", Relevance)

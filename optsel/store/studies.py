@@ -101,8 +101,19 @@ def add_trial(
 
 
 def continue_trial(store: Store, study: Study, number: int) -> Trial:
+    return Trial(study, _trial_id(store, study, number))
+
+
+def prune_trial(store: Store, study: Study, number: int) -> None:
+    """With no value. `tell` would give it its last fold's score, which on an easy fold beats the best trial."""
+    trial_id = _trial_id(store, study, number)
+    study.sampler.after_trial(study, store.storage.get_trial(trial_id), TrialState.PRUNED, None)
+    store.storage.set_trial_state_values(trial_id, TrialState.PRUNED)
+
+
+def _trial_id(store: Store, study: Study, number: int) -> int:
     study_id = store.storage.get_study_id_from_name(study.study_name)
-    return Trial(study, store.storage.get_trial_id_from_study_id_trial_number(study_id, number))
+    return store.storage.get_trial_id_from_study_id_trial_number(study_id, number)
 
 
 def partial_name(search: str, fingerprint: str) -> str:

@@ -1,7 +1,11 @@
+import json
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+from shutil import copy
+from urllib.request import urlopen
 
 import optuna
 import pytest
@@ -49,7 +53,7 @@ def test_only_the_main_study_gets_figures_and_a_second_time_adds_nothing(stored)
     assert journal.stat().st_size == size
     storage = open_store(journal).storage
     counts = {name: len(figure_ids(storage, name)) for name in optuna.get_all_study_names(storage)}
-    assert counts.pop(search.study_name_) == 6
+    assert counts.pop(search.study_name_) == 7
     assert set(counts.values()) == {0}
 
 
@@ -73,7 +77,12 @@ def test_a_users_note_is_kept(storage):
     dashboard.save_note(study, "Mine.")
     publish(storage)
     assert dashboard.get_note(study) == "Mine."
-    assert figure_ids(storage, study.study_name) == {"optsel-front", "optsel-alternatives", "optsel-progress"}
+    assert figure_ids(storage, study.study_name) == {
+        "optsel-result",
+        "optsel-front",
+        "optsel-alternatives",
+        "optsel-progress",
+    }
 
 
 def test_each_search_is_published_unless_one_is_named(storage):
@@ -121,6 +130,20 @@ def test_without_the_extra_the_error_names_it(function, storage, monkeypatch):
         function(storage)
 
 
+def test_the_dashboards_own_views_agree_with_a_study_of_version_1(tmp_path):
+    journal = copy(Path(__file__).parents[1] / "stored/0.1/run/study.log", tmp_path)
+    landscape = Landscape.load(journal)
+    with served(journal) as url:
+        api = url.replace("/dashboard/", "/api/")
+        study, later = (json.load(urlopen(f"{api}?after={after}")) for after in (0, 5))
+        (bars,) = json.load(urlopen(f"{api}/param_importances"))["param_importances"]
+    assert [trial["number"] for trial in later["best_trials"]] == [landscape.chosen()["trial"]]
+    assert later["trials"] == study["trials"][5:]
+    assert not any("values" in trial for trial in study["trials"] if trial["state"] == "Pruned")
+    assert bars[0]["name"].split(":")[1] == landscape.relevance["shap"].idxmax()
+    assert "optsel chose this trial" in study["best_trials"][0]["note"]["body"]
+
+
 def test_in_a_browser_the_figures_and_the_note_show_names_as_text(stored):
     journal, search = stored
     with served(journal.parent) as url, visit(url, url.split("/dashboard")[0]) as seen:
@@ -132,6 +155,14 @@ def test_in_a_browser_the_figures_and_the_note_show_names_as_text(stored):
         assert {HTML, MARKDOWN} <= set(labels)
         assert page.locator(".main-svg a").count() == 0
 
+        assert page.get_by_text(f"Best Trial (number={search.landscape_.chosen()['trial']})").count() == 1
+        page.click("a[href$='/smartSelection']")
+        page.wait_for_selector("th:has-text('(size)')")
+        assert [head.split("\n")[0] for head in page.locator("th").all_inner_texts()][2:5] == [
+            "Value",
+            "Param (size)",
+            "Param (verdict)",
+        ]
         page.click("a[href$='/note']")
         note = page.locator("h2", has_text=f"optsel chose trial {search.landscape_.chosen()['trial']}").locator("..")
         shown = note.inner_text()

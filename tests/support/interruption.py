@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from optsel.search.trial_queue import TrialQueue
+from optsel.search.trials.trial_queue import TrialQueue
 
 
 @contextmanager

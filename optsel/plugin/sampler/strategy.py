@@ -4,19 +4,22 @@ After an opening along the importance ranking, trials either improve the best va
 that is as good as the best until every single drop has been tried, then ban members of those found and go again.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from optsel.plugin.equivalence import Comparison, Rule, minimal
+from optsel.plugin.equivalence import Comparison, minimal
 from optsel.plugin.history import History
 from optsel.plugin.sampler import moves
+from optsel.plugin.sampler.guide import Guide
+from optsel.plugin.sampler.process import Points
+from optsel.plugin.sampler.settings import Cube, Settings
 from optsel.plugin.sampler.surrogate import Surrogate
-from optsel.plugin.search_space import SearchSpace, bits_of, mask_of
+from optsel.plugin.search_space import bits_of, mask_of
 
 Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill"]
 
@@ -24,12 +27,11 @@ Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill"]
 _NEAREST_ROWS, _BEST_ROWS = 64, 16
 _RECENT_ROWS = 200
 _MOST_ALTERNATIVES = 12
-# Each prefix of the opening is this many times shorter than the last, and the second has at most so many switches.
-_PREFIX_RATIO, _LONGEST_PREFIX = 1.7, 40
 _RANDOM_OPENING = 10  # Trials, where there is no prior.
 _RANDOM_SIZES = (3, 50)  # Bounds on a random subset, which has about a quarter of the switches.
-_SLOW_SIZE = 200  # Columns.
-_STEPS_AHEAD = 2
+_STEPS_AHEAD = 4
+_RANDOM_SETTINGS = 8  # Trials, before settings are planned.
+_SETTINGS_TRIED, _SETTINGS_KEPT = 128, 4
 # After this many trials with no new best, at least this share goes to simplifying.
 _PATIENCE, _SHARE_WHEN_STALLED = 25, 0.6
 _ATTEMPTS = 8  # At finding something new by chance.
@@ -47,41 +49,21 @@ class Proposal:
     goal: Goal
 
 
-@dataclass(frozen=True)
-class Guide:
-    """What is known about the switches before any trial."""
-
-    space: SearchSpace
-    weights: np.ndarray
-    has_prior: bool
-    stand_ins: list[list[int]]
-    rule: Rule
-    simplify: float
-
-    @cached_property
-    def ranking(self) -> list[int]:
-        merit = self.weights
-        if self.space.max_cost is not None:
-            merit = merit / np.maximum(self.space.prices, 1e-12)
-        return np.argsort(-merit, kind="stable").tolist()  # type: ignore[no-any-return]
-
-    @cached_property
-    def opening(self) -> list[int]:
-        """Everything that fits, then ever shorter prefixes of the ranking."""
-        fitting = self.space.nearest_allowed(self.ranking, ())
-        kept = [i for i in self.ranking if fitting >> i & 1]
-        lengths, length = [], float(len(kept))
-        while self.has_prior and (length := length / max(_PREFIX_RATIO, length / _LONGEST_PREFIX)) >= 1:
-            lengths.append(round(length))
-        prefixes = [fitting, *(self.space.nearest_allowed(kept[:length], self.ranking) for length in lengths)]
-        # The slow ones go last: a timeout may come first, and by then they can be pruned.
-        return sorted(prefixes, key=lambda mask: max(self.space.size(self.space.on(mask)), _SLOW_SIZE))
-
-
 class Strategy:
-    """Lives for one proposal. `taken` says whether a subset was already tried or is being tried."""
+    """Lives for one proposal. `taken` says whether a subset was already tried or is being tried.
 
-    def __init__(self, guide: Guide, history: History, taken: Callable[[int], bool], rng: np.random.Generator) -> None:
+    `drawn` holds the other parameters that the trial has already.
+    """
+
+    def __init__(
+        self,
+        guide: Guide,
+        history: History,
+        taken: Callable[[int], bool],
+        rng: np.random.Generator,
+        drawn: Mapping[str, Any],
+    ) -> None:
+        self._drawn = drawn
         self._guide, self._history, self._taken, self._rng = guide, history, taken, rng
         self._space = guide.space
 
@@ -90,6 +72,8 @@ class Strategy:
         guide = self._guide
         has_opening = guide.has_prior or not guide.space.is_capped
         if has_opening and (mask := self._first_new(guide.opening)) is not None:
+            return Proposal(mask, "open")
+        if self._is_barred and index > 1 and (mask := self._towards_feasible()) is not None:
             return Proposal(mask, "open")
         if self._history.complete.any() and (guide.has_prior or index > _RANDOM_OPENING):
             steps: list[tuple[Goal, Callable[[], int | None]]] = [("improve", self._improve)]
@@ -104,6 +88,40 @@ class Strategy:
         mask = self._first_new(self._random() for _ in range(_ATTEMPTS))
         return None if mask is None else Proposal(mask, "open")
 
+    def settings(self, mask: int | None) -> Settings:
+        """The other parameters to try with this subset, or with the best one. Empty until there is enough to go by."""
+        history = self._history
+        if not history.has_other_params or history.complete.sum() < 2 or len(history.trials) < _RANDOM_SETTINGS:
+            return {}
+        mask = history.masks[self._best] if mask is None else mask
+        surrogate = self._surrogate(mask)
+        cube, leaders = surrogate.cube, self._top(_RUNNERS_UP)
+        starts = np.array([cube.point({**history.trials[row].params, **self._drawn}) for row in leaders])
+        is_drawn, on = ~np.isnan(cube.point(self._drawn)), self._space.on(mask)
+        for _ in range(2):
+            chosen = starts[self._rng.integers(len(starts), size=_SETTINGS_TRIED)]
+            tried = np.where(is_drawn, chosen, cube.around(chosen, self._rng))
+            gains = surrogate.expected_gain(Points(np.tile(on, (len(tried), 1)), tried), self._values[self._best])
+            starts = tried[np.argsort(-gains)[:_SETTINGS_KEPT]]
+        return cube.settings(starts[0])
+
+    @property
+    def _is_barred(self) -> bool:
+        """Whether the user's constraints have ruled out every trial so far."""
+        return self._history.constraints.size > 0 and not self._history.feasible.any()
+
+    def _towards_feasible(self) -> int | None:
+        """Of subsets of every size, and the neighbours of the least infeasible, the likeliest to be feasible."""
+        history, n = self._history, len(self._space)
+        violations = np.nansum(np.maximum(history.constraints, 0) / (np.nanstd(history.constraints, axis=0) + 1e-12), 1)
+        mask = history.masks[int(violations.argmin())]
+        near = moves.neighbours(self._space.on(mask), self._guide.weights, self._guide.stand_ins, self._rng)
+        far = np.array([self._space.on(self._random(count)) for count in np.geomspace(1, n, _ATTEMPTS).astype(int)])
+        if not len(candidates := self._new_rows(np.concatenate([near, far]))):
+            return None
+        surrogate = self._surrogate(mask)
+        return mask_of(candidates[np.argmax(surrogate.feasibility(self._points(candidates, surrogate.cube)))])
+
     def leaders(self) -> list[int]:
         """The subsets most worth trying with other hyperparameters."""
         if not self._history.complete.any():
@@ -114,25 +132,26 @@ class Strategy:
     def _first_new(self, masks: Iterable[int]) -> int | None:
         return next((mask for mask in masks if not self._taken(mask)), None)
 
-    def _random(self) -> int:
+    def _random(self, count: int | None = None) -> int:
         n = len(self._space)
-        count = 1 + self._rng.binomial(n, min(0.5, np.clip(n / 4, *_RANDOM_SIZES) / max(n, 1)))
+        count = count or 1 + self._rng.binomial(n, min(0.5, np.clip(n / 4, *_RANDOM_SIZES) / max(n, 1)))
         order = np.argsort(self._rng.exponential(size=n) / self._guide.weights).tolist()
         return self._space.nearest_allowed(order[:count], order)
 
     @cached_property
-    def _values(self) -> np.ndarray:
+    def _measured(self) -> np.ndarray:
         """Several objectives are weighed against each other anew for each trial, which spreads over their front."""
-        values = self._history.values
-        if values.shape[1] == 1:
+        values = self._history.measured
+        if values.shape[1] == 1 or np.isnan(values).all():
             return values[:, 0]
         low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
-        behind = (
-            (high - values)
-            / np.where(high > low, high - low, 1)
-            * self._rng.dirichlet([_WEIGHT_CONCENTRATION] * values.shape[1])
-        )
+        weights = self._rng.dirichlet([_WEIGHT_CONCENTRATION] * values.shape[1])
+        behind = (high - values) / np.where(high > low, high - low, 1) * weights
         return -behind.max(axis=1) - _TIE_BREAK * behind.sum(axis=1)
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return np.where(self._history.complete, self._measured, np.nan)
 
     @cached_property
     def _best(self) -> int:
@@ -146,6 +165,13 @@ class Strategy:
     def _comparison(self) -> Comparison:
         return self._compared[1]
 
+    def _top(self, count: int) -> np.ndarray:
+        return _smallest(self._shortfalls, count)
+
+    @cached_property
+    def _shortfalls(self) -> np.ndarray:
+        return np.where(self._history.complete, -self._measured, np.inf)
+
     def _minimal_among(self, selected: np.ndarray, most: int) -> list[int]:
         history, rows = self._history, np.flatnonzero(selected)
         rows = rows[np.lexsort((-self._values[rows], history.sizes[rows], history.costs[rows]))]
@@ -154,13 +180,26 @@ class Strategy:
     def _surrogate(self, mask: int) -> Surrogate:
         history = self._history
         nearest = _smallest(history.distances(mask) - np.linspace(0, 0.5, len(history.masks)), _NEAREST_ROWS)
-        rows = np.union1d(nearest, _smallest(np.nan_to_num(-self._values, nan=np.inf), _BEST_ROWS))
-        values = np.minimum(history.estimates(rows, self._values), np.nanmax(self._values))
-        values = np.where(np.isfinite(values), values, np.nanmin(values))  # A failure counts as the worst.
-        on = self._space.on(mask)
-        return Surrogate(history.switched_on(rows), values, ~history.complete[rows], on, self._guide.weights)
+        rows = np.union1d(nearest, self._top(_BEST_ROWS))
+        values, is_partial = history.estimates(rows, self._measured), np.isnan(self._measured[rows])
+        known = values[np.isfinite(values)]
+        values = np.where(np.isfinite(values), values, known.min() if len(known) else 0)  # A failure is the worst.
+        values = np.where(is_partial, np.fmin(values, np.fmax.reduce(self._values[rows])), values)
+        trials = [history.trials[row] for row in rows] if history.has_other_params else []
+        cube = Cube(trials, self._space.index_of)
+        settings = np.array([cube.point(trial.params) for trial in trials]).reshape(len(rows), len(cube))
+        points, on = Points(history.switched_on(rows), settings), self._space.on(mask)
+        errors = np.where(is_partial, history.errors(rows), 0)
+        return Surrogate(points, values, errors, history.constraints[rows], on, self._guide.weights, cube)
+
+    def _points(self, on: np.ndarray, cube: Cube) -> Points:
+        """At the settings that were drawn, and else at the best trial's."""
+        history = self._history
+        best = history.trials[self._best].params if history.complete.any() else {}
+        return Points(on, cube.point({**best, **self._drawn})[None])
 
     def _new_rows(self, rows: np.ndarray) -> np.ndarray:
+        rows = self._space.obeying(rows)
         rows = rows[self._space.allows(rows)]
         packed = np.packbits(rows, axis=1, bitorder="little")
         raw, width = packed.tobytes(), packed.shape[1]
@@ -169,7 +208,7 @@ class Strategy:
         ]
 
     def _improve(self) -> int | None:
-        runners_up = _smallest(np.nan_to_num(-self._values, nan=np.inf), _RUNNERS_UP)
+        runners_up = self._top(_RUNNERS_UP)
         for row in (self._best, *self._rng.permutation(runners_up)[:2]):
             if (mask := self._step_from(self._history.masks[row], self._values[self._best])) is not None:
                 return mask
@@ -184,7 +223,7 @@ class Strategy:
             if not len(candidates):
                 break
             surrogate = surrogate or self._surrogate(mask)
-            gains = surrogate.expected_gain(candidates, target)
+            gains = surrogate.expected_gain(self._points(candidates, surrogate.cube), target)
             if gains.max() <= record:
                 break
             start, record = candidates[gains.argmax()], gains.max()
@@ -212,7 +251,8 @@ class Strategy:
         costs = self._space.cost(candidates)
         threshold = self._values[self._best] - self._comparison.allowance(costs)
         saving = self._space.cost(base) - costs
-        chance = self._surrogate(mask).chance_of_passing(candidates, threshold)
+        surrogate = self._surrogate(mask)
+        chance = surrogate.chance_of_passing(self._points(candidates, surrogate.cube), threshold)
         return mask_of(candidates[np.argmax(chance * np.sqrt(saving + 1e-9))])
 
     def _look_elsewhere(self, found: list[int]) -> int | None:

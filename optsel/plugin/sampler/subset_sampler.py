@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,32 +15,45 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.plugin.equivalence import Rule
-from optsel.plugin.history import History, history_of
-from optsel.plugin.internals import copy_of, generators_of, whole_study
+from optsel.plugin.history import History, history_of, history_on
+from optsel.plugin.internals import copy_of, enqueued_params, generators_of, unwrapped, whole_study
+from optsel.plugin.pins import Pins
 from optsel.plugin.sampler.combinations import choices_of, used_up
-from optsel.plugin.sampler.strategy import Guide, Proposal, Strategy
+from optsel.plugin.sampler.guide import Guide
+from optsel.plugin.sampler.settings import Settings
+from optsel.plugin.sampler.strategy import Proposal, Strategy
 from optsel.plugin.search_space import SearchSpace
 from optsel.store.schema import Prior
 from optsel.store.trial_attrs import subset_of
 
 # With hyperparameters, one trial in this many tunes them on a leading subset.
 _RETUNE_EVERY = 3
-# As a share of the largest, so that no switch is ruled out.
-_LEAST_WEIGHT = 1e-3
+_NO_PINS = Pins()
+
+# Set while a space draws through a wrapped trial: only the sampler then gets to see the study.
+SPACE_IN_USE: ContextVar[SearchSpace | None] = ContextVar("space", default=None)
 
 
 @dataclass
 class _Progress:
-    """What is remembered about one study, all of which can be worked out again from it."""
+    """All of it can be worked out again from the study."""
 
     guide: Guide
     unvisited: Iterator[int]
     next_unvisited: int | None
+
+
+@dataclass
+class _Memory:
+    """Of one study: the progress under each set of pins, and what its running trials were given, by number."""
+
+    progress: dict[Pins, _Progress] = field(default_factory=dict)
     proposals: dict[int, int] = field(default_factory=dict)
+    settings: dict[int, Settings] = field(default_factory=dict)
 
 
 class SubsetSampler(BaseSampler):
-    """Draws the switches of a `FeatureSpace`, and leaves every other parameter to `fallback`.
+    """Draws the switches of a `FeatureSpace`, and tunes the other parameters along with them.
 
     Args:
         seed: With the study's trials, it decides every draw.
@@ -48,7 +62,8 @@ class SubsetSampler(BaseSampler):
         simplify: The share of trials spent on shrinking good subsets and finding alternatives to them.
         tolerance: How much worse than the best still counts as good, in the objective's units.
         exhaustive: Try every subset once, in a fixed order.
-        fallback: The sampler of other parameters; TPE by default.
+        fallback: A sampler to leave all other parameters to.
+        constraints_func: As for `TPESampler`. Constraints from `trial.set_constraint` need no argument.
     """
 
     def __init__(
@@ -61,7 +76,10 @@ class SubsetSampler(BaseSampler):
         tolerance: float | str = "auto",
         exhaustive: bool = False,
         fallback: BaseSampler | None = None,
+        constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
+        if fallback is not None and constraints_func is not None:
+            raise ValueError("With a fallback of your own, give constraints_func to that sampler.")
         if not 0 <= simplify <= 1:
             raise ValueError(f"simplify must be a share from 0 to 1, not {simplify!r}.")
         self.seed = resolve_seed(seed)
@@ -72,15 +90,15 @@ class SubsetSampler(BaseSampler):
         self.rule = Rule(tolerance)
         self.exhaustive = exhaustive
         # A constant liar would react to the trials that a crash leaves running.
-        self.fallback = copy_of(fallback) or TPESampler(constant_liar=False)
-        self._progress: WeakKeyDictionary[History, _Progress] = WeakKeyDictionary()
-        self._seeded_for: int | None = None
+        self.fallback = copy_of(fallback) or TPESampler(constant_liar=False, constraints_func=constraints_func)
+        self.tunes = fallback is None
+        self._memories: WeakKeyDictionary[History, _Memory] = WeakKeyDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_progress"}
+        return {name: value for name, value in vars(self).items() if name != "_memories"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _progress=WeakKeyDictionary())
+        vars(self).update({"tunes": False} | state, _memories=WeakKeyDictionary())
 
     def guided(self, seed: int, prior: Prior, rule: Rule) -> "SubsetSampler":
         """A copy for one search, which supplies whatever the user left open."""
@@ -98,19 +116,22 @@ class SubsetSampler(BaseSampler):
         abandoned: Mapping[int, int | None],
         drawn: Mapping[str, Any] | None = None,
         avoid: Collection[int] = (),
+        pins: Pins = _NO_PINS,
     ) -> Proposal | None:
         """The subset for trial `number`, given the hyperparameters `drawn` so far; None if none is left.
 
         `abandoned` holds the subsets of trials that nobody will finish, by trial number.
         """
         with history.lock:
-            progress = self._progress_of(history)
+            memory = self._memories.setdefault(history, _Memory())
             live = [n for n in history.running if n != number and n not in abandoned]
-            progress.proposals = {n: mask for n, mask in progress.proposals.items() if n in live}
-            pending = {*avoid, *progress.proposals.values(), *(subset_of(history.running[n]) for n in live)}
-            proposal = self._choose(history, progress, number - len(abandoned), abandoned, pending, drawn or {})
+            memory.proposals = {n: mask for n, mask in memory.proposals.items() if n in live}
+            pending = {*avoid, *memory.proposals.values(), *(subset_of(history.running[n]) for n in live)}
+            retries = [mask for mask in abandoned.values() if mask is not None and pins.admit(mask)]
+            progress = self._progress_of(history, pins)
+            proposal = self._choose(history, progress, number - len(abandoned), retries, pending, drawn or {})
             if proposal is not None:
-                progress.proposals[number] = proposal.mask
+                memory.proposals[number] = proposal.mask
             return proposal
 
     def _choose(
@@ -118,7 +139,7 @@ class SubsetSampler(BaseSampler):
         history: History,
         progress: _Progress,
         index: int,
-        abandoned: Mapping[int, int | None],
+        retries: list[int],
         pending: Collection[int | None],
         drawn: Mapping[str, Any],
     ) -> Proposal | None:
@@ -126,20 +147,21 @@ class SubsetSampler(BaseSampler):
             return mask in history.rows_of or mask in pending
 
         def repeatable(mask: int) -> bool:
-            return mask not in pending and not self._used_up(history, mask, drawn)
+            space = progress.guide.space
+            return mask not in pending and space.allows(space.on(mask)) and not self._used_up(history, mask, drawn)
 
-        for mask in abandoned.values():
-            if mask is not None and not taken(mask):
+        for mask in retries:
+            if not taken(mask):
                 return Proposal(mask, "repeat")
         if not self.exhaustive:
-            strategy = Strategy(progress.guide, history, taken, np.random.default_rng([self.seed, index]))
+            strategy = Strategy(progress.guide, history, taken, np.random.default_rng([self.seed, index]), drawn)
             if history.has_other_params and index % _RETUNE_EVERY == 0:
                 for mask in filter(repeatable, strategy.leaders()):
                     return Proposal(mask, "retune")
             if (proposal := strategy.propose(index)) is not None:
                 return proposal
-        if (mask := self._unvisited(progress, taken)) is not None:
-            return Proposal(mask, "fill")
+        if (unvisited := self._unvisited(progress, taken)) is not None:
+            return Proposal(unvisited, "fill")
         if history.has_other_params and not self.exhaustive:
             for row in np.argsort(-history.values[:, 0], kind="stable"):
                 if repeatable(history.masks[row]):
@@ -161,25 +183,20 @@ class SubsetSampler(BaseSampler):
         assert history.space is not None
         return all(self._used_up(history, mask, drawn, *extra) for mask in history.space.every_mask())
 
-    def _progress_of(self, history: History) -> _Progress:
-        if history not in self._progress:
+    def _progress_of(self, history: History, pins: Pins = _NO_PINS) -> _Progress:
+        known = self._memories.setdefault(history, _Memory()).progress
+        if pins not in known:
             assert history.space is not None
-            unvisited = history.space.every_mask()
-            self._progress[history] = _Progress(self._guide(history.space), unvisited, next(unvisited, None))
-        return self._progress[history]
-
-    def _guide(self, space: SearchSpace) -> Guide:
-        switch_of = {space.columns[column]: i for i, members in enumerate(space.members) for column in members}
-        stand_ins: list[list[int]] = [[] for _ in space.members]
-        for name, others in (self.similar or {}).items():
-            if name in switch_of:
-                stand_ins[switch_of[name]] += [switch_of[other] for other in others if other in switch_of]
-        weights = np.ones(len(space)) if self.prior is None else _switch_weights(self.prior, space)
-        return Guide(space, weights, self.prior is not None, stand_ins, self.rule, self.simplify)
+            for other in [other for other in known if other]:  # Each enqueued trial may bring its own.
+                del known[other]
+            guide = Guide.of(pins.narrow(history.space), self.prior, self.similar, self.rule, self.simplify)
+            unvisited = guide.space.every_mask()
+            known[pins] = _Progress(guide, unvisited, next(unvisited, None))
+        return known[pins]
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        history = history_of(whole_study(study))
-        if history.space is not None and not history.has_other_params:
+        history = _history(study)
+        if history.space is not None and (self.tunes or not history.has_other_params):
             return {}
         switches = {} if history.space is None else history.space.index_of
         space = self.fallback.infer_relative_search_space(study, trial)
@@ -195,10 +212,14 @@ class SubsetSampler(BaseSampler):
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        history = history_of(whole_study(study))
+        history = _history(study)
         if history.space is not None and param_name in history.space.index_of:
             return self._mask_for(study, history, trial) >> history.space.index_of[param_name] & 1
-        value = self._seeded_fallback(study, trial).sample_independent(study, trial, param_name, param_distribution)
+        planned = self._settings_for(study, history, trial).get(param_name)
+        if planned is not None and planned.distribution == param_distribution:
+            value = planned.value
+        else:
+            value = self._seeded_fallback(study, trial).sample_independent(study, trial, param_name, param_distribution)
         if history.space is None or (choices := choices_of(param_distribution)) is None:
             return value
         mask, drawn = subset_of(trial), history.space.hyperparameters(trial.params)
@@ -210,22 +231,38 @@ class SubsetSampler(BaseSampler):
         return value
 
     def _mask_for(self, study: Study, history: History, trial: FrozenTrial) -> int:
-        mask = self._progress_of(history).proposals.get(trial.number)
+        assert history.space is not None
+        with history.lock:
+            proposed = self._memories.setdefault(history, _Memory()).proposals.get(trial.number)
+        mask = subset_of(trial) if proposed is None else proposed
         if mask is not None:
             return mask
-        assert history.space is not None
-        proposal = self.propose(history, trial.number, history.abandoned(), history.space.hyperparameters(trial.params))
+        drawn = history.space.hyperparameters(trial.params)
+        proposal = self.propose(history, trial.number, history.abandoned(), drawn)
         return give_up(study) if proposal is None else proposal.mask
 
+    def _settings_for(self, study: Study, history: History, trial: FrozenTrial) -> Settings:
+        """All of a trial's other parameters are planned together, when the first is asked for."""
+        if not self.tunes:
+            return {}
+        with history.lock:
+            memory = self._memories.setdefault(history, _Memory())
+            if trial.number not in memory.settings:
+                if history.sync(whole_study(study)).space is None:
+                    return {}
+                rng = np.random.default_rng([self.seed, trial.number - len(history.abandoned()), 1])
+                drawn = {**unwrapped(study.sampler)[1], **(enqueued_params(trial) or {}), **trial.params}
+                strategy = Strategy(self._progress_of(history).guide, history, history.rows_of.__contains__, rng, drawn)
+                memory.settings = {n: known for n, known in memory.settings.items() if n in history.running}
+                memory.settings[trial.number] = strategy.settings(subset_of(trial))
+            return memory.settings[trial.number]
+
     def _seeded_fallback(self, study: Study, trial: FrozenTrial) -> BaseSampler:
-        if self._seeded_for != trial.number:
-            self._seeded_for = trial.number
-            history = history_of(whole_study(study)).sync(whole_study(study))
-            seed_sampler(self.fallback, self.seed, trial.number - len(history.abandoned()))
+        history = history_of(whole_study(study)).sync(whole_study(study))
+        seed_sampler(self.fallback, derive_seed(self.seed, len(trial.params)), trial.number - len(history.abandoned()))
         return self.fallback
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        self._seeded_for = None
         self.fallback.before_trial(study, trial)
 
     def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
@@ -246,6 +283,11 @@ class SubsetSampler(BaseSampler):
                 _stop(study)
 
 
+def _history(study: Study) -> History:
+    whole, space = whole_study(study), SPACE_IN_USE.get()
+    return history_of(whole) if space is None else history_on(whole, space)
+
+
 def seed_sampler(sampler: BaseSampler, seed: int, index: int) -> None:
     """Give a stock sampler the randomness of one evaluation, so that a resumed run neither replays nor drifts."""
     for part, generator in enumerate(generators_of(sampler)):
@@ -260,17 +302,3 @@ def give_up(study: Study) -> Any:
 def _stop(study: Study) -> None:
     with contextlib.suppress(RuntimeError):  # Raised under ask and tell, where there is no loop to stop.
         study.stop()
-
-
-def _switch_weights(prior: Any, space: SearchSpace) -> np.ndarray:
-    if hasattr(prior, "items"):
-        by_name = {str(name): value for name, value in prior.items()}
-        if not by_name.keys() & set(space.columns):
-            raise ValueError("The prior names none of the space's columns.")
-        prior = [by_name.get(name, 0.0) for name in space.columns]
-    importance = np.nan_to_num(np.asarray(prior, dtype=float), posinf=1e30, neginf=0)
-    if importance.shape != (len(space.columns),):
-        raise ValueError(f"The prior has shape {importance.shape}, but the space has {len(space.columns)} columns.")
-    weights = np.array([importance[members].max() for members in space.members])
-    weights -= weights.min(initial=0)
-    return weights + (weights.max(initial=0) or 1.0) * _LEAST_WEIGHT

@@ -15,7 +15,7 @@ from optsel.search.examining.examination import Examiner
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
-from optsel.search.trial_queue import TrialQueue
+from optsel.search.trials.trial_queue import TrialQueue
 from optsel.store import records
 from optsel.store.records import Records
 from optsel.store.schema import Examination
@@ -35,7 +35,7 @@ class _Trials:
 
     def admitted(self, masks: list[int]) -> list[int]:
         new = list(filter(self._is_new, masks))
-        refused = [] if self.n_trials is None else new[max(0, self.n_trials - self.queue.n_spent) :]
+        refused = [] if (room := self.queue.room(self.n_trials)) is None else new[room:]
         return [mask for mask in masks if mask not in refused]
 
     def enter(self, mask: int, run: Run) -> None:
@@ -57,10 +57,12 @@ def examine_choice(
     space, names = SearchSpace.of(stored[records.SPACE]), problem.data.table.names
     of_trials, earlier = stored[records.FINALISTS].of_trials, stored.get(records.EXAMINATION)
     chosen = landscape.chosen()
-    if earlier is not None and earlier.of_trials == of_trials:
-        has_room = n_trials is None or queue.n_spent < n_trials
-        if earlier.complete or earlier.trial != chosen["trial"] or not has_room:
-            return
+    if (
+        earlier is not None
+        and earlier.of_trials == of_trials
+        and (earlier.complete or earlier.trial != chosen["trial"] or queue.room(n_trials) == 0)
+    ):
+        return
     mask, params = space.mask_of_columns(positions(chosen["columns"], names, "The study")), chosen.get("params", {})
     order = positions(stored[records.PRIOR].weights, names, "The study")
     likeness = place.pool.run(likeness_to, problem.ranking_fold()[0], space, mask, order, problem.seed)

@@ -3,6 +3,7 @@
 A trial goes through the steps of a user's own objective: suggest, then report and ask the pruner after each fold.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,16 +15,19 @@ from optuna.trial import TrialState
 
 from optsel.models.objective import Failure
 from optsel.plugin.history import history_of
+from optsel.plugin.internals import enqueued_params
 from optsel.plugin.sampler.strategy import Proposal
 from optsel.plugin.sampler.subset_sampler import SubsetSampler, seed_sampler
 from optsel.plugin.search_space import SearchSpace
 from optsel.plugin.suggesting import subset_attrs, suggest_subset
+from optsel.search.trials.callbacks import Callback, Callbacks
+from optsel.search.trials.enqueued import renamed_switches
 from optsel.store import trial_attrs
 from optsel.store.storage import Store
-from optsel.store.studies import add_trial, continue_trial, start_trial
+from optsel.store.studies import add_trial, continue_trial, prune_trial, start_trial
 from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
 
-_SWITCH = IntDistribution(0, 1)
+_SWITCH, _SETTLED = IntDistribution(0, 1), (IntDistribution(0, 0), IntDistribution(1, 1))
 
 
 @dataclass(eq=False)
@@ -46,16 +50,24 @@ class TrialQueue:
         n_folds: int,
         seed: int,
         worker: str,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
         self._store, self._study, self._space, self._n_folds = store, study, space, n_folds
         self._seeds, self._distributions, self._seed, self._worker = seeds, distributions, seed, worker
         with store.guarded():
             self.history = history_of(study).sync(study)
+            self.callbacks = Callbacks(callbacks, store, study)
 
     @property
     def n_spent(self) -> int:
-        """Trials that count against the budget: all but the interrupted."""
-        return self.history.n_read - len(self.history.interrupted)
+        """Trials that count against the budget: all but the interrupted and the waiting."""
+        return self.history.n_read - len(self.history.interrupted) - len(self.history.waiting)
+
+    def room(self, n_trials: int | None) -> int | None:
+        """How many more trials may start; None for any number."""
+        if self.callbacks.have_stopped:
+            return 0
+        return None if n_trials is None else max(0, n_trials - self.n_spent)
 
     def others_are_running(self) -> bool:
         owners = {worker_of(trial) or "" for trial in self.history.running.values()}
@@ -67,7 +79,10 @@ class TrialQueue:
             self.history.sync(self._study)
             if recover and (adopted := self._recover()) is not None:
                 return adopted
-            trial = self._start() if self.n_spent < n_trials else None
+            while self.history.waiting and not self.callbacks.have_stopped:  # They were asked for, whatever the budget.
+                if (enqueued := self._suggest_enqueued(self._study.ask())) is not None:
+                    return enqueued
+            trial = self._start() if self.room(n_trials) else None
             return None if trial is None else self._suggest(trial)
 
     def holds(self, mask: int, params: Mapping[str, Any]) -> bool:
@@ -79,15 +94,27 @@ class TrialQueue:
     ) -> None:
         """A subset that has been scored already, in one write. One that ended before the last fold counts as pruned."""
         params, attrs = self._switches(mask) | dict(params), subset_attrs(self._space, mask)
-        distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
         state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
         if failure is not None:
             state, attrs = TrialState.FAIL, attrs | trial_attrs.for_error(failure.summary)
         with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
             self.history.sync(self._study)
-            if n_trials is None or self.n_spent < n_trials:  # Another worker may have spent the last one.
-                add_trial(self._study, state, scores, params, distributions, attrs)
-                self.history.sync(self._study)
+            if self.room(n_trials) == 0:  # Another worker may have spent the last one.
+                return
+            add_trial(self._study, state, scores, params, self._ranges(params), attrs)
+            self.history.sync(self._study)
+        self.callbacks.after(self.history.trials[-1].number)
+
+    def _ranges(self, params: Mapping[str, Any]) -> dict[str, BaseDistribution]:
+        """A switch is stored as settled, unless a stock sampler or a callback may want to model it.
+
+        Optuna would else rank the columns by how much they vary among the best trials, and put the strongest last.
+        """
+        is_settled = isinstance(self._study.sampler, SubsetSampler) and not self.callbacks
+        return {
+            name: self._distributions.get(name) or (_SETTLED[value] if is_settled else _SWITCH)
+            for name, value in params.items()
+        }
 
     def _switches(self, mask: int) -> dict[str, Any]:
         return {name: mask >> i & 1 for i, name in enumerate(self._space.params)}
@@ -113,11 +140,13 @@ class TrialQueue:
         """End the trial if its scores so far call for it, and say whether it goes on."""
         with self._store.guarded():
             if len(current.scores) == self._n_folds:
+                self.callbacks.share_folds(current.trial, current.scores)
                 self._study.tell(current.trial, float(np.mean(current.scores)))
             elif current.scores and current.trial.should_prune():
-                self._study.tell(current.trial, state=TrialState.PRUNED)
+                prune_trial(self._store, self._study, current.trial.number)
             else:
                 return True
+        self.callbacks.after(current.trial.number)
         return False
 
     def fail(self, trial: Trial, message: str) -> None:
@@ -130,6 +159,23 @@ class TrialQueue:
         params = {name: _suggest_value(trial, name, how) for name, how in self._distributions.items()}
         return OpenTrial(trial, mask, self._space.positions(mask), params)
 
+    def _suggest_enqueued(self, trial: Trial) -> OpenTrial | None:
+        """One that cannot be run fails with a warning, and does not hold up the search."""
+        trial_attrs.write(trial, trial_attrs.for_worker(self._worker))
+        try:
+            wanted = enqueued_params(self.history.sync(self._study).running[trial.number]) or {}
+            for name, value in renamed_switches(wanted, self._space).items():
+                trial.suggest_int(name, value, value)
+            current = self._suggest(trial)
+        except ValueError as error:
+            warnings.warn(f"Enqueued trial {trial.number} was not run. {error}", stacklevel=2)
+            trial_attrs.write(trial, trial_attrs.for_subset(None))
+            self.fail(trial, INTERRUPTED)
+            self.history.sync(self._study)
+            return None
+        trial_attrs.write(trial, trial_attrs.for_worker(self._worker))  # A draw names only the process.
+        return current
+
     def _recover(self) -> OpenTrial | None:
         """Take over a dead worker's trial with the folds that it finished, or write it off if it was half drawn."""
         for number, frozen in list(self.history.running.items()):
@@ -141,9 +187,10 @@ class TrialQueue:
                 continue
             trial = continue_trial(self._store, self._study, number)
             is_drawn = subset_of(latest) is not None and self._distributions.keys() <= latest.params.keys()
-            if is_drawn and error_of(latest) is None:
+            if (is_drawn or enqueued_params(latest) is not None) and error_of(latest) is None:
                 trial_attrs.write(trial, trial_attrs.for_worker(self._worker))
-                adopted = self._suggest(trial)
+                if (adopted := self._suggest(trial) if is_drawn else self._suggest_enqueued(trial)) is None:
+                    continue
                 adopted.scores += [score for _, score in sorted(latest.intermediate_values.items())]
                 return adopted
             self.fail(trial, error_of(latest) or INTERRUPTED)
@@ -163,8 +210,7 @@ class TrialQueue:
             params = self._switches(proposal.mask)
             params |= self._space.hyperparameters(self._inherited_params(proposal))
             attrs |= subset_attrs(self._space, proposal.mask)
-        distributions = {name: self._distributions.get(name, _SWITCH) for name in params}
-        return start_trial(self._store, self._study, params, distributions, attrs)
+        return start_trial(self._store, self._study, params, self._ranges(params), attrs)
 
     def _next_seed(self) -> Proposal | None:
         running = {subset_of(trial) for trial in self.history.running.values()}

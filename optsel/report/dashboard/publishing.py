@@ -1,6 +1,7 @@
 """Storing the figures and a note on a study, where optuna-dashboard shows them."""
 
 import hashlib
+from textwrap import wrap
 
 from optuna import Study
 from optuna_dashboard import get_note, save_note, save_plotly_graph_object
@@ -9,16 +10,20 @@ from plotly.graph_objects import Figure
 from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
 from optsel.report import figures
+from optsel.report.drawing import INK, RED, blank
 from optsel.report.findings import findings, reason_for_choice
-from optsel.report.text import as_markdown
+from optsel.report.text import as_label, as_markdown, as_plain
 from optsel.store.records import PUBLISHED, Records
+from optsel.store.storage import Store
+from optsel.store.studies import continue_trial
 
-_NOTE = "note"
+_NOTE, _TRIAL, _MARK = "note", "trial", "**optsel chose this trial.** The study's note says why."
 # The dashboard gives each figure half the window's width, and this height.
 _HEIGHT, _MOST_ROWS, _MOST_NAMES = 450, 20, 30
+_WIDTH, _MOST_FINDINGS = 60, 5
 
 
-def publish_on(study: Study, assessment: Assessment | None) -> None:
+def publish_on(store: Store, study: Study, assessment: Assessment | None) -> None:
     landscape, records = Landscape(study), Records(study)
     # Of what was last written: they tell our note from a user's, and spare a journal the same lines again.
     digests = records.get(PUBLISHED) or {}
@@ -33,12 +38,34 @@ def publish_on(study: Study, assessment: Assessment | None) -> None:
         if old != new:
             save_note(study, new)
         digests[_NOTE] = _digest(new)
+    if landscape.has_result:
+        digests[_TRIAL] = _mark(store, study, digests.get(_TRIAL), str(landscape.chosen()["trial"]))
     records.put(PUBLISHED, digests)
+
+
+def _mark(store: Store, study: Study, earlier: str | None, chosen: str) -> str:
+    """Move our note to the chosen trial."""
+    for number, old, new in ((earlier, _MARK, ""), (chosen, "", _MARK)) if earlier != chosen else ():
+        if number is not None and get_note(trial := continue_trial(store, study, int(number))) == old:
+            save_note(trial, new)
+    return chosen
+
+
+def _card(landscape: Landscape, assessment: Assessment | None) -> Figure:
+    """The first page shows figures but no note, so the main findings come as one."""
+    found = findings(landscape, assessment)
+    lines = [line for finding in found[:_MOST_FINDINGS] for line in ("", *wrap(as_plain(finding.lead), _WIDTH))]
+    lines = [*(wrap(landscape.headline(), _WIDTH, max_lines=6) if landscape.has_result else ()), *lines]
+    text = {"text": "<br>".join(as_label(line, 2 * _WIDTH) for line in lines), "showarrow": False, "align": "left"}
+    text |= {"font": {"size": 15, "color": RED if found[0].is_warning else INK}}
+    layout = blank("optsel's result", "")["layout"] | {"annotations": [text], "template": {}}
+    return Figure([{"type": "scatter", "x": [], "y": []}], layout)
 
 
 def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, Figure]:
     chosen = landscape.chosen()["columns"] if landscape.has_result else ()
     return {
+        "result": _card(landscape, assessment),
         "front": figures.plot_front(landscape),
         "alternatives": figures.plot_alternatives(landscape, max_columns=_MOST_ROWS),
         "shap": figures.plot_shap(landscape, max_columns=_MOST_ROWS),
@@ -52,7 +79,10 @@ def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, F
 def _note(landscape: Landscape, assessment: Assessment | None) -> str:
     paragraphs = [f"**{finding.lead}** {finding.detail}" for finding in findings(landscape, assessment)]
     if landscape.has_result:
-        differs = 'The dashboard\'s "Best Trial" goes by that value alone.'
+        differs = (
+            'Outside `optsel dashboard`, "Best Trial" goes by that value alone, and "Hyperparameter Importance" says '
+            "nothing about the columns."
+        )
         paragraphs += ["### Why this trial", f"{reason_for_choice(landscape)} {differs}"]
         paragraphs.insert(0, f"## optsel chose trial {landscape.chosen()['trial']}")
     paragraphs.append("*optsel renews this note when it publishes again, unless you have edited it.*")

@@ -9,7 +9,7 @@ from typing import Any
 from optsel.data.splits import Fold
 from optsel.models.objective import Failure, Objective, evaluate
 from optsel.parallel.pools import Pool, first_done
-from optsel.search.trial_queue import OpenTrial, TrialQueue
+from optsel.search.trials.trial_queue import OpenTrial, TrialQueue
 from optsel.store.trial_attrs import INTERRUPTED
 
 _RECOVERY_SECONDS = 1.0
@@ -73,6 +73,7 @@ class Runner:
         if isinstance(outcome, Failure):
             self._queue.fail(current.trial, outcome.summary)
             self.first_failure = self.first_failure or outcome.message
+            self._queue.callbacks.after(current.trial.number)
         self._advance(current, not isinstance(outcome, Failure) and self._queue.report(current, outcome))
 
     def _advance(self, current: OpenTrial, goes_on: bool) -> None:

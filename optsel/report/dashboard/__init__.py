@@ -9,6 +9,7 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from optsel.analysis.assessment import Assessment
+from optsel.report.dashboard.own_views import amended
 from optsel.report.text import say
 from optsel.store.storage import Store, open_store
 from optsel.store.studies import find_search, find_searches, load_study
@@ -22,14 +23,14 @@ def publish(storage: Any, study_name: str | None = None) -> list[str]:
     Without `study_name`, each search in the storage gets them. A note that someone else wrote or edited is kept.
     """
     _require_dashboard()
-    from optsel.report.publishing import publish_on
+    from optsel.report.dashboard.publishing import publish_on
 
     store = open_store(storage, create=False)
     with store.guarded():
         names = _main_studies(store, study_name)
         for name in names:
             with store.locks.hold(f"publish {name}"):
-                publish_on(load_study(store, name), Assessment.of_search(store, name))
+                publish_on(store, load_study(store, name), Assessment.of_search(store, name))
     return names
 
 
@@ -43,7 +44,7 @@ def serve(storage: Any, study_name: str | None = None, *, host: str = "127.0.0.1
         names = publish(store, study_name)
         with store.guarded():
             ids = [store.storage.get_study_id_from_name(name) for name in names]
-        server.set_app(wsgi(store.storage))
+        server.set_app(amended(wsgi(store.storage), store))
         bound = ipaddress.ip_address(server.socket.getsockname()[0])
         if not bound.is_loopback:
             say([f"There is no login: whoever can reach {bound} can read, change and delete studies."], sys.stderr)

@@ -1,0 +1,3 @@
+from optsel import FeatureSpace, FoldPruner, Landscape, SubsetSampler
+
+__all__ = ["FeatureSpace", "FoldPruner", "Landscape", "SubsetSampler"]

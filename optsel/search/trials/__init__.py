@@ -1,0 +1,1 @@
+"""Running a search's trials."""

@@ -1,0 +1,47 @@
+"""Calling a user's Optuna callbacks from a search, which has no `optimize` loop for them to stop."""
+
+import copy
+from collections.abc import Callable, Sequence
+
+from optuna import Study, Trial
+from optuna.trial import FrozenTrial
+
+from optsel.store.storage import Store
+
+Callback = Callable[[Study, FrozenTrial], None]
+
+
+class _StoppableStudy(Study):
+    is_stopped = False
+
+    def stop(self) -> None:
+        self.is_stopped = True
+
+
+class Callbacks:
+    def __init__(self, callbacks: Sequence[Callback], store: Store, study: Study) -> None:
+        self._callbacks, self._store = callbacks, store
+        self._study = None
+        if callbacks:
+            self._study = _StoppableStudy(study.study_name, store.storage, study.sampler, study.pruner)
+
+    def __bool__(self) -> bool:
+        return self._study is not None
+
+    @property
+    def have_stopped(self) -> bool:
+        return self._study is not None and self._study.is_stopped
+
+    def share_folds(self, trial: Trial, scores: list[float]) -> None:
+        """Optuna's terminator reads the fold scores from a place of its own."""
+        if any("terminator" in type(callback).__module__ for callback in self._callbacks) and len(scores) > 1:
+            from optuna.terminator import report_cross_validation_scores
+
+            report_cross_validation_scores(trial, scores)
+
+    def after(self, number: int) -> None:
+        if self._study is not None:
+            with self._store.guarded():
+                trial = self._study.get_trials(deepcopy=False)[number]
+            for callback in self._callbacks:
+                callback(self._study, copy.deepcopy(trial))
