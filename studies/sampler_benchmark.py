@@ -153,19 +153,24 @@ def cost(_):
 def search_pruning(everything):
     """The fits of `SubsetSearch`'s trials, with its pruner against none."""
     rows = []
-    for name, table in everything.items():
-        if 30 <= table.X.shape[1] <= 100:
-            runs = np.array([[_searched(table, seed, pruner) for pruner in (None, NopPruner())] for seed in range(10)])
-            pruned, whole = runs.mean(axis=0)
-            rows.append([name, pruned[0] / whole[0], *(pruned - whole)[1:]])
-    rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
-    cells = [[name, f"{fits:.2f}", f"{inner:+.4f}", f"{outer:+.4f}"] for name, fits, inner, outer in rows]
-    print_table(["Table", "Share of fits", "Search score, pruned less unpruned", "Test score, likewise"], cells)
+    for n_trials, seeds in (("auto", range(10)), (150, range(2))):
+        runs = [
+            [_searched(table, seed, pruner, n_trials) for pruner in (None, NopPruner())]
+            for table in everything.values()
+            if 30 <= table.X.shape[1] <= 100
+            for seed in seeds
+        ]
+        pruned, whole = np.swapaxes(runs, 0, 1)
+        share, (_, inner, outer) = np.mean(pruned[:, 0] / whole[:, 0]), np.mean(pruned - whole, axis=0)
+        rows.append([n_trials, len(seeds), f"{share:.2f}", f"{inner:+.4f}", f"{outer:+.4f}"])
+    print_table(
+        ["Trials", "Seeds", "Share of fits", "Search score, pruned less unpruned", "Test score, likewise"], rows
+    )
 
 
-def _searched(table, seed, pruner):
+def _searched(table, seed, pruner, n_trials):
     train, test = table.split(seed)
-    search = SubsetSearch(pruner=pruner, random_state=seed).fit(train.X, train.y, groups=False)
+    search = SubsetSearch(pruner=pruner, n_trials=n_trials, random_state=seed).fit(train.X, train.y, groups=False)
     tested = get_scorer(search.landscape_.metric)(search.best_estimator_, search.transform(test.X), test.y)
     return search.landscape_.subsets().filter(like="fold_").count().sum(), search.landscape_.chosen()["score"], tested
 

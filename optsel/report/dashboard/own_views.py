@@ -112,6 +112,7 @@ class _View:
         shared = [axis for axis in answer["intersection_search_space"] if place.get(axis["name"], -1) < _MOST_AXES]
         answer["intersection_search_space"] = [size, *in_order(shared)]
         best = [chosen] if len(self._study.directions) == 1 else [trial.number for trial in self._study.best_trials]
+        answer["plotly_graph_objects"].sort(key=lambda figure: (figure["id"] != "optsel-result", figure["id"]))
         is_chance = self._landscape.found_signal is False
         answer["best_trials"] = [trial for trial in answer["trials"] if trial["number"] in best and not is_chance]
         return answer
