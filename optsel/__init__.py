@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from optsel.analysis.assess import assess
     from optsel.analysis.assessment import Assessment
+    from optsel.analysis.comparison import compare
+    from optsel.analysis.validation import validate
     from optsel.data.structure import StructureWarning
     from optsel.landscape.landscape import Landscape
     from optsel.migration import migrate
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from optsel.plugin.sampler.subset_sampler import SubsetSampler
     from optsel.plugin.space import FeatureSpace
     from optsel.relevance.filter import RelevanceFilter
+    from optsel.saved.frozen_model import Model, load
     from optsel.search.selector import SubsetSearch
 
 __all__ = [
@@ -20,12 +23,16 @@ __all__ = [
     "FeatureSpace",
     "FoldPruner",
     "Landscape",
+    "Model",
     "RelevanceFilter",
     "StructureWarning",
     "SubsetSampler",
     "SubsetSearch",
     "assess",
+    "compare",
+    "load",
     "migrate",
+    "validate",
 ]
 
 # Imported on first use, so that `optsel --help` does not wait for the numerical libraries.
@@ -34,12 +41,16 @@ _MODULES = {
     "FeatureSpace": "plugin.space",
     "FoldPruner": "plugin.pruner",
     "Landscape": "landscape.landscape",
+    "Model": "saved.frozen_model",
     "RelevanceFilter": "relevance.filter",
     "StructureWarning": "data.structure",
     "SubsetSampler": "plugin.sampler.subset_sampler",
     "SubsetSearch": "search.selector",
     "assess": "analysis.assess",
+    "compare": "analysis.comparison",
+    "load": "saved.frozen_model",
     "migrate": "migration",
+    "validate": "analysis.validation",
 }
 
 

@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "optsel"
-LAYERS = "targets data models parallel store structure relevance plugin landscape search analysis report cli".split()  # noqa: SIM905
+LAYERS = "targets data models parallel store structure relevance plugin landscape saved search analysis report cli"
+LAYERS = LAYERS.split()
 
 
 def source(folder):

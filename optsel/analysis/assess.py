@@ -1,6 +1,7 @@
 """Repeating a whole selection inside outer resamples."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from optsel.analysis import resamples
-from optsel.analysis.assessment import Assessment
-from optsel.analysis.held_out import judge_held_out
+from optsel.analysis.assessment import IGNORED_START, Assessment
+from optsel.analysis.held_out import Answers, answer, judge_held_out
 from optsel.analysis.mechanisms import mechanisms, typical
+from optsel.analysis.out_of_fold import OutOfFold
 from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProcedure
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
@@ -24,10 +26,11 @@ from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.parallel.pools import Pool, open_pool, resolve_jobs
 from optsel.parallel.progress import progress_bar
+from optsel.parallel.threads import one_blas_thread
 from optsel.search.association import correlations
 from optsel.search.selector import SubsetSearch
 from optsel.search.staleness import first_current, have_changed
-from optsel.store.records import ASSESSMENT, OUTCOME, Records
+from optsel.store.records import ASSESSMENT, OUTCOME, Records, as_json
 from optsel.store.schema import AssessmentSettings, Outcome, Resamples
 from optsel.store.storage import Store, open_store
 from optsel.store.studies import assessment_name, existing_study, open_study
@@ -35,8 +38,9 @@ from optsel.structure.finding import announce, examine
 
 _Finish = Callable[[Pool, int, Outcome], Outcome]
 
+_METHOD = 2  # Raised when outcomes gain a field, so that stored ones that lack it are not taken up.
 _SIMILAR = 0.9  # The usual threshold of Zucknick's measure.
-_MOST_COMPARED = 5000
+_MOST_COMPARED, _FOLDS = 5000, 5
 
 
 def assess(
@@ -48,7 +52,7 @@ def assess(
     time: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
-    cv: Any = 5,
+    cv: Any = "auto",
     estimator: Any = None,
     scoring: Any = None,
     storage: Any = None,
@@ -66,6 +70,7 @@ def assess(
         selector: Any scikit-learn selector, fitted or not. It is left as it is.
         groups, time: As for `SubsetSearch.fit`: looked for in the table, unless given or False.
         cv: The outer folds: a number, a splitter or a list. They keep `groups` whole and follow `time`.
+            By default there are five, and a small table gets up to four such passes.
         estimator, scoring: The model and metric for the held-out rows; the selector's own by default.
         storage, study_name, n_jobs, client: As for `SubsetSearch`; the selector's own by default.
         halves: Also measure stability on this many pairs of disjoint half-samples.
@@ -76,6 +81,7 @@ def assess(
         return getattr(selector, name, None) if given is None else given
 
     seed, model, metric = resolve_seed(random_state), own(estimator, "estimator"), own(scoring, "scoring")
+    repeats_if_small, cv = (True, _FOLDS) if isinstance(cv, str) and cv == "auto" else (False, cv)
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
     procedure: Procedure
     if isinstance(selector, SubsetSearch):
@@ -88,7 +94,10 @@ def assess(
         data = examine(X, y, **by_row, **hints, cvs=[cv, getattr(selector, "cv", None)])
         procedure = SelectorProcedure(selector, study_name, seed)
     announce(data)
-    folds = make_folds(cv, data, derive_seed(seed, 0))
+    if ignores_start := getattr(selector, "start_from", None) is not None:
+        warnings.warn(IGNORED_START, stacklevel=2)
+    passes = resamples.passes(cv, data, seed, repeats_if_small)
+    folds = [fold for one in passes for fold in one]
     is_tuned = estimator is None and bool(procedure.tuning.distributions)
     learner = replace(learner_for(model, is_tuned), seed=seed, balance=bool(getattr(selector, "balance", False)))
     learner.check(data)
@@ -102,11 +111,19 @@ def assess(
         fitted = learner.as_stored(outcome.families, outcome.shrink) if outcome and outcome.families else learner
         return replace(objective, learner=replace(fitted, single_thread=not pool.is_local))
 
-    def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
-        train, test = fold = folds[number]
+    def task(pool: Pool, number: int, outcome: Outcome) -> tuple[Any, ...]:
         columns, params = positions(outcome.columns, names, "The selector"), outcome.params if estimator is None else {}
-        base = (as_fitted(pool), always) if always else None
-        held_out = pool.run(judge_held_out, as_fitted(pool, outcome), columns, params, fold, base)
+        return as_fitted(pool, outcome), columns, params, folds[number]
+
+    def remade(number: int) -> Answers:
+        with one_blas_thread():
+            return answer(data, *task(Pool(data), number, outer[number]))
+
+    out_of_fold = OutOfFold(data, [test for _, test in folds], remade)
+
+    def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
+        (train, test), base = folds[number], (as_fitted(pool), always) if always else None
+        held_out, out_of_fold.known[number] = pool.run(judge_held_out, *task(pool, number, outcome), base)
         claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
         return replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test), **held_out)
 
@@ -119,26 +136,24 @@ def assess(
         return have_changed(outcome.held_out_scores, lambda: judged(Pool(data), 0, outcome).held_out_scores)
 
     stem = procedure.stem(store, Pool(data))
-    name = assessment_name(stem, fingerprint(data, folds, procedure.identity, objective, estimator is None))
+    name = assessment_name(stem, fingerprint(data, folds, procedure.identity, objective, estimator is None, _METHOD))
     name = first_current(name, is_stale)
+    out_of_fold.known.clear()
     runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
     trained = [train for train, _ in folds]
     outer = runs.run("outer", data, trained, judged)
 
+    with store.guarded():
+        earlier = Records(open_study(store, name)).get(ASSESSMENT)
+    if earlier is not None and as_json(earlier.outer) != as_json(outer):
+        earlier = None
+
     def merged() -> list[list[str]]:
-        with store.guarded():
-            earlier = Records(open_study(store, name)).get(ASSESSMENT)
-        if (
-            earlier
-            and earlier.mechanisms is not None
-            and [o.columns for o in earlier.outer] == [o.columns for o in outer]
-        ):
-            return earlier.mechanisms
         selections = [positions(outcome.columns, names, "The selector") for outcome in outer]
         at = typical(selections)
         with open_pool(data, workers, runs.client, learner.IS_BUILT_IN) as pool:
             params = outer[at].params if estimator is None else {}
-            found = mechanisms(pool, as_fitted(pool, outer[at]), params, folds, selections[at], selections)
+            found = mechanisms(pool, as_fitted(pool, outer[at]), params, passes[0], selections[at], selections)
         return [[names[column] for column in mechanism] for mechanism in found]
 
     half_samples = [half for pair in range(halves) for half in resamples.halves(data, derive_seed(seed, 1, pair))]
@@ -148,9 +163,12 @@ def assess(
             classes=data.target.class_names,
             metric=objective.scoring.name,
             top_score=objective.scoring.top,
-            folds=describe_folds(cv, data, len(folds)),
+            folds=describe_folds(cv, data, len(passes[0])),
             budget=procedure.budget,
             own_model=estimator is None and scoring is None,
+            repeats=len(passes),
+            ignored_start=ignores_start,
+            in_time=data.time is not None,
         ),
         columns=list(data.table.names),
         outer=outer,
@@ -159,12 +177,14 @@ def assess(
         halves=runs.run("half", data, half_samples),
         permuted=_under_permutation(runs, data, cv, derive_seed(seed, 2)) if permuted else [],
         always=[names[column] for column in always],
-        mechanisms=merged(),
+        mechanisms=earlier.mechanisms if earlier else merged(),
+        checks=earlier.checks if earlier else out_of_fold.checks(),
+        n_units=resamples.n_independent(data),
     )
     with store.guarded():
         stored = Records(open_study(store, name))
         stored.put(ASSESSMENT, record)
-    return Assessment(name, stored[ASSESSMENT])
+    return Assessment(name, stored[ASSESSMENT], out_of_fold)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from optsel.analysis.intervals import LEVEL, around, folds_disagree, reach_of_folds, reach_of_rows
+from optsel.analysis.out_of_fold import OutOfFold
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
-from optsel.data.names import counted
+from optsel.data.names import counted, in_words
 from optsel.store.records import ASSESSMENT, BUDGET, Records
 from optsel.store.schema import HeldOut, Outcome, Resamples
 from optsel.store.storage import open_store
@@ -17,7 +19,7 @@ from optsel.targets import kind_stored_as
 from optsel.targets.classes import pooled_confusion
 
 _MODELS = ("selected", "all", "none")
-LEVEL = 0.95
+IGNORED_START = "The assessment ignores start_from, since those columns may have been chosen on the same rows."
 _PARTS_PER_FOLD, _SHARED_TRAINING = 19, 1.25  # Degrees of freedom; how much folds that share rows err together.
 
 
@@ -27,6 +29,7 @@ class Assessment:
     Attributes:
         score, score_interval: The held-out score of the whole procedure, and its 95% interval.
         score_all, score_none: The same model on all columns, and a model with no columns.
+        score_lasso, lasso_size: A cross-validated lasso on the same folds, and the mean number of its columns.
         score_optimistic: What the searches claimed for their own choices.
         gain, gain_interval: What the selection adds to the `always` columns alone, and its 95% interval; or None.
         stability, jaccard, adjusted_stability: Agreement between the outer folds' selections. The last one
@@ -37,13 +40,16 @@ class Assessment:
             None unless asked for.
     """
 
-    def __init__(self, study_name: str, record: Resamples) -> None:
-        self.study_name, self.record = study_name, record
+    def __init__(self, study_name: str, record: Resamples, out_of_fold: OutOfFold | None = None) -> None:
+        self.study_name, self.record, self._out_of_fold = study_name, record, out_of_fold
         self.metric, self.overlap = record.settings.metric, record.overlap
         self._kind = kind_stored_as(record.settings.task)
         self._columns, self._outcomes = pd.Index(record.columns, name="column"), record.outer
         self._scores = {model: np.array([fold.score for fold in self._held_out(model)]) for model in _MODELS}
         self.score, self.score_all, self.score_none = (float(self._scores[model].mean()) for model in _MODELS)
+        self._models = (*_MODELS, "lasso") if record.outer[0].lasso else _MODELS
+        self.score_lasso = float(np.mean([fold.lasso.score if fold.lasso else np.nan for fold in record.outer]))
+        self.lasso_size = float(np.array([fold.lasso_size for fold in record.outer], float).mean())
         self.score_optimistic = float(np.mean([fold.optimistic for fold in self._outcomes]))
         self.score_interval = self._interval(self._scores["selected"])
 
@@ -100,24 +106,30 @@ class Assessment:
         return [getattr(outcome, model) for outcome in self._outcomes]
 
     def _interval(self, scores: np.ndarray, is_difference: bool = False) -> tuple[float, float]:
-        """Nadeau and Bengio's correction for folds that share training rows."""
-        if len(scores) < 2:
-            return np.nan, np.nan
-        n_train, n_test = np.array([(fold.n_train, fold.n_test) for fold in self._outcomes]).T
-        error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + n_test.mean() / n_train.mean())
-        reach, top = stdtrit(len(scores) - 1, (1 + LEVEL) / 2) * error, self.record.settings.top_score
-        if top and self._kind.HAS_CLASSES:
-            reach = max(reach, 3 / n_test.sum())  # The rule of three: perfect folds do not prove a perfect model.
-        high = scores.mean() + reach
-        return float(scores.mean() - reach), float(high if top is None or is_difference else min(high, top))
+        settings, n_folds = self.record.settings, len(scores) // self.record.settings.repeats
+        facts = [(fold.n_train, fold.n_test, fold.error, fold.n_parts) for fold in self._outcomes]
+        n_train, n_test, errors, n_parts = np.array(facts, float).T
+        reach = reach_of_folds(scores, n_folds, n_test.mean() / n_train.mean())
+        has_errors, top = not np.isnan(errors).any(), None if is_difference else settings.top_score
+        if has_errors and (not is_difference or not np.ptp(self._scores["none"]) > np.sqrt(np.square(errors).mean())):
+            by_rows = reach_of_rows(errors, n_parts, n_folds, self.record.n_units)
+            # Periods differ in ways that no row of one of them shows.
+            reach = np.fmax(reach, by_rows) if settings.in_time or folds_disagree(scores, errors, n_parts) else by_rows
+        if settings.top_score and self._kind.HAS_CLASSES and not np.isnan(reach):
+            # The rule of three: perfect folds do not prove a perfect model.
+            reach = max(reach, 3 * settings.repeats / n_test.sum())
+        mean = float(scores.mean())
+        low, high = around(mean, float(reach), top if has_errors else None)
+        return low, high if top is None else min(high, top)
 
     def _gain_interval(self, gains: np.ndarray) -> tuple[float, float]:
         """The rows' own noise is known far better than the spread of a few folds, which may only widen it."""
         errors = np.array([fold.gain_error for fold in self._outcomes], float)
         if np.isnan(errors).any():
             return self._interval(gains, is_difference=True)
+        n_folds = len(gains) // self.record.settings.repeats
         variance = max(np.square(errors).mean(), gains.var(ddof=1) if len(gains) > 1 else 0)
-        reach = stdtrit(_PARTS_PER_FOLD, (1 + LEVEL) / 2) * np.sqrt(variance * _SHARED_TRAINING / len(gains))
+        reach = stdtrit(_PARTS_PER_FOLD, (1 + LEVEL) / 2) * np.sqrt(variance * _SHARED_TRAINING / n_folds)
         return float(gains.mean() - reach), float(gains.mean() + reach)
 
     @property
@@ -139,13 +151,35 @@ class Assessment:
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """Held-out metrics that fit the task, for a model on the selected columns, on all and on none."""
-        sheets = {model: [fold.sheet for fold in self._held_out(model)] for model in _MODELS}
-        frame = pd.DataFrame({model: self._kind.pooled_sheet(sheets[model]) for model in _MODELS})
+        """Held-out metrics that fit the task, for a model on the selected columns, on all and on none, and a lasso."""
+        sheets = {model: [fold.sheet for fold in self._held_out(model)] for model in self._models}
+        frame = pd.DataFrame({model: self._kind.pooled_sheet(sheets[model]) for model in self._models})
         for loss, share in (("log_loss", "log_loss_reduction"), ("poisson_deviance", "deviance_explained")):
             if loss in frame.index:
                 frame.loc[share] = 1 - frame.loc[loss] / frame.loc[loss, "none"]
+        if (checks := self.record.checks) is not None:
+            for name, figure in (("calibration_slope", checks.slope), ("calibration_intercept", checks.intercept)):
+                if np.isfinite(figure):
+                    frame.loc[name, "selected"] = figure
         return frame
+
+    @cached_property
+    def predictions(self) -> pd.Series | pd.DataFrame | None:
+        """Out of fold, by row: a number, or the positive class's probability, or one for each of several classes.
+
+        None if the assessment was loaded, since a study holds no rows.
+        """
+        return self._out_of_fold and self._out_of_fold.by_row()
+
+    @property
+    def calibration(self) -> pd.DataFrame | None:
+        """Held-out rows in up to ten bins, by their prediction: the mean `predicted` and `observed`."""
+        checks = self.record.checks
+        return checks and pd.DataFrame(checks.calibration, columns=["predicted", "observed"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the table."""
+        return vars(self) | {"_out_of_fold": None, "predictions": self.predictions}
 
     @property
     def metrics(self) -> pd.Series:
@@ -153,11 +187,12 @@ class Assessment:
 
     @property
     def confusion(self) -> pd.DataFrame | None:
-        """Held-out rows by true and predicted class; None for regression."""
+        """Held-out rows by true and predicted class, as a mean over repeats; None for regression."""
         counts = pooled_confusion([fold.sheet for fold in self._held_out("selected")])
         if counts is None:
             return None
-        classes = self.record.settings.classes
+        classes, repeats = self.record.settings.classes, self.record.settings.repeats
+        counts = counts if repeats == 1 else counts / repeats
         return pd.DataFrame(counts, pd.Index(classes, name="true"), pd.Index(classes, name="predicted"))
 
     @property
@@ -167,19 +202,14 @@ class Assessment:
 
     def summary(self) -> str:
         """The result in plain sentences."""
-        low, high = self.score_interval
-        interval = "" if np.isnan(low) else f" (95% interval {low:.3g} to {high:.3g})"
-        score = f"On rows that selection never saw, {self.metric} is {self.score:.3g}{interval}"
-        others = [
-            f"{value:.3g} with {name}"
-            for value, name in ((self.score_all, "all columns"), (self.score_none, "none"))
-            if not np.isnan(value)
-        ]
+        score = f"On rows that selection never saw, {self.metric} is {self.score:.3g}{self.interval_in_words()}"
+        others = [f"{value:.3g} with {name}" for value, name in self.yardsticks() if not np.isnan(value)]
         sentences = [
             self._verdict(),
             self.added_value(),
-            score + (f", against {' and '.join(others)}." if others else "."),
+            score + (f", against {in_words(others)}." if others else "."),
         ]
+        sentences += [self.calibration_in_words(), IGNORED_START * self.record.settings.ignored_start]
         if not np.isnan(self.score_optimistic):
             sentences.append(
                 f"In those folds the search itself claimed {self.score_optimistic:.3g}: do not quote that."
@@ -194,6 +224,22 @@ class Assessment:
                     f"With a column and its stand-ins counted as one, it is {self.mechanism_stability:.2f}."
                 )
         return " ".join(filter(None, sentences))
+
+    def interval_in_words(self) -> str:
+        low, high = self.score_interval
+        return "" if np.isnan(low) else f" (95% interval {low:.3g} to {high:.3g})"
+
+    def yardsticks(self) -> list[tuple[float, str]]:
+        """The scores to read `score` against, each with its model in words."""
+        lasso = f"a lasso, which keeps about {self.lasso_size:,.0f}"
+        return [(self.score_all, "all columns"), (self.score_none, "none"), (self.score_lasso, lasso)]
+
+    def calibration_in_words(self) -> str:
+        if (checks := self.record.checks) is None or np.isnan(checks.slope):
+            return ""
+        intercept = "" if np.isnan(checks.intercept) else f", and the intercept {checks.intercept:.2g} (0 is ideal)"
+        when = "" if checks.at_time is None else f" at time {checks.at_time:g}"
+        return f"The calibration slope{when} is {checks.slope:.2f} (1 is ideal){intercept}."
 
     def added_value(self) -> str:
         """The gain over the `always` columns in a sentence; empty without them."""

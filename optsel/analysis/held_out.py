@@ -1,21 +1,24 @@
-"""Judging a selection on rows that it never saw. Only totals are kept, never a row's prediction."""
+"""Judging a selection on rows that it never saw. Only totals are stored, never a row's prediction."""
 
 import contextlib
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from optsel.analysis.intervals import jackknife
 from optsel.data.dataset import Dataset
 from optsel.data.names import counted
 from optsel.data.samples import automatic_rows, stratified_sample
-from optsel.data.splits import Fold, as_many_as_fit, independent_parts, make_folds
+from optsel.data.splits import Fold, as_many_as_fit, make_folds
+from optsel.models.families.lasso import Lasso
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.search.curve import score_fold
 from optsel.store.schema import HeldOut
+from optsel.targets import Target
 from optsel.targets.predictions import Predictions
 
 _INNER_FOLDS, _JACKKNIFE_PARTS = 5, 20
@@ -23,35 +26,81 @@ _INNER_FOLDS, _JACKKNIFE_PARTS = 5, 20
 Base = tuple[Objective, list[int]]  # The `always` columns, with a model that is yet to be chosen.
 
 
+@dataclass(frozen=True)
+class Answers:
+    """For one fold's rows, in memory only: what the user is shown, and what `Target.checks` takes."""
+
+    shown: np.ndarray
+    forecasts: np.ndarray | None
+
+    @classmethod
+    def of(cls, predictions: Predictions, target: Target) -> "Answers":
+        forecasts = target.forecasts(predictions)
+        return cls(forecasts if target.HAS_CLASSES and forecasts is not None else predictions.point, forecasts)
+
+
+def judged(predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray) -> HeldOut:
+    sheet = data.target.rows(rows).metric_sheet(predictions, data.weight_of(rows))
+    return HeldOut(scoring(predictions, data, rows), sheet)
+
+
+def score_error(
+    predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray, most: int
+) -> dict[str, Any]:
+    error, n_parts = jackknife(_scorer(predictions, scoring, data, rows), data, rows, most)
+    return {"error": error if np.isfinite(error) else None, "n_parts": n_parts}
+
+
+def answer(data: Dataset, objective: Objective, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Answers:
+    return Answers.of(objective.final_predictions(data, columns, params, fold), data.target)
+
+
 def judge_held_out(
     data: Dataset, objective: Objective, columns: list[int], params: Mapping[str, Any], fold: Fold, base: Base | None
-) -> dict[str, Any]:
-    """The fields of an `Outcome`: how a model does on the selected columns, on all, on none, and on those of `base`."""
-    test = fold[1]
+) -> tuple[dict[str, Any], Answers]:
+    """Fields of an `Outcome`: a model on the selected columns, on all, on none and on those of `base`; and a lasso."""
+    test, scoring = fold[1], objective.scoring
 
-    def result(predictions: Predictions) -> HeldOut:
-        sheet = data.target.rows(test).metric_sheet(predictions, data.weight_of(test))
-        return HeldOut(objective.scoring(predictions, data, test), sheet)
-
-    def yardstick(model: Objective, used: list[int]) -> tuple[HeldOut, Predictions | None]:
+    def yardstick(model: Objective, used: list[int], params: Mapping[str, Any]) -> tuple[HeldOut, Any]:
         try:
-            return result(predictions := model.final_predictions(data, used, params, fold)), predictions
+            predictions = model.final_predictions(data, used, params, fold)
+            return judged(predictions, scoring, data, test), predictions
         except Exception as error:  # The user's model may not take every column, nor their scorer a model with none.
             warnings.warn(f"A model on {counted(len(used), 'column')} has no held-out score: {error!r}", stacklevel=2)
             return HeldOut(np.nan, {}), None
 
     own, every = objective.final_predictions(data, columns, params, fold), list(range(len(data.table.names)))
+    features = [j for j in every if j not in data.label_columns]
+    lasso, its_answers = yardstick(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
     found: dict[str, Any] = {
-        "selected": result(own),
-        "all": yardstick(objective, every)[0],
-        "none": yardstick(objective, [])[0],
+        "selected": judged(own, scoring, data, test),
+        "all": yardstick(objective, every, params)[0],
+        "none": yardstick(objective, [], params)[0],
+        "lasso": lasso,
+        "lasso_size": its_answers and its_answers.model.n_columns_used_,
+        **score_error(own, scoring, data, test, _JACKKNIFE_PARTS),
     }
     if base is not None and set(base[1]) == set(columns):
-        return found | {"base": found["selected"], "gain_error": 0.0}
-    if base is not None:
-        found["base"], theirs = yardstick(_suited(data, *base, fold[0]), base[1])
-        found["gain_error"] = None if theirs is None else _gain_error(data, objective.scoring, own, theirs, test)
-    return found
+        found |= {"base": found["selected"], "gain_error": 0.0}
+    elif base is not None:
+        found["base"], theirs = yardstick(_suited(data, *base, fold[0]), base[1], params)
+        if theirs is not None:
+            ours, others = (_scorer(each, scoring, data, test) for each in (own, theirs))
+            error = jackknife(lambda kept: ours(kept) - others(kept), data, test, _JACKKNIFE_PARTS)[0]
+            found["gain_error"] = error if np.isfinite(error) else None
+    return found, Answers.of(own, data.target)
+
+
+def _scorer(
+    predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray
+) -> Callable[[np.ndarray], float]:
+    def score(kept: np.ndarray) -> float:
+        try:
+            return scoring(predictions.rows(kept), data, rows[kept])
+        except ValueError:  # The metric needs a class that these rows lack.
+            return np.nan
+
+    return score
 
 
 def _suited(data: Dataset, objective: Objective, columns: list[int], rows: np.ndarray) -> Objective:
@@ -65,19 +114,3 @@ def _suited(data: Dataset, objective: Objective, columns: list[int], rows: np.nd
             inner = make_folds(as_many_as_fit(_INNER_FOLDS, part), part, seed)
             return tasks[np.nanargmin(np.mean([score_fold(part, tasks, fold)[:, 1] for fold in inner], axis=0))][0]
     return objective
-
-
-def _gain_error(
-    data: Dataset, scoring: Scoring, own: Predictions, other: Predictions, rows: np.ndarray
-) -> float | None:
-    """By the jackknife over parts of the rows. None where the metric needs more than the plain answers."""
-    parts = independent_parts(data, rows) % _JACKKNIFE_PARTS
-    if scoring.needs_model or not parts.any() or (data.target.HAS_CLASSES and not own.has_probabilities):
-        return None
-    ours, theirs = (each.probabilities if data.target.HAS_CLASSES else each.point for each in (own, other))
-    with warnings.catch_warnings(action="ignore"):  # A part may hold every row of a class.
-        gains = [
-            scoring(Predictions(ours[kept]), data, rows[kept]) - scoring(Predictions(theirs[kept]), data, rows[kept])
-            for kept in (parts != part for part in range(parts.max() + 1))
-        ]
-    return float(np.sqrt((len(gains) - 1) * np.var(gains))) if np.isfinite(gains).all() else None

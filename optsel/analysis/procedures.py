@@ -44,7 +44,7 @@ class SearchProcedure:
 
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
-        self._options, self.tuning = options, options.tuning
+        self._options, self.tuning = replace(options, start_from=None), options.tuning
         self._problem = Problem.of(options, data)
         self.identity, self.always = self._problem.fingerprint(), self._problem.space.names(0)
         self._name = study_name(name, self.identity)

@@ -2,13 +2,29 @@
 
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from optsel.data.dataset import Dataset
-from optsel.data.splits import make_folds
+from optsel.data.seeds import derive_seed
+from optsel.data.splits import Fold, make_folds
 
+_ROWS_VALIDATED, _MOST_PASSES, _MOST_ROWS_REPEATED = 600, 4, 2000
 _MOST_COMPARED = 20  # Every pair is compared, and leave-one-out has as many samples as rows.
+
+
+def n_independent(data: Dataset) -> int:
+    """The rows, or groups; with a scarce outcome, as many as would hold it in half of them."""
+    return min(data.n_rows if data.groups is None else int(data.groups.max()) + 1, 2 * data.target.n_scarce())
+
+
+def passes(cv: Any, data: Dataset, seed: int, repeats_if_small: bool) -> list[list[Fold]]:
+    """Sets of outer folds. On few rows, one set would leave the score to the luck of its split."""
+    may_repeat = repeats_if_small and data.time is None and data.n_rows <= _MOST_ROWS_REPEATED
+    count = int(np.clip(round(_ROWS_VALIDATED / n_independent(data)), 1, _MOST_PASSES)) if may_repeat else 1
+    found = [make_folds(cv, data, derive_seed(seed, 0, *[number] * bool(number))) for number in range(count)]
+    return list({frozenset(test.tobytes() for _, test in folds): folds for folds in found}.values())
 
 
 def overlap(samples: list[np.ndarray]) -> float:

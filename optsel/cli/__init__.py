@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from optsel.cli.arguments import build_parser
 from optsel.report.text import say
@@ -13,9 +14,8 @@ _INTERRUPTED = 130  # As a shell reports Ctrl-C.
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        from optsel.cli import commands
-
-        getattr(commands, args.command)(args)
+        module = "applying" if args.command in ("predict", "validate") else "commands"
+        getattr(import_module(f"optsel.cli.{module}"), args.command)(args)
     except KeyboardInterrupt:
         if args.command in ("run", "demo"):
             kept = redact(args.storage or args.out)

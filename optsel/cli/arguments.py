@@ -44,7 +44,23 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--weight", metavar="COL", help="how much each row matters")
     _add_list(run, "--drop", "COL", "columns to leave out")
     _add_search_options(run, out="optsel-out")
-    _add_file_options(run)
+    _add_file_options(run, "Inferred unless given.", has_kinds=True)
+
+    predict = commands.add_parser("predict", help="apply a run's model to another file")
+    validate = commands.add_parser("validate", help="score a run's model on another cohort")
+    for command in (predict, validate):
+        command.add_argument("model", metavar="DIR", help="the --out folder of a run, or a saved model")
+        command.add_argument("data", metavar="DATA", help="a table that holds the model's columns")
+        _add_file_options(command, "As for the run's own file, unless given.", has_kinds=False)
+    predict.add_argument("-o", "--output", metavar="FILE", help="the CSV to write (default: standard output)")
+    for role in ("target", "event", "exposure", "groups"):
+        validate.add_argument(f"--{role}", metavar="COL", help="if it has another name than in the run")
+    validate.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+    compare = commands.add_parser("compare", help="say what changed between the selections of two runs")
+    compare.add_argument("old", metavar="DIR", help="the earlier run's --out folder, storage file or URL")
+    compare.add_argument("new", metavar="DIR", help="the later run's")
+    compare.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
     report = commands.add_parser("report", help="write the HTML report of a stored study")
     dashboard = commands.add_parser("dashboard", help="open a stored study in optuna-dashboard")
@@ -76,7 +92,9 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     )
     search.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     search.add_argument("--scoring", metavar="METRIC", help="a scikit-learn metric, or a sum such as accuracy+roc_auc")
-    search.add_argument("--folds", type=int, default=5, metavar="N", help="inner and outer (default: %(default)s)")
+    search.add_argument(
+        "--folds", type=int, metavar="N", help="inner and outer (default: 5, and more outer passes on few rows)"
+    )
     search.add_argument(
         "--fdr", type=float, default=0.05, help="the filter's false discovery rate (default: %(default)s)"
     )
@@ -88,6 +106,7 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     )
     search.add_argument("--min-features", type=int, default=1, metavar="N", help="the fewest columns to select")
     search.add_argument("--max-features", type=int, metavar="N", help="the most columns to select")
+    search.add_argument("--start-from", metavar="DIR", help="an earlier run, whose columns stay unless clearly beaten")
     _add_list(search, "--always", "COL", "columns to keep in every subset")
     search.add_argument(
         "--task", choices=["classification", "regression", "count", "survival"], help="where the target leaves it open"
@@ -100,7 +119,9 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     search.add_argument("--no-assess", action="store_true", help="skip the held-out score and stability")
 
     work = command.add_argument_group("output and workers")
-    work.add_argument("--out", default=out, metavar="DIR", help="for the study and the report (default: %(default)s)")
+    work.add_argument(
+        "--out", default=out, metavar="DIR", help="for the study, model and report (default: %(default)s)"
+    )
     work.add_argument("--storage", metavar="URL", help="keep the study here instead of under --out")
     work.add_argument("--study", metavar="NAME", help="the study's name (default: the file's)")
     work.add_argument("--json", action="store_true", help="print the result as one JSON object")
@@ -108,8 +129,8 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     work.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask scheduler's workers")
 
 
-def _add_file_options(command: argparse.ArgumentParser) -> None:
-    group = command.add_argument_group("reading the file", "Inferred unless given.")
+def _add_file_options(command: argparse.ArgumentParser, about: str, has_kinds: bool) -> None:
+    group = command.add_argument_group("reading the file", about)
     group.add_argument("--sep", metavar="CHAR", help="the separator; 'tab' and 'space' work too")
     group.add_argument("--decimal", metavar="CHAR", help="the decimal mark")
     group.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
@@ -117,7 +138,8 @@ def _add_file_options(command: argparse.ArgumentParser) -> None:
     group.add_argument("--header-row", type=int, metavar="N", help="the row of column names, from 1; 0 for none")
     group.add_argument("--date-order", choices=["dmy", "mdy"], help="how to read 01/02/2024")
     _add_list(group, "--missing", "TEXT", "more marks for a missing value: -999 in any column, or age=99 in one")
-    _add_list(group, "--categorical", "COL", "columns whose values are labels")
-    _add_list(group, "--numeric", "COL", "columns whose values are quantities, even if written 007, <0.5 or 120/80")
+    if has_kinds:
+        _add_list(group, "--categorical", "COL", "columns whose values are labels")
+        _add_list(group, "--numeric", "COL", "columns whose values are quantities, even if written 007, <0.5 or 120/80")
     group.add_argument("--transpose", action="store_true", help="the file has one sample to a column")
     group.add_argument("--labels", metavar="FILE", help="a second table that holds the target, by sample name")

@@ -1,8 +1,9 @@
 """What each subcommand does."""
 
+import json
 import sys
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from warnings import filterwarnings
@@ -10,26 +11,28 @@ from warnings import filterwarnings
 import numpy as np
 import pandas as pd
 
+from optsel.analysis import comparison
 from optsel.analysis.assess import assess
-from optsel.analysis.assessment import Assessment
+from optsel.analysis.assessment import IGNORED_START, Assessment
 from optsel.data.files import Loaded, ReadOptions, read_input
 from optsel.data.files.reading import without_cells
-from optsel.data.names import listed
+from optsel.data.names import is_record_name, listed
 from optsel.data.structure import StructureWarning
 from optsel.landscape.landscape import Landscape
 from optsel.parallel.pools import resolve_jobs
 from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
-from optsel.report.cautions import cautions
+from optsel.report.cautions import CAUTION, cautions, scarcity
 from optsel.report.text import say
+from optsel.saved.frozen_model import load
 from optsel.search.problem import Problem
 from optsel.search.selector import SubsetSearch
 from optsel.store.records import NOTES, Records
 from optsel.store.secrets import check_is_path
-from optsel.store.storage import JOURNAL_NAME, open_store
+from optsel.store.storage import JOURNAL_NAME, Store, open_store
 from optsel.store.studies import find_searches, last_active
 
-_PLANTED_COLUMNS = 20
+_PLANTED_COLUMNS, _FOLDS = 20, 5
 # On a smaller table, fits are so short that threads would mostly wait for each other.
 _CELLS_FOR_THREADS = 50_000
 
@@ -48,6 +51,8 @@ def run(args: Namespace) -> None:
         exposure=args.exposure,
         keep=args.always,
     )
+    if loaded.recipe is not None:  # A column that was dropped may well be the one that names the rows.
+        loaded.recipe.identifiers.extend(filter(is_record_name, args.drop))
     _select(args, loaded, args.study or Path(args.data).name.partition(".")[0] or None)
 
 
@@ -67,15 +72,32 @@ def demo(args: Namespace) -> None:
 def report(args: Namespace) -> None:
     from optsel.report.page import write_report
 
-    store = open_store(args.storage, create=False)
+    store, landscape, notes = _latest(args.storage, args.study)
+    folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
+    print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
+
+
+def compare(args: Namespace) -> None:
+    runs = [_latest(storage, None)[:2] for storage in (args.old, args.new)]
+    changes = comparison.compare(*(landscape for _, landscape in runs))
+    assessments = [Assessment.of_search(store, landscape.study_name) for store, landscape in runs]
+    say([*changes.lines(), *terminal.scores_beside(assessments)], sys.stderr if args.json else sys.stdout)
+    if args.json:
+        print(json.dumps(vars(changes)))
+
+
+def _latest(storage: str, name: str | None) -> tuple[Store, Landscape, list[str]]:
+    """The search that ran last, and its notes."""
+    store = open_store(storage, create=False)
     with store.guarded():
-        *others, latest = sorted(find_searches(store, args.study), key=last_active)
+        *others, latest = sorted(find_searches(store, name), key=last_active)
         landscape, notes = Landscape(latest), Records(latest).get(NOTES) or []
     if others:
         names = ", ".join(study.study_name for study in others)
-        say([f"Reporting the latest study, {latest.study_name}. --study picks another: {names}"], sys.stderr)
-    folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
-    print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
+        say(
+            [f"Taking the latest study, {latest.study_name}. With `report`, --study picks another: {names}"], sys.stderr
+        )
+    return store, landscape, notes
 
 
 def dashboard(args: Namespace) -> None:
@@ -98,6 +120,7 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
     check_is_path(args.out, "--out")
     filterwarnings("ignore", category=StructureWarning)  # It is said below, in the command's words.
+    filterwarnings("ignore", IGNORED_START)  # The assessment's summary says it.
     results = sys.stderr if args.json else sys.stdout
     by_row, search, found = _by_row(args, loaded), _search(args, name), []
     try:
@@ -108,9 +131,11 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
         say([*found, *loaded.notes], sys.stderr)
     settings = Problem.of(options, data).settings()
     warnings = cautions(loaded.X, settings, chose_metric=args.scoring is not None)
-    say([*terminal.inferred(settings), *(f"Caution: {warning}" for warning in warnings)], sys.stderr)
+    say(
+        [*terminal.inferred(settings), *(CAUTION + warning for warning in (*warnings, *scarcity(settings)))], sys.stderr
+    )
     notes = [
-        *warnings,
+        *(CAUTION + warning for warning in warnings),
         *loaded.notes,
         *([f"Left out on request: {listed(args.drop)}."] if vars(args).get("drop") else []),
     ]
@@ -120,21 +145,38 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
     with store.guarded():
         Records(search.study_).put(NOTES, [without_cells(note) for note in notes])
+    saved = replace(search.model_, reading=_reading(loaded, landscape)).save(args.out)
     say(terminal.selection(landscape), results)
 
     assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
     say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
     page = write_report(landscape, assessment, args.out, notes=map(without_cells, notes))
-    say(["", f"Report: {page}", f"Study: {landscape.study_name} in {store.label}"], results)
+    say(["", f"Report: {page}", f"Saved model: {saved}", f"Study: {landscape.study_name} in {store.label}"], results)
     if args.json:
-        print(terminal.as_json(landscape, assessment, {"storage": store.label, "report": str(page), "notes": notes}))
+        print(
+            terminal.as_json(
+                landscape,
+                assessment,
+                {"storage": store.label, "report": str(page), "saved_model": str(saved), "notes": notes},
+            )
+        )
+
+
+def _reading(loaded: Loaded, landscape: Landscape) -> dict[str, Any] | None:
+    """With the columns that only the search found to label the rows."""
+    if (recipe := loaded.recipe) is None:
+        return None
+    found = [*terminal.row_ids(landscape), *(landscape.structure.labels if landscape.structure else ())]
+    ties = [recipe.roles[role] for role in ("groups", "time") if role in recipe.roles]
+    return vars(replace(recipe, identifiers=[*recipe.identifiers, *found, *ties]))
 
 
 def _search(args: Namespace, name: str | None) -> SubsetSearch:
     return SubsetSearch(
         None if args.model == "auto" else args.model,
         scoring=args.scoring,
-        cv=args.folds,
+        cv=_FOLDS if args.folds is None else args.folds,
+        start_from=args.start_from and load(args.start_from),
         relevance="auto" if args.fdr == RelevanceFilter().fdr else args.fdr,
         tolerance=args.tolerance,
         n_trials="auto" if args.trials is None else args.trials,
@@ -156,11 +198,18 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
 
 def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
     # One worker to an outer fold gives the same result as one after the other.
-    n_jobs = args.jobs or (min(resolve_jobs(-1), args.folds) if loaded.X.size >= _CELLS_FOR_THREADS else 1)
+    n_jobs = args.jobs or (min(resolve_jobs(-1), args.folds or _FOLDS) if loaded.X.size >= _CELLS_FOR_THREADS else 1)
     by_row = _by_row(args, loaded)
     try:
         return assess(
-            search, loaded.X, loaded.y, **by_row, cv=args.folds, n_jobs=n_jobs, random_state=args.seed, verbose=True
+            search,
+            loaded.X,
+            loaded.y,
+            **by_row,
+            cv=args.folds or "auto",
+            n_jobs=n_jobs,
+            random_state=args.seed,
+            verbose=True,
         )
     except ValueError as error:  # Enough rows or groups for one level of folds can be too few for two.
         say([f"The selection could not be assessed inside outer folds: {error}"], sys.stderr)

@@ -38,7 +38,7 @@ class Encoding:
     def learn(cls, X: Any) -> "Encoding":
         if _is_numeric_array(X):
             return cls(("boolean" if X.dtype == bool else "numeric",) * X.shape[1], {})
-        frame = _as_pandas(X)
+        frame = as_pandas(X)
         kinds = tuple(
             "numeric" if _is_plain_number(dtype) else kind_of(frame.iloc[:, j]) for j, dtype in enumerate(frame.dtypes)
         )
@@ -50,7 +50,7 @@ class Encoding:
         if _is_numeric_array(X) and not self.levels:
             dense = X.toarray() if sparse.issparse(X) else X
             return dense if dense.dtype in (np.float32, np.float64) else dense.astype(float)
-        frame = _as_pandas(X)
+        frame = as_pandas(X)
         plain = np.array([_is_plain_number(dtype) and j not in self.levels for j, dtype in enumerate(frame.dtypes)])
         if plain.all():
             return frame.to_numpy(dtype=np.float32 if (frame.dtypes == np.float32).all() else float)
@@ -120,7 +120,7 @@ def _check_text_columns(X: Any, names: tuple[str, ...], encoding: Encoding) -> N
         first = levels[:: 1 + len(levels) // _LABELS_TRIED_FIRST]
         if pd.to_numeric(first, errors="coerce").isna().sum() > _MOST_KINDS_OF_STRAY_TEXT:
             continue
-        is_category = isinstance(_as_pandas(take(X, columns=[j])).dtypes.iloc[0], pd.CategoricalDtype)
+        is_category = isinstance(as_pandas(take(X, columns=[j])).dtypes.iloc[0], pd.CategoricalDtype)
         if is_category or levels.astype(str).str.match(r"0\d").any():
             continue
         numbers = pd.to_numeric(levels, errors="coerce")
@@ -174,6 +174,20 @@ def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = Non
     return X
 
 
+def gathered(X: Any, rows: np.ndarray) -> Any:
+    """A table like X whose cell (i, j) comes from row `rows[i, j]` of the same column."""
+    if isinstance(X, pd.DataFrame):
+        return (
+            pd.DataFrame({j: X.iloc[:, j].array.take(own) for j, own in enumerate(rows.T)})
+            .astype(dict(enumerate(X.dtypes)))
+            .set_axis(X.columns, axis=1)
+        )
+    if is_polars(X):
+        return type(X)([column[own] for column, own in zip(X.get_columns(), rows.T)])
+    cells = X[rows, np.arange(X.shape[1])]
+    return sparse.csr_matrix(cells) if sparse.issparse(X) else cells
+
+
 def kind_of(column: pd.Series) -> Kind:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -196,7 +210,10 @@ def as_numbers(column: pd.Series, kind: Kind, levels: pd.Index | None = None) ->
         return np.where(recoded < 0, np.nan, recoded)
     if kind == "date":
         return _seconds(column)
-    return column.to_numpy(dtype=float, na_value=np.nan)
+    try:
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} must hold numbers, as it did in training ({error}).") from None
 
 
 def _level_codes(labels: pd.Index, levels: pd.Index) -> np.ndarray:
@@ -244,7 +261,7 @@ def _is_numeric_array(X: Any) -> bool:
     return not hasattr(X, "columns") and X.dtype.kind in "biuf"
 
 
-def _as_pandas(X: Any) -> pd.DataFrame:
+def as_pandas(X: Any) -> pd.DataFrame:
     if is_polars(X):
         return X.to_pandas()
     return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)

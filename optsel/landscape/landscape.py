@@ -23,6 +23,7 @@ from optsel.plugin.history import History
 from optsel.relevance.verdicts import Verdicts
 from optsel.store import records
 from optsel.store.records import Records, Snapshot
+from optsel.store.schema import Description
 from optsel.store.storage import open_store
 from optsel.store.studies import find_search
 from optsel.store.trial_attrs import error_of
@@ -182,6 +183,12 @@ class Landscape:
                 f"{whole:.3g} with more columns. Make sure that it is known at the time of a prediction."
             )
         return found
+
+    @property
+    def description(self) -> Description | None:
+        """Effects and coefficients of the final model, if it was fitted on the subset that is chosen now."""
+        found = Records(self._snapshot).get(records.DESCRIPTION)
+        return found if found and self.has_result and found.trial == self.chosen()["trial"] else None
 
     def headline(self) -> str:
         """The choice in one line, for whoever meets the study without a report."""

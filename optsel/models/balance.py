@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -26,6 +27,8 @@ def corrected(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
 class BalancedClassifier(ClassifierMixin, BaseEstimator):
     """Balances by row weights, or by sampling down the larger classes where `estimator` takes no weights."""
 
+    SAVED = ("estimator_", "classes_", "shares_")
+
     def __init__(self, estimator: Any, random_state: int = 0) -> None:
         self.estimator = estimator
         self.random_state = random_state
@@ -42,9 +45,18 @@ class BalancedClassifier(ClassifierMixin, BaseEstimator):
         self.estimator_ = fresh(self.estimator).fit(take(X, rows=kept), np.asarray(y)[kept])
         return self
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @available_if(
+        lambda self: hasattr(self.estimator_ if hasattr(self, "estimator_") else self.estimator, "predict_proba")
+    )
     def predict_proba(self, X: Any) -> np.ndarray:
         return corrected(self.estimator_.predict_proba(X), self.shares_)
+
+    @available_if(lambda self: hasattr(self.estimator_, "coefficients"))
+    def coefficients(self) -> pd.DataFrame:
+        """A linear model's, with the correction in its intercepts."""
+        table, logs = self.estimator_.coefficients(), np.log(self.shares_)
+        table.iloc[0, :-1] += np.diff(logs) if len(logs) == 2 else logs
+        return table
 
     def predict(self, X: Any) -> np.ndarray:
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])

@@ -16,6 +16,8 @@ _MOST_KNOTS = 2000
 class HazardModel(BaseEstimator):
     """`predict` gives each row's hazard relative to an average row's. `estimator_` is the model inside."""
 
+    SAVED = ("estimator_", "times_", "baseline_")
+
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 

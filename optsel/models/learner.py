@@ -86,13 +86,13 @@ class Learner(ABC):
         """The model for the user: a scikit-learn estimator that takes their own dtypes and gives their own labels."""
         if columns:
             return self._fit(data, columns, params, rows)
-        target = data.target
-        dummy = DummyRegressor(
-            strategy="mean" if target.aim.quantile is None else "quantile", quantile=target.aim.quantile
-        )
-        dummy = (
-            DummyClassifier() if target.n_classes else dummy if target.n_events is None else HazardModel(SameHazard())
-        )
+        target, quantile = data.target, data.target.aim.quantile
+        if target.n_classes:
+            dummy = DummyClassifier()
+        elif target.n_events is not None:
+            dummy = HazardModel(SameHazard())
+        else:
+            dummy = DummyRegressor(strategy="mean" if quantile is None else "quantile", quantile=quantile)
         return replace(self, balance=False).fit_estimator(dummy, data, columns, rows)
 
     @abstractmethod

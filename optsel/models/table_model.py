@@ -1,6 +1,6 @@
 """What the built-in models share as scikit-learn estimators: they take the user's table and labels as they are."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -24,6 +24,9 @@ class TableModel(BaseEstimator):
 
     encoding_: Encoding
     columns_: tuple[str, ...] | None
+
+    # All that it needs to predict. These names are part of the saved model's format.
+    SAVED: ClassVar[tuple[str, ...]] = ("encoding_", "columns_", "n_features_in_", "classes_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = prepare(X, y, sample_weight=sample_weight, estimator=self)

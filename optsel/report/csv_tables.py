@@ -7,10 +7,22 @@ from pandas.api.types import is_numeric_dtype
 
 from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
+from optsel.report.final_model import coefficients
 from optsel.report.findings import shown_subsets
 from optsel.report.text import as_cell
 
-TABLES = ("features", "alternatives", "front", "subsets", "metrics", "confusion", "frequencies", "survival")
+TABLES = (
+    "features",
+    "alternatives",
+    "front",
+    "subsets",
+    "metrics",
+    "confusion",
+    "frequencies",
+    "survival",
+    "coefficients",
+    "calibration",
+)
 
 
 def tables(landscape: Landscape, assessment: Assessment | None) -> dict[str, pd.DataFrame]:
@@ -18,10 +30,14 @@ def tables(landscape: Landscape, assessment: Assessment | None) -> dict[str, pd.
     found = {"features": _features(landscape).reset_index(), "subsets": landscape.subsets()}
     if landscape.has_result:
         found |= {"alternatives": _alternatives(landscape), "front": landscape.front()}
+    if (terms := coefficients(landscape)) is not None:
+        found["coefficients"] = terms
     if assessment is not None:
         found |= {"metrics": _metrics(assessment), "frequencies": assessment.frequencies.reset_index()}
         if (curves := assessment.survival_curves) is not None:
             found["survival"] = curves.reset_index()
+        if (bins := assessment.calibration) is not None:
+            found["calibration"] = bins
         if (confusion := assessment.confusion) is not None:
             found["confusion"] = confusion.add_prefix("predicted ").reset_index()
     return {table: found[table] for table in TABLES if table in found}
@@ -60,6 +76,7 @@ def _alternatives(landscape: Landscape) -> pd.DataFrame:
 def _metrics(assessment: Assessment) -> pd.DataFrame:
     """The assessed metric comes first, and alone has an interval."""
     scores = {"selected": assessment.score, "all": assessment.score_all, "none": assessment.score_none}
+    scores |= {"lasso": assessment.score_lasso} if "lasso" in assessment.comparison else {}
     main = pd.DataFrame(scores | dict(zip(("low", "high"), assessment.score_interval)), index=[assessment.metric])
     others = assessment.comparison.drop(index=assessment.metric, errors="ignore")
     return pd.concat([main, others]).rename_axis("metric").reset_index()

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from optsel.report.text import as_label
+from optsel.report.text import as_labels
 
 Chart = dict[str, Any]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, RED = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"
 GREY, PALE, INK = "#9aa3ad", "#e9ecef", "#1f2933"
+COLOURS = (BLUE, ORANGE, "#009e73", RED, SKY, "#cc79a7", "#b8a900", GREY)
 HEIGHT = 450
 MOST_POINTS = 1000
 _ROW_HEIGHT = 20
@@ -53,7 +54,7 @@ def axis(title: str = "", **options: Any) -> Chart:
 
 def named_axis(labels: Sequence[str], longest: int = 32, **options: Any) -> Chart:
     """Positions from 1 with a label each. As categories, two names that shorten alike would merge."""
-    ticks = {"tickvals": list(range(1, len(labels) + 1)), "ticktext": [as_label(label, longest) for label in labels]}
+    ticks = {"tickvals": list(range(1, len(labels) + 1)), "ticktext": as_labels(labels, longest)}
     return axis(**options) | ticks | {"range": options.get("range", [0.4, len(labels) + 0.6])}
 
 
@@ -67,6 +68,10 @@ def rows_layout(labels: Sequence[str]) -> Chart:
 
 def dots(name: str, x: Any, y: Any, hover: Iterable[str], **marker: Any) -> Chart:
     return {"type": "scatter", "mode": "markers", **series(name, x, y, hover), "marker": marker}
+
+
+def line(name: str, x: Any, y: Any, **style: Any) -> Chart:
+    return {"type": "scatter", "mode": "lines", **series(name, x, y), "line": style}
 
 
 def series(name: str, x: Any, y: Any, hover: Iterable[str] = ()) -> Chart:

@@ -6,14 +6,18 @@ import plotly.graph_objects as go
 
 from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
-from optsel.report import column_charts, outcome_charts, trial_charts
-from optsel.report.drawing import Chart
+from optsel.report import column_charts, final_model, outcome_charts, trial_charts
+from optsel.report.drawing import Chart, blank
 
 __all__ = [
     "plot_alternatives",
+    "plot_calibration",
+    "plot_effect",
     "plot_frequencies",
     "plot_front",
+    "plot_net_benefit",
     "plot_progress",
+    "plot_roc",
     "plot_shadows",
     "plot_shap",
     "plot_survival",
@@ -50,6 +54,26 @@ def plot_frequencies(
 def plot_survival(assessment: Assessment | None) -> go.Figure:
     """Kaplan-Meier curves of the held-out rows, by third of the predicted risk."""
     return _figure(outcome_charts.survival(assessment))
+
+
+def plot_roc(assessment: Assessment | None) -> go.Figure:
+    """Of the held-out rows; of each class against the rest, if there are several."""
+    return _figure(outcome_charts.roc(assessment))
+
+
+def plot_calibration(assessment: Assessment | None) -> go.Figure:
+    """Held-out outcomes against their predictions, in bins."""
+    return _figure(outcome_charts.calibration(assessment))
+
+
+def plot_net_benefit(assessment: Assessment | None) -> go.Figure:
+    """The decision curve of the held-out rows, against treating all and none."""
+    return _figure(outcome_charts.net_benefit(assessment))
+
+
+def plot_effect(landscape: Landscape, column: str) -> go.Figure:
+    """The final model's mean prediction as one chosen column varies."""
+    return _figure(final_model.effects(landscape).get(column) or blank("Effect", "None is stored for this column."))
 
 
 def plot_progress(landscape: Landscape) -> go.Figure:

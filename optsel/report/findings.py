@@ -1,16 +1,19 @@
 """What was found, in sentences for a reader who is no statistician. Users' text in them is marked by `text.name`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from optsel.analysis.assessment import LEVEL, Assessment
-from optsel.data.names import counted
+from optsel.analysis.assessment import IGNORED_START, Assessment
+from optsel.analysis.intervals import LEVEL
+from optsel.data.names import counted, in_words, listed
 from optsel.landscape.landscape import WIDENED, Landscape
+from optsel.report.cautions import CAUTION, scarcity
 from optsel.report.metric_names import metric_name, metric_scale
-from optsel.report.text import name, names, number
+from optsel.report.text import name, names, number, plain
 
 _MOST_SWAPS, _MOST_STAND_INS = 2, 4
+_NO_SCORE = "No score on new data is known."
 # Nogueira, Sechidis and Brown's scale for their measure.
 _STABILITY_WORDS = ((0.75, "stable"), (0.4, "only partly stable"), (-math.inf, "unstable"))
 
@@ -22,9 +25,27 @@ class Finding:
     is_warning: bool = False
 
 
-def findings(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
-    """Whatever would change the reading of the rest comes first."""
-    return [*_structure(landscape), *_added_value(assessment), *_results(landscape, assessment)]
+def findings(landscape: Landscape, assessment: Assessment | None, notes: Sequence[str] = ()) -> list[Finding]:
+    """Whatever would void the rest, or change how it is read, comes first."""
+    cautions = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
+    cautions = [*map(plain, cautions), *scarcity(landscape.search, name), *filter(None, [plain(landscape.failures())])]
+    if landscape.verdicts is not None and not landscape.verdicts.complete:
+        cautions.append("The time ran out before the filter finished, so it may have missed columns.")
+    results, careful = _results(landscape, assessment), [Finding("Take care.", text, True) for text in cautions]
+    warnings = [finding for finding in results if finding.is_warning and finding.lead != _NO_SCORE]
+    others = [finding for finding in results if finding not in warnings]
+    return [*warnings, *_structure(landscape), *careful, *_added_value(assessment), *others]
+
+
+def start_in_words(landscape: Landscape, show: Callable[[str], str] = str) -> str:
+    if landscape.curve is None or (before := landscape.curve.started_from) is None:
+        return ""
+    now = landscape.chosen()["columns"]
+    came, went = (
+        [show(column) for column in one if column not in other] for one, other in ((now, before), (before, now))
+    )
+    changes = "".join(f" {what}: {listed(columns)}." for what, columns in (("Came", came), ("Went", went)) if columns)
+    return f"Of the {counted(len(before), 'column')} that it started from, {len(before) - len(went)} stayed.{changes}"
 
 
 def _results(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
@@ -44,7 +65,10 @@ def shown_subsets(landscape: Landscape) -> dict[frozenset[str], bool]:
 
     Without an examination the unchecked ones follow, since `features()` then names their columns as stand-ins.
     """
-    checked = dict.fromkeys([frozenset(landscape.chosen()["columns"]), *landscape.alternatives()], True)
+    chosen = landscape.chosen()
+    if chosen["verdict"] != "as good":  # Under select=1, the others are no alternatives to it but better.
+        return {frozenset(chosen["columns"]): True}
+    checked = dict.fromkeys([frozenset(chosen["columns"]), *landscape.alternatives()], True)
     unchecked = [] if landscape.is_examined else landscape.alternatives(checked=False)
     return checked | {subset: False for subset in unchecked if subset not in checked}
 
@@ -73,7 +97,9 @@ def reason_for_choice(landscape: Landscape) -> str:
     least = "cheapest" if "cost" in chosen else "smallest"
     metric, tolerance = _metric(landscape.metric), number(landscape.tolerance, 2)
     curve = landscape.curve
-    if (
+    if curve is not None and curve.started_from is not None:
+        why = "it keeps the earlier columns as far as no others clearly beat them"
+    elif (
         curve is not None
         and curve.sets_size
         and chosen["columns"] == tuple(landscape.columns[j] for j in curve.seeds[0])
@@ -84,7 +110,10 @@ def reason_for_choice(landscape: Landscape) -> str:
         )
     elif chosen["trial"] == best["trial"]:
         rival = "cheaper" if "cost" in chosen else "smaller"
-        why = f"it has the best {metric}, and no {rival} subset was shown to be within the tolerance of {tolerance}"
+        why = (
+            f"no subset beat its {metric} by more than luck could, and no {rival} one was shown to be within the "
+            f"tolerance of {tolerance}"
+        )
     else:
         why = (
             f"it is the {least} subset whose {metric} was shown to be within the tolerance of {tolerance} of the best, "
@@ -180,9 +209,21 @@ def _choice(landscape: Landscape) -> Finding:
     lead = f"{chosen['size']:,} of {counted(len(landscape.columns), 'column')}"
     lead += " was chosen." if chosen["size"] == 1 else " were chosen."
     price = f", at a cost of {number(chosen['cost'])}," if "cost" in chosen else ""
-    detail = (
-        f"A model on {names(chosen['columns'], 20)}{price} is expected to do about as well as any of the "
-        f"{counted(len(landscape.subsets()), 'subset')} tried. {_relevance(landscape)}"
+    tried = counted(len(landscape.subsets()), "subset")
+    claim = (
+        "is expected to do about as well as any"
+        if chosen["verdict"] == "as good"
+        else "is the best of its size, but not the best"
+    )
+    detail = " ".join(
+        filter(
+            None,
+            [
+                f"A model on {names(chosen['columns'], 20)}{price} {claim} of the {tried} tried.",
+                start_in_words(landscape, name),
+                _relevance(landscape),
+            ],
+        )
     )
     if landscape.curve is not None and landscape.curve.widened:
         detail += f" {WIDENED}"
@@ -209,23 +250,21 @@ def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
         return Finding(f"On new rows, expect {_metric(landscape.metric)} of roughly {number(expected)}.", detail)
     if assessment is None:
         detail = "The scores below come from the rows that guided the search, so they are optimistic: quote none."
-        return Finding("No score on new data is known.", detail, True)
+        return Finding(_NO_SCORE, detail, True)
     low, high = assessment.score_interval
     lead = f"On new rows, expect {_metric(assessment.metric)} of about {number(assessment.score)}"
     lead += "." if math.isnan(low) else f" ({LEVEL:.0%} interval {number(low)} to {number(high)})."
-    others = [
-        f"{number(score)} with {model}"
-        for score, model in ((assessment.score_all, "all columns"), (assessment.score_none, "none"))
-        if not math.isnan(score)
-    ]
+    others = [f"{number(score)} with {model}" for score, model in assessment.yardsticks() if not math.isnan(score)]
     sentences = [
         "This comes from rows that the selection never saw"
-        + (f", where a model scores {' and '.join(others)}." if others else "."),
+        + (f", where a model scores {in_words(others)}." if others else "."),
         "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
         "" if math.isnan(expected) else f"The search's own cross-validation expected {number(expected)}.",
         metric_scale(assessment.metric),
         _in_cases(assessment),
+        assessment.calibration_in_words(),
         _other_rule(assessment),
+        IGNORED_START * assessment.record.settings.ignored_start,
     ]
     return Finding(lead, " ".join(filter(None, sentences)))
 

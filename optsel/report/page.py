@@ -1,7 +1,6 @@
 """The self-contained HTML report, with its tables as CSV beside it."""
 
 import os
-import uuid
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
@@ -14,13 +13,17 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from optsel.analysis.assessment import Assessment
+from optsel.data.atomic import write_whole
 from optsel.data.names import counted
 from optsel.landscape.landscape import Landscape
-from optsel.report import column_charts, outcome_charts, text, trial_charts
+from optsel.report import column_charts, final_model, outcome_charts, text, trial_charts
+from optsel.report.cautions import CAUTION
 from optsel.report.csv_tables import TABLES, as_csv, tables
 from optsel.report.drawing import Chart
 from optsel.report.findings import findings, nothing_found, reason_for_choice, shown_subsets
+from optsel.report.methods_text import methods_paragraph
 from optsel.report.metric_names import metric_name
+from optsel.saved.description import versions
 from optsel.store.secrets import check_is_path
 
 _MOST_ROWS = 100
@@ -39,27 +42,15 @@ def write_report(
     folder.mkdir(parents=True, exist_ok=True)
     for table in TABLES:
         if table in found:
-            _replace(folder / _file_name(table), as_csv(found[table]))
+            write_whole(folder / _file_name(table), as_csv(found[table]), "The report")
         else:  # An earlier run's table would pass for this one's.
             (folder / _file_name(table)).unlink(missing_ok=True)
-    return _replace(folder / "report.html", page.encode("utf-8", "backslashreplace"))
+    return write_whole(folder / "report.html", page.encode("utf-8", "backslashreplace"), "The report")
 
 
 def _file_name(table: str) -> str:
     """The prefix protects a user's own features.csv in the same folder."""
     return f"report-{table}.csv"
-
-
-def _replace(path: Path, content: bytes) -> Path:
-    """Readers and other writers see the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
-        return draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, f"The report could not be written ({error.strerror})", str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _render(
@@ -70,10 +61,13 @@ def _render(
         landscape=landscape,
         assessment=assessment,
         settings=landscape.search,
-        findings=findings(landscape, assessment),
+        findings=findings(landscape, assessment, notes),
+        methods=methods_paragraph(landscape, assessment),
+        description=landscape.description,
+        drawn_with=versions()["optsel"],
         tables=found,
         files=[_file_name(table) for table in found],
-        notes=notes,
+        notes=[note for note in notes if not note.startswith(CAUTION)],
         most_rows=_MOST_ROWS,
         charts=charts,
         plotly=Markup(get_plotlyjs()) if charts else "",
@@ -88,6 +82,10 @@ def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Ch
         charts |= {
             "front": trial_charts.front(landscape),
             "survival": outcome_charts.survival(assessment),
+            "roc": outcome_charts.roc(assessment),
+            "calibration": outcome_charts.calibration(assessment),
+            "benefit": outcome_charts.net_benefit(assessment),
+            **{f"effect-{i}": chart for i, chart in enumerate(final_model.effects(landscape).values())},
             "progress": trial_charts.progress(landscape),
             "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
         }
@@ -127,9 +125,11 @@ def _template() -> Template:
         "name": lambda name: Markup(text.as_html(text.name(name))),
         "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
         "number": text.number,
+        "precise": lambda value: "" if value != value else f"{value:.7g}",
         "counted": counted,
         "metric": metric_name,
     }
     resources = files("optsel.report")
     environment.globals["style"] = Markup(resources.joinpath("page.css").read_text("utf-8"))
+    environment.globals["script"] = Markup(resources.joinpath("page.js").read_text("utf-8"))
     return environment.from_string(resources.joinpath("page.html").read_text("utf-8"))

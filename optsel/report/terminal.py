@@ -2,14 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from optsel.analysis.assessment import Assessment
+from optsel.analysis.validation import Validation
 from optsel.data.degenerate import RANKING, ROW_ID
 from optsel.data.names import listed
 from optsel.landscape.landscape import WIDENED, Landscape
-from optsel.report.findings import stand_in_lines
+from optsel.report.findings import shown_subsets, stand_in_lines, start_in_words
+from optsel.report.text import visible
 from optsel.store.schema import Settings
 
 NOT_ASSESSED = "Not assessed, so no score on new data is known."
@@ -41,6 +43,11 @@ def selection(landscape: Landscape) -> list[str]:
     relevant, tentative = (_with_status(landscape, status) for status in ("confirmed", "tentative"))
     lines = [
         "",
+        *(
+            []
+            if landscape.found_signal
+            else ["No signal was found by the filter, so the selected columns may be chance."]
+        ),
         *landscape.remarks(),
         f"Relevant: {len(relevant):,} of {total:,} columns at a false discovery rate of {landscape.fdr:.3g}"
         + (f", beyond {listed(given)}" if (given := _with_status(landscape, "given")) else "")
@@ -57,7 +64,7 @@ def selection(landscape: Landscape) -> list[str]:
     if landscape.curve is not None and landscape.curve.widened:
         lines.append(WIDENED)
     lines += [*_roles(landscape), *(f"Stand-in: {line}" for line in stand_in_lines(landscape))]
-    first, *others = landscape.alternatives()
+    first, *others = (subset for subset, is_checked in shown_subsets(landscape).items() if is_checked)
     others = [other for other in others if len(other ^ first) > 2 or not landscape.is_examined]
     for other in others[:_MOST_ALTERNATIVES]:
         lines.append(f"As good: {listed(sorted(other - first))} in place of {listed(sorted(first - other))}")
@@ -67,8 +74,7 @@ def selection(landscape: Landscape) -> list[str]:
         lines.append(
             f"Smaller, but too noisy to call as good: {listed(row.columns)} ({row.gap:.2g} ± {row.gap_se:.2g} behind)"
         )
-    if not landscape.found_signal:
-        lines.append("No signal was found by the filter, so the selected columns may be chance.")
+    lines += filter(None, [start_in_words(landscape)])
     for name, score in landscape.leaks.items():
         lines.append(
             f"Possible leak: {name} alone predicts the target almost perfectly ({score}). "
@@ -94,9 +100,45 @@ def _roles(landscape: Landscape) -> list[str]:
     return lines
 
 
-def _settled_by_name(landscape: Landscape) -> list[str]:
+def row_ids(landscape: Landscape) -> list[str]:
     whys = {} if landscape.relevance is None else landscape.relevance["why"].to_dict()
-    ids = [name for name, why in whys.items() if why.startswith(ROW_ID) and name not in landscape.chosen()["columns"]]
+    return [name for name, why in whys.items() if why.startswith(ROW_ID) and name not in landscape.chosen()["columns"]]
+
+
+def scores_beside(assessments: Sequence[Assessment | None]) -> list[str]:
+    return [
+        f"{when}: {one.metric} {one.score:.3g}{one.interval_in_words()}"
+        for when, one in zip(("Assessed before", "Assessed now"), assessments)
+        if one is not None
+    ]
+
+
+def validation_lines(result: Validation) -> list[str]:
+    tables = [result.metrics.to_frame("value"), result.calibration]
+    tables += [] if result.shift is None or not result.moved else [result.shift.loc[result.moved].rename(index=visible)]
+    texts = [
+        table.to_string(float_format="{:.3g}".format, index=table is not tables[1])
+        for table in tables
+        if table is not None
+    ]
+    return [result.summary(), *(line for text in texts for line in ("", *text.splitlines()))]
+
+
+def validation_as_json(result: Validation) -> dict[str, Any]:
+    return {
+        "metric": result.metric,
+        "score": _finite(result.score),
+        "score_interval": list(map(_finite, result.score_interval)),
+        "metrics": {name: _finite(value) for name, value in result.metrics.items()},
+        "calibration": None if result.calibration is None else result.calibration.to_dict("records"),
+        "moved": result.moved,
+        "shift": None if result.shift is None else result.shift.to_dict("index"),
+        "summary": result.summary(),
+    }
+
+
+def _settled_by_name(landscape: Landscape) -> list[str]:
+    whys, ids = {} if landscape.relevance is None else landscape.relevance["why"].to_dict(), row_ids(landscape)
     rankings = [name for name in landscape.chosen()["columns"] if whys.get(name, "").endswith(RANKING)]
     lines = [f"Left out as row ids, by their values, order or name (--always keeps one): {listed(ids)}"] if ids else []
     return lines + ([f"Taken for rankings, as no name marks them as ids: {listed(rankings)}"] if rankings else [])
@@ -134,7 +176,7 @@ def as_json(landscape: Landscape, assessment: Assessment | None, extra: Mapping[
 
 
 def _assessed(assessment: Assessment) -> dict[str, Any]:
-    names = ("score", "score_all", "score_none", "stability", "mechanism_stability", "gain")
+    names = ("score", "score_all", "score_none", "score_lasso", "stability", "mechanism_stability", "gain")
     figures: dict[str, Any] = {name: _finite(getattr(assessment, name)) for name in names}
     figures["gain_interval"] = assessment.gain_interval and list(map(_finite, assessment.gain_interval))
     return figures | {"score_interval": list(map(_finite, assessment.score_interval)), "summary": assessment.summary()}

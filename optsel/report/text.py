@@ -4,6 +4,8 @@ import html
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import TextIO
 
 from optsel.data.names import listed
@@ -11,7 +13,7 @@ from optsel.data.names import listed
 # Control characters, direction overrides, and halves of surrogate pairs, which UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONG_WORD, _LONGEST_LINE = re.compile(r"(?<!\S)(\S{200})\S{100,}(\S{60})"), 3000
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 # `visible` spells this character out, so no name can hold it.
 _NAME_EDGE = "\0"
 
@@ -42,7 +44,12 @@ def number(value: float, digits: int = 3) -> str:
 
 def name(text: object) -> str:
     """Marks a user's text inside a sentence, for `as_html` and `as_markdown`."""
-    return f"{_NAME_EDGE}{visible(text, 100)}{_NAME_EDGE}"
+    return f"{_NAME_EDGE}{visible(text, 300)}{_NAME_EDGE}"
+
+
+def plain(sentence: str) -> str:
+    """A whole sentence that may hold users' text anywhere."""
+    return sentence and f"{_NAME_EDGE}{visible(sentence, 2000)}{_NAME_EDGE}"
 
 
 def names(texts: Sequence[str], most: int = 12) -> str:
@@ -73,6 +80,18 @@ def as_label(text: object, longest: int = 40) -> str:
     return html.escape(visible(text, longest), quote=False).replace("$", "&#36;")
 
 
+def as_labels(texts: Sequence[str], longest: int) -> list[str]:
+    """Where two would be cut to the same label, each shows the place at which they part instead."""
+    short, labels = [visible(text, longest) for text in texts], []
+    for text, label in zip(texts, short):
+        if len(alike := {other for other, its in zip(texts, short) if its == label}) > 1:
+            parts = max(sum(takewhile(bool, map(eq, text, other))) for other in alike - {text})
+            start = max(parts - longest // 4, 0)
+            label = f"{text[: min(longest // 3, start)]}…{text[start : start + longest // 2]}…"
+        labels.append(as_label(label, 2 * longest))
+    return labels
+
+
 def as_cell(text: str) -> str:
     """A spreadsheet takes what follows an apostrophe as text."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if FORMULA.match(text) else text

@@ -1,7 +1,7 @@
 """Rank correlations: of columns with the target, and with each other."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr, ndtri
 
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
@@ -25,6 +25,23 @@ def by_association(data: Dataset, rows: np.ndarray, columns: list[int], seed: in
     parts = (_scores(data, rows, columns[block]) for block in blocks(len(columns), len(rows)))
     strength = np.concatenate([np.square(target.T @ part / len(rows)).sum(axis=0) for part in parts])
     return [columns[i] for i in np.argsort(-strength.round(5), kind="stable")]
+
+
+def association_z(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> np.ndarray:
+    """For each column, by how many standard errors the target differs between its levels, or follows its ranks."""
+    rows = stratified_sample(data, rows, 10 * _MOST_ROWS, seed)
+    outcome, found = standardised(normal_scores(data.target.rows(rows).outcome())).astype(float), []
+    for column in columns:
+        values = data.table.cells(rows, [column])
+        ranks = standardised(normal_scores(values))
+        bins = (
+            values[:, 0] if data.table.categorical[column] else np.where(np.isnan(values), np.nan, ranks.round())[:, 0]
+        )
+        codes = np.unique(bins, return_inverse=True)[1]
+        between = np.array([(np.bincount(codes, part) ** 2 / np.bincount(codes)).sum() for part in outcome.T])
+        chances = [*chdtrc(max(codes.max(), 1), between), *chdtrc(1, (ranks[:, 0] @ outcome) ** 2 / len(rows))]
+        found.append(-ndtri(min(min(chances) * len(chances), 1) / 2))
+    return np.array(found)
 
 
 def similar_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> dict[int, list[int]]:

@@ -23,6 +23,7 @@ from optsel.plugin.pruner import FoldPruner
 from optsel.plugin.sampler.subset_sampler import SubsetSampler
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
+from optsel.search.incumbents import Incumbents
 from optsel.store.schema import Budget, Prior
 from optsel.structure.finding import examine
 
@@ -64,6 +65,7 @@ class Options:
     max_rows: Any
     select: Any
     callbacks: Any
+    start_from: Any
 
     def __post_init__(self) -> None:
         Rule(self.tolerance)
@@ -94,6 +96,8 @@ class Options:
             if not is_valid:
                 raise ValueError(f"{name} must be {expected}, not {getattr(self, name)!r}.")
         learner_for(self.estimator)
+        if self.start_from is not None and self.is_exhaustive:
+            raise ValueError("An exhaustive search tries every subset, so it takes no start_from.")
         if isinstance(self.sampler, BruteForceSampler | GridSampler):
             raise ValueError(
                 f"{type(self.sampler).__name__} cannot follow a space's limits. Pass sampler='exhaustive'."
@@ -114,6 +118,10 @@ class Options:
     def tuning(self) -> Tuning:
         return Tuning.of(self.param_distributions, self.learner.parameter_names())
 
+    @cached_property
+    def incumbents(self) -> Incumbents | None:
+        return None if self.start_from is None else Incumbents.of(self.start_from)
+
     @property
     def is_exhaustive(self) -> bool:
         return self.sampler == "exhaustive" or getattr(self.sampler, "exhaustive", False)
@@ -133,11 +141,11 @@ class Options:
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same between runs of one study. The folds stand for `cv`."""
-        free = {"cv", "callbacks", *self.budget().stored()}
+        free = {"cv", "callbacks", "start_from", *self.budget().stored()}
         chosen = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in free}
         if isinstance(self.sampler, SubsetSampler):  # Without a seed of its own, it holds a random one.
             chosen["sampler"] = self.sampler.guided(0, Prior({}, {}, True), Rule())
-        return chosen
+        return chosen | ({} if self.incumbents is None else {"start_from": self.incumbents})
 
     def space(self, names: Sequence[str]) -> SearchSpace:
         limits = (self.always, self.min_features, self.max_features, self.costs, self.max_cost)
@@ -175,6 +183,8 @@ class Options:
             if len(space) > _FEW_SWITCHES and anchor.size > _SMALL_PICK:
                 trials = min(trials, _LEAST_TRIALS + anchor.mask.bit_count() // 2)
             trials = min(trials, max(_LEAST_TRIALS, _CELLS_FOR_TRIALS // (n_rows * anchor.size)))
+            if self.incumbents is not None and self.select == "smallest":  # They have met their rivals in the plan.
+                trials = 1
         trials += _TRIALS_PER_PARAMETER * len(self.tuning.distributions)
         return trials if self.sampler is None or isinstance(self.sampler, SubsetSampler) else 2 * trials
 

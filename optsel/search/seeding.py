@@ -16,6 +16,7 @@ from optsel.search.association import by_association, near_copies, similar_colum
 from optsel.search.candidates import Candidates, by_relevance, is_crowded, shortlisted
 from optsel.search.curve import Choice, Contest, prefix, rank_columns, rank_folds, score_fold
 from optsel.search.examining.likeness import likeness_to
+from optsel.search.incumbents import Challenge
 from optsel.search.problem import Problem
 from optsel.search.signal_checks import candidates_fall_short
 from optsel.search.sizing import Sizing, next_size
@@ -41,6 +42,8 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
     objective = problem.objective(single_thread=not pool.is_local)
     space, candidates, widened = full, Candidates.all_of(full), False
     try:
+        if problem.options.incumbents and (found := _from_incumbents(problem, report, objective, pool, clock)):
+            return found
         if report is not None:
             space = by_relevance(full, report, problem.data.n_rows)
             candidates = Candidates.in_folds(full, space, report, problem.data.n_rows)
@@ -82,6 +85,29 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
     return _guidance(problem, space, order, curve, pool, clock.seconds_left > 0)
 
 
+def _from_incumbents(
+    problem: Problem, report: pd.DataFrame | None, objective: Objective, pool: Pool, clock: TimedExecutor
+) -> Guidance | None:
+    start, full, n_rows = problem.options.incumbents, problem.space, problem.data.n_rows
+    assert start is not None
+    held, rows = start.positions(problem.data.table.names), problem.ranking_fold()[0]
+    space, candidates = full, Candidates.all_of(full)
+    if report is not None:
+        vouched = report.assign(status=np.where(np.isin(range(len(report)), held), "confirmed", report["status"]))
+        space = by_relevance(full, vouched, n_rows)
+        candidates = Candidates.in_folds(full, space, vouched, n_rows)
+    challenge = Challenge(pool, problem.curve_folds(), rows, space, _sizing(problem, objective), clock)
+    if (curve := challenge.curve(start, objective, candidates, report)) is None:
+        return None
+    order = pool.run(by_association, rows, space.switched_columns, problem.seed)
+    return _guidance(problem, space, sorted(order, key=lambda j: j not in curve.seeds[0]), curve, pool, True)
+
+
+def _sizing(problem: Problem, objective: Objective) -> Sizing:
+    span = objective.scoring.span(problem.data)
+    return Sizing(problem.rule, span, problem.data.n_rows, objective.learner.PRICE_FACTOR)
+
+
 def _contest(
     problem: Problem, objective: Objective, candidates: Candidates, pool: Pool, folds: list[Fold], clock: TimedExecutor
 ) -> tuple[Contest, Choice | None]:
@@ -92,9 +118,7 @@ def _contest(
     contenders = [(ranking, objectives[id(learner)]) for ranking, learner in pairs]
     ranked = rank_folds(pool, folds, candidates, list(dict(contenders)), objective, clock)
     orders = [{name: space.switches_of(order) for name, order in fold.items()} for fold in ranked]
-    sizing = Sizing(
-        problem.rule, objective.scoring.span(problem.data), problem.data.n_rows, objective.learner.PRICE_FACTOR
-    )
+    sizing = _sizing(problem, objective)
     contest = Contest(pool, folds, space, orders, sizing, clock)
     if quick.scoring is not objective.scoring and len(contenders) > 1:
         plain = replace(sizing, rule=replace(problem.rule, tolerance="auto"), span=quick.scoring.span(problem.data))

@@ -1,11 +1,13 @@
 """The scikit-learn selector that joins the filter, the search and the landscape."""
 
 import copy
+import os
 import time as clock
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +20,8 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from optsel.data.names import listed, positions
+from optsel.data.names import positions
 from optsel.data.structure import Structure
-from optsel.data.table import as_tabular, column_names, take
 from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
@@ -29,6 +30,8 @@ from optsel.models.objective import persistently
 from optsel.parallel.pools import address_of, open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.plugin.internals import Pickleable
+from optsel.saved.frozen_model import Model
+from optsel.search.final import training_facts, with_description
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
@@ -39,10 +42,9 @@ from optsel.store import studies
 from optsel.store.secrets import Address
 from optsel.store.storage import open_store
 from optsel.structure.finding import announce
-from optsel.targets.predictions import predicted
 
 # Clones share handles to the outside, and the plugins, which every fit copies for itself.
-_SHARED = ("storage", "client", "sampler", "pruner", "callbacks")
+_SHARED = ("storage", "client", "sampler", "pruner", "callbacks", "start_from")
 
 
 class SubsetSearch(TableSelector):
@@ -72,6 +74,7 @@ class SubsetSearch(TableSelector):
         select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
         client: A Dask client, or its scheduler's address, to run the fits on.
         verbose: Show progress bars.
+        start_from: Earlier columns, kept unless clearly beaten: names, a fitted search, or a saved model or its path.
         callbacks: Optuna callbacks, called after each trial. `study.stop()` ends the trials.
 
     Attributes:
@@ -79,6 +82,7 @@ class SubsetSearch(TableSelector):
         structure_: Copies, subjects, drift in time or wild targets that were found in the rows; or None.
         found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
         best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
+        model_: That model with the names of its columns, as `optsel.load` would return it.
         expected_score_: The score to expect on new rows, from cross-validating the selection.
         widened_: Whether the search went beyond the filter's columns, because they scored clearly below all.
         best_params_: The chosen trial's hyperparameters.
@@ -116,6 +120,7 @@ class SubsetSearch(TableSelector):
         select: int | str = "smallest",
         client: Any = None,
         verbose: bool = False,
+        start_from: Any = None,
         callbacks: Sequence[Callback] | None = None,
     ) -> None:
         self.estimator = estimator
@@ -145,6 +150,7 @@ class SubsetSearch(TableSelector):
         self.select = select
         self.client = client
         self.verbose = verbose
+        self.start_from = start_from
         self.callbacks = callbacks
 
     def fit(
@@ -158,6 +164,8 @@ class SubsetSearch(TableSelector):
         limit = TimeLimit(clock.monotonic(), options.timeout)
         data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
         announce(data)
+        if options.incumbents is not None:
+            options.incumbents.positions(data.table.names, warn=True)
         problem = Problem.of(options, data)
         name = studies.study_name(self.study_name, problem.fingerprint())
         store = open_store(self.storage)
@@ -179,11 +187,37 @@ class SubsetSearch(TableSelector):
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
+        self._training = training_facts(problem, columns)
+        self.landscape_ = with_description(self.model_, data, landscape, study, store)
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None
         if failures := landscape.failures(failure):
             warnings.warn(failures, FitFailedWarning, stacklevel=2)
         return self
+
+    @property
+    def model_(self) -> Model:
+        check_is_fitted(self, "support_")
+        settings, landscape = self.landscape_.search, self.landscape_
+        assert settings is not None
+        positions = np.flatnonzero(self.support_).tolist()
+        return Model(
+            self.best_estimator_,
+            [landscape.columns[position] for position in positions],
+            positions,
+            n_columns=len(self.support_),
+            has_names=hasattr(self, "feature_names_in_"),
+            task=settings.task,
+            metric=settings.metric,
+            family=str(landscape.model),
+            is_built_in=not is_estimator(self.estimator),
+            target=settings.target,
+            **getattr(self, "_training", {}),  # A selector that 0.1 pickled has none.
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the model as a file for `optsel.load`. It holds no training row, and runs no code when opened."""
+        return self.model_.save(path)
 
     @property
     def expected_score_(self) -> float:
@@ -206,8 +240,7 @@ class SubsetSearch(TableSelector):
 
     def predict(self, X: Any) -> np.ndarray:
         """The model's predictions. A frame needs only the selected columns, in any order."""
-        columns = self._selected(X)
-        return predicted(self.best_estimator_, columns)
+        return self.model_.predict(X)
 
     def _gives_probabilities(self) -> bool:
         if hasattr(self, "best_estimator_"):
@@ -217,20 +250,7 @@ class SubsetSearch(TableSelector):
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """As `predict`, with a column for each of `classes_`."""
-        columns = self._selected(X)
-        return np.asarray(self.best_estimator_.predict_proba(columns))
-
-    def _selected(self, X: Any) -> Any:
-        check_is_fitted(self, "support_")
-        X = as_tabular(X)
-        names = column_names(X)
-        if names is None or not hasattr(self, "feature_names_in_"):
-            self._check_columns(X, reset=False)
-            return take(X, columns=np.flatnonzero(self.support_))
-        position_of, wanted = {name: at for at, name in enumerate(names)}, self.feature_names_in_[self.support_]
-        if missing := [repr(name) for name in wanted if name not in position_of]:
-            raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
-        return take(X, columns=[position_of[name] for name in wanted])
+        return self.model_.predict_proba(X)
 
     def options(self) -> Options:
         """The parameters that bear on the result, checked."""
@@ -289,7 +309,9 @@ class SubsetSearch(TableSelector):
         return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"callbacks": None} | state)  # An earlier release's pickle lacks the later parameters.
+        super().__setstate__(
+            {"callbacks": None, "start_from": None} | state
+        )  # An earlier release's pickle lacks the later parameters.
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no password and no connection, so it loads where the storage is out of reach."""

@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial
 from optsel.store.schema import (
     Budget,
     Curve,
+    Description,
     Examination,
     Finalists,
     Found,
@@ -26,7 +27,7 @@ from optsel.store.schema import (
 
 Value = TypeVar("Value")
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PREFIX = "optsel:"
 
 _FORMAT = PREFIX + "format"
@@ -55,6 +56,7 @@ BUDGET = Key("budget", Budget)
 FAILED_RUN = Key("failed_run", int)
 FINALISTS = Key("finalists", Finalists)
 EXAMINATION = Key("examination", Examination)
+DESCRIPTION = Key("description", Description)
 OUTCOME = Key("outcome", Outcome)
 ASSESSMENT = Key("assessment", Resamples)
 NOTES = Key("notes", list[str])
@@ -116,7 +118,11 @@ class Records:
 
     def put(self, key: Key[Value], record: Value) -> None:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
-        if _FORMAT not in self._attrs or key in (FINALISTS, ASSESSMENT):  # An earlier release could not read these.
+        if _FORMAT not in self._attrs or key in (
+            FINALISTS,
+            OUTCOME,
+            ASSESSMENT,
+        ):  # An earlier release could not read these.
             self._set(_FORMAT, FORMAT_VERSION)
         text = as_json(record)
         if len(text) <= _LONGEST_PLAIN:

@@ -92,6 +92,7 @@ class Curve(Record):
     seeds: list[list[int]]
     widened: bool
     sets_size: bool
+    started_from: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,31 @@ class Examination(Record):
 
 
 @dataclass(frozen=True)
+class Description(Record):
+    """Of the final model on one `trial`'s subset. `ratio` names the exponential of a coefficient, if it has a name."""
+
+    trial: int
+    effects: dict[str, dict[str, Any]]
+    coefficients: dict[str, list[Any]] | None
+    ratio: str | None
+    baseline: list[list[float]] | None
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Checks(Record):
+    """Of all held-out predictions together. `calibration` pairs each bin's mean prediction with its mean outcome."""
+
+    slope: float
+    intercept: float
+    calibration: list[list[float]]
+    roc: dict[str, list[float]] | None = None
+    net_benefit: list[float] | None = None
+    prevalence: float | None = None
+    at_time: float | None = None
+
+
+@dataclass(frozen=True)
 class HeldOut(Record):
     """One model on one fold's unseen rows. The sheet's totals are stored beside the score."""
 
@@ -204,6 +230,10 @@ class Outcome(Record):
     gain_error: float | None = None
     n_train: int | None = None
     n_test: int | None = None
+    lasso: HeldOut | None = None
+    lasso_size: int | None = None
+    error: float | None = None
+    n_parts: int | None = None
 
     @property
     def held_out_scores(self) -> list[float]:
@@ -211,7 +241,11 @@ class Outcome(Record):
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
-        return cls(**_with_parsed(stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut, base=HeldOut))
+        return cls(
+            **_with_parsed(
+                stored, budget=Budget, selected=HeldOut, all=HeldOut, none=HeldOut, base=HeldOut, lasso=HeldOut
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -223,6 +257,9 @@ class AssessmentSettings(Record):
     folds: str
     budget: Budget | None
     own_model: bool
+    repeats: int = 1
+    ignored_start: bool = False
+    in_time: bool = False
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
@@ -242,10 +279,16 @@ class Resamples(Record):
     permuted: list[Outcome]
     always: list[str] | None = None
     mechanisms: list[list[str]] | None = None
+    checks: Checks | None = None
+    n_units: int | None = None
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
-        return cls(**_with_parsed(stored, settings=AssessmentSettings, outer=Outcome, halves=Outcome, permuted=Outcome))
+        return cls(
+            **_with_parsed(
+                stored, settings=AssessmentSettings, outer=Outcome, halves=Outcome, permuted=Outcome, checks=Checks
+            )
+        )
 
 
 def _with_parsed(stored: dict[str, Any], **kinds: type[Record]) -> dict[str, Any]:

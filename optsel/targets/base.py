@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from optsel.targets.aims import MEAN, Aim
+from optsel.targets.checks import checks_of_means
 from optsel.targets.metrics import Weight
 from optsel.targets.predictions import Predictions
 
@@ -40,12 +41,11 @@ class Target(ABC):
     SCARCE_ROWS_KEPT: ClassVar[int]  # How many of those that `n_scarce` counts a sample should hold.
     IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread that are worth testing.
     HAS_CLASSES: ClassVar[bool] = False
-    OWN_METRICS: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
-    @abstractmethod
     def suits(cls, column: TargetColumn) -> bool:
         """Whether to read the column as this kind when nothing states the task."""
+        return False
 
     @classmethod
     @abstractmethod
@@ -100,7 +100,7 @@ class Target(ABC):
 
     def own_metrics(self) -> tuple[str, ...]:
         """The names under which `own_score` goes."""
-        return self.OWN_METRICS
+        return ()
 
     def own_score(self, predictions: Predictions, weight: Weight) -> float:
         return -float(np.average(self.row_losses(predictions), weights=weight))
@@ -147,6 +147,24 @@ class Target(ABC):
     @abstractmethod
     def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
         """Totals that describe these predictions, as JSON can hold them."""
+
+    def forecasts(self, predictions: Predictions) -> np.ndarray | None:
+        """By row, what should come true on average; None if the model says no such thing."""
+        return None if self.aim.quantile is not None else predictions.point
+
+    def checks(self, forecasts: np.ndarray, weight: Weight) -> dict[str, Any]:
+        """Calibration and binned curves of many folds' `forecasts` together, as JSON can hold them."""
+        return checks_of_means(self.values, forecasts, weight, self.aim.is_positive)
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What the exponential of a linear model's coefficient is called, if the model adds logarithms."""
+        return "ratio of means" if self.aim.is_positive else None
+
+    def as_in_training(self, classes: np.ndarray | None, aim: Aim) -> Self:
+        """Another cohort's target, coded like that of a model with these classes and this aim."""
+        aim.check(self.values)
+        return replace(self, aim=aim)
 
     @classmethod
     def pooled_sheet(cls, sheets: Sequence[dict[str, Any]]) -> dict[str, float]:

@@ -11,10 +11,11 @@ from sklearn.metrics import average_precision_score
 
 from optsel.targets.aims import Aim
 from optsel.targets.base import Target, TargetColumn
-from optsel.targets.metrics import Weight, is_for_numbers, neg_log_loss, roc_auc
+from optsel.targets.checks import checks_of_chances, roc_curve
+from optsel.targets.metrics import Weight, is_for_numbers, neg_brier_score, neg_log_loss, roc_auc
 from optsel.targets.predictions import Predictions
 
-MAX_CLASSES = 200
+MAX_CLASSES, _MOST_CURVES = 200, 8
 # Each class costs the filter a scan, so further ones are merged into this many.
 _MOST_SCANNED_CLASSES = 16
 # In probability. A rare class bends within a part of its own share, or its predictions would all be lifted.
@@ -93,7 +94,34 @@ class Classes(Target):
                 sheet["pr_auc"] = float(average_precision_score(y, predictions.confidences[:, 1], sample_weight=weight))
         if predictions.has_probabilities:
             sheet["log_loss"] = -neg_log_loss(y, predictions, weight)
+            sheet["brier"] = -neg_brier_score(y, predictions, weight)
         return sheet
+
+    def forecasts(self, predictions: Predictions) -> np.ndarray | None:
+        return predictions.probabilities if predictions.has_probabilities else None
+
+    def checks(self, forecasts: np.ndarray, weight: Weight) -> dict[str, Any]:
+        """Of several classes, every row is asked about each."""
+        truth, weight = self.encoded() > 0, np.ones(len(forecasts)) if weight is None else weight
+        if self.n_classes == 2:
+            return checks_of_chances(truth[:, 1], forecasts[:, 1], weight)
+        found = checks_of_chances(truth.ravel(), forecasts.ravel(), weight.repeat(self.n_classes))
+        commonest = np.argsort(-truth.sum(axis=0), kind="stable")[:_MOST_CURVES]
+        by_class = {str(self.classes[c]): roc_curve(truth[:, c], forecasts[:, c], weight) for c in np.sort(commonest)}
+        # Probabilities that sum to 1 are right on average over the classes, whatever the model.
+        return found | {"roc": by_class, "net_benefit": None, "intercept": np.nan}
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "odds ratio" if self.n_classes == 2 else None
+
+    def as_in_training(self, classes: np.ndarray | None, aim: Aim) -> Self:
+        assert classes is not None
+        code_of = {_as_text(label): code for code, label in enumerate(classes)}
+        if unknown := [str(label) for label in self.classes if _as_text(label) not in code_of]:
+            raise ValueError(f"y holds {unknown[:6]}, but the model knows only the classes {classes.tolist()[:12]}.")
+        codes = np.array([code_of[_as_text(label)] for label in self.classes])
+        return replace(self, values=codes[self.values], classes=classes)
 
     @classmethod
     def pooled_sheet(cls, sheets: Sequence[dict[str, Any]]) -> dict[str, float]:
@@ -147,6 +175,10 @@ class Classes(Target):
 def pooled_confusion(sheets: Sequence[dict[str, Any]]) -> np.ndarray | None:
     tables = [sheet["confusion"] for sheet in sheets if "confusion" in sheet]
     return np.sum(tables, axis=0) if tables else None
+
+
+def _as_text(label: Any) -> str:
+    return str(label).removesuffix(".0")
 
 
 def _is_plain_label(label: Any) -> bool:

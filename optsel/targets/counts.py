@@ -51,8 +51,9 @@ class Counts(Quantity):
     def n_scarce(self) -> int:
         return max(1, int(np.count_nonzero(self.values)))
 
-    def default_metric(self, varies_in_each_fold: bool, has_probabilities: bool, has_margins: bool) -> str:
-        return self.loss_name
+    @property
+    def ratio_name(self) -> str | None:
+        return "rate ratio" if self.aim.is_positive else None
 
     def metric_sheet(self, predictions: Predictions, weight: Weight) -> dict[str, Any]:
         deviance = np.average(RATE.losses(self.values, predictions.point), weights=weight)

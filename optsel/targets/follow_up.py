@@ -3,15 +3,14 @@
 import numpy as np
 
 
-def risk_sets(durations: np.ndarray, amounts: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
-    """For each distinct time, the sum of `amounts` over the rows that last at least as long."""
-    codes = np.unique(durations, return_inverse=True)[1] if codes is None else codes
+def risk_sets(codes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """For each distinct time, which `codes` ranks, the sum of `amounts` over the rows that last at least as long."""
     return np.asarray(np.bincount(codes, amounts)[::-1].cumsum()[::-1])
 
 
 def cumulative_hazard(codes: np.ndarray, events: np.ndarray, hazards: np.ndarray) -> np.ndarray:
     """Breslow's, for each distinct time. `codes` ranks the times, and the other two are weighted."""
-    return np.cumsum(np.bincount(codes, events) / np.maximum(risk_sets(codes, hazards, codes), 1e-300))
+    return np.cumsum(np.bincount(codes, events) / np.maximum(risk_sets(codes, hazards), 1e-300))
 
 
 def kaplan_meier(
@@ -19,7 +18,7 @@ def kaplan_meier(
 ) -> np.ndarray:
     """The chance of lasting beyond each time of `at`; or with `of_censoring`, that of still being followed."""
     times, codes = np.unique(durations, return_inverse=True)
-    at_risk, ended = risk_sets(durations, weight, codes), np.bincount(codes, weight * events)
+    at_risk, ended = risk_sets(codes, weight), np.bincount(codes, weight * events)
     if of_censoring:
         at_risk, ended = at_risk - ended, np.bincount(codes, weight * ~events)
     lasting = np.cumprod(1 - np.minimum(ended / np.maximum(at_risk, 1e-300), 1))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import _safe_indexing  # Public, despite its name.
 
 _MARGIN_OF_UNSEEN_CLASS = -1e30  # Below any real one, and finite, as scikit-learn's metrics require.
 
@@ -39,6 +40,9 @@ class Predictions:
     @cached_property
     def point(self) -> np.ndarray:
         return self._answers if self._answers.ndim == 1 else self._answers.argmax(axis=1)
+
+    def rows(self, index: np.ndarray) -> "Predictions":
+        return Predictions(self._answers[index])
 
     def as_estimator(self, n_classes: int) -> BaseEstimator:
         """Something that scikit-learn's scorers accept."""
@@ -92,6 +96,13 @@ class ModelPredictions(Predictions):
     def point(self) -> np.ndarray:
         answers = np.ravel(predicted(self.model, self.X))
         return answers if self._classes is None else self._numbered(answers)
+
+    def rows(self, index: np.ndarray) -> "Predictions":
+        """What the model has answered already is not asked again."""
+        part = ModelPredictions(self.model, _safe_indexing(self.X, index), self._classes)
+        known = {"probabilities", "confidences", "margins", "point"} & vars(self).keys()
+        vars(part).update({name: vars(self)[name][index] for name in known})
+        return part
 
 
 def predicted(model: Any, X: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from optsel.targets.aims import RATE, Aim
 from optsel.targets.base import Target, TargetColumn
+from optsel.targets.checks import checks_of_chances
 from optsel.targets.counts import Counts
 from optsel.targets.follow_up import cumulative_hazard, kaplan_meier, ordered_pairs, risk_sets
 from optsel.targets.metrics import Weight, area
@@ -26,21 +27,17 @@ _CURVE_STEPS, _CURVE_QUANTILE, _RISK_GROUPS = 40, 0.97, ("low risk", "medium ris
 
 @dataclass(frozen=True, eq=False)
 class Survival(Target):
-    """`horizon` is where its curves end, a round number."""
+    """`horizon` is where its curves end, and by `midway` half of the events have come. Both are round numbers."""
 
     aim: Aim = RATE
     events: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     horizon: float = 0.0
+    midway: float = 0.0
 
     TASK = task = "survival"
     STORED_TASKS = (TASK,)
     ESTIMATOR_TYPE = "survival"
     IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
-    OWN_METRICS = ("concordance",)
-
-    @classmethod
-    def suits(cls, column: TargetColumn) -> bool:
-        return False
 
     @classmethod
     def is_required_by(cls, column: TargetColumn) -> bool:
@@ -57,7 +54,8 @@ class Survival(Target):
         if (events := _read_events(column.events, positive)).sum() < 2:
             raise ValueError(f"The table has {events.sum()} event(s), so there is nothing to predict.")
         horizon = float(f"{np.quantile(column.numbers, _CURVE_QUANTILE) or column.numbers.max():.2g}")
-        return cls(column.numbers, column.name, events=events, horizon=horizon)
+        midway = float(f"{np.median(column.numbers[events]):.2g}")
+        return cls(column.numbers, column.name, events=events, horizon=horizon, midway=midway)
 
     def rows(self, index: np.ndarray) -> Self:
         return replace(self, values=self.values[index], events=self.events[index])
@@ -115,6 +113,9 @@ class Survival(Target):
     def takes_metric(self, metric: str) -> bool:
         return False
 
+    def own_metrics(self) -> tuple[str, ...]:
+        return ("concordance",)
+
     def own_score(self, predictions: Predictions, weight: Weight) -> float:
         """Harrell's concordance."""
         if not np.isfinite(predictions.point).all():
@@ -132,9 +133,7 @@ class Survival(Target):
             right, pairs = ordered_pairs(self._codes, self.events, risks, self._or_ones(None))
             losses[self.events] = 2 - 2 * np.divide(right, pairs, out=np.full(len(pairs), 0.5), where=pairs > 0)
         else:
-            usual = risk_sets(self.values, risks, self._codes) / risk_sets(
-                self.values, self._or_ones(None), self._codes
-            )
+            usual = risk_sets(self._codes, risks) / risk_sets(self._codes, self._or_ones(None))
             losses[self.events] = 1 + np.log(usual[self._codes] / risks)[self.events]
         return losses
 
@@ -175,6 +174,21 @@ class Survival(Target):
         dying = -np.diff(kaplan_meier(self.values, self.events, weight, times), prepend=1)
         sheet["time_dependent_auc"] = float(np.average(areas, weights=dying))
         return sheet | {"integrated_brier": float(np.trapezoid(briers, times) / np.ptp(times))}
+
+    @property
+    def ratio_name(self) -> str:
+        return "hazard ratio"
+
+    def forecasts(self, predictions: Predictions) -> np.ndarray | None:
+        lasting = predictions.survival(np.array([self.midway]))
+        return None if lasting is None else 1 - lasting[:, 0]
+
+    def checks(self, forecasts: np.ndarray, weight: Weight) -> dict[str, Any]:
+        """As for the question whether the event came by `midway`, with rows weighted for those that were censored."""
+        weight, is_case = self._or_ones(weight), self.values <= self.midway
+        followed = kaplan_meier(self.values, self.events, weight, np.minimum(self.values, self.midway), True)
+        counted = weight * np.where(is_case, self.events, 1) / np.maximum(followed, 1e-12)
+        return checks_of_chances(is_case, forecasts, counted) | {"at_time": self.midway}
 
     def judged_times(self) -> np.ndarray:
         ended = self.values[self.events & (self.values < self.values.max())]

@@ -16,9 +16,11 @@ _MOST_FOOTER_ROWS = 20
 _SAMPLED_COLUMNS = 200
 
 
-def data_rows(grid: Grid, notes: Notes) -> np.ndarray:
-    """Which rows of a grid of text hold data."""
+def data_rows(grid: Grid, notes: Notes, keeps_sparse: bool = False) -> np.ndarray:
+    """Which rows of a grid of text hold data. `keeps_sparse` counts a row of gaps, or of a lone word, among them."""
     wanted = ~_rows_matching(grid, [""] * len(grid.header))
+    if keeps_sparse and grid.separator and wanted.any():
+        wanted[: np.flatnonzero(wanted)[-1]] = True
     if n_repeats := np.count_nonzero(repeats := _rows_matching(grid, grid.header)):
         notes.add(f"Left out {counted(int(n_repeats), 'row')} repeating the column names.")
         wanted &= ~repeats
@@ -27,7 +29,8 @@ def data_rows(grid: Grid, notes: Notes) -> np.ndarray:
         notes.add(f"Left out {place(grid.lines[rows[0]], grid.separator)}, which holds units or descriptions.")
         wanted[rows.pop(0)] = False
     for row in reversed(rows[2:][-_MOST_FOOTER_ROWS:]):
-        if (start := _footer_start(grid, row)) is None:
+        start = _footer_start(grid, row)
+        if start is None or (keeps_sparse and " " not in start and not _SUMMARY.fullmatch(start)):
             break
         notes.add(f"Left out {place(grid.lines[row], grid.separator)}, a total or footnote that starts {cited(start)}.")
         wanted[row] = False

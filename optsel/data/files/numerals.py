@@ -55,8 +55,11 @@ def is_number(cell: str) -> bool:
     return any((numeral := parse_numeral(cell, mark)) and not numeral.has_word for mark in MARKS)
 
 
-def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
-    """The mark by which to read a number such as 1,234, judging by a sample of the file. None if nothing tells."""
+def decimal_mark(cells: Iterable[str], separator: str | None, usual: str | None = None) -> str | None:
+    """The mark by which to read a number such as 1,234, judging by a sample of the file. None if nothing tells.
+
+    `usual` is that of an earlier file, which holds unless this one shows the other.
+    """
     proven, unproven = set(), set()
     for cell in cells:
         if "," in cell or "." in cell:
@@ -65,6 +68,8 @@ def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
                 proven.update(fitting)
             elif fitting:
                 unproven.add("," if "," in cell else ".")
+    if usual is not None and separator and not proven:
+        return usual
     if proven == {","}:
         return "," if separator else None  # A workbook's true numbers are written with a point whatever its text has.
     if proven == {"."} or separator == ",":

@@ -17,7 +17,7 @@ from optsel.data.files.furniture import data_rows
 from optsel.data.files.grid import Grid, is_text, tidy
 from optsel.data.files.header import is_unnamed, unique_names
 from optsel.data.files.numerals import decimal_mark, is_number
-from optsel.data.files.reading import Context, Notes, ReadOptions, as_texts, markers_by_column, missing_option
+from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, as_texts, markers_by_column, missing_option
 from optsel.data.files.reshaping import transposed, with_labels
 from optsel.data.files.source import check_readable, format_of
 from optsel.data.files.spelled import SpelledColumn
@@ -30,7 +30,10 @@ _MOST_FAULTS, _MOST_ADVISED = 12, 30
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """`X` holds only candidate features. `notes` says what was inferred, and `places` where each row stood."""
+    """`X` holds only candidate features. `notes` says what was inferred, and `places` where each row stood.
+
+    `recipe` says how to read another file of the kind.
+    """
 
     X: pd.DataFrame
     y: pd.Series | pd.DataFrame
@@ -40,6 +43,7 @@ class Loaded:
     weight: pd.Series | None = None
     places: pd.Index | None = None
     exposure: pd.Series | None = None
+    recipe: Recipe | None = None
 
 
 def read_input(
@@ -68,19 +72,19 @@ def read_input(
         "--event": event,
         "--exposure": exposure,
     }
-    grid = _read_grid(path, tidy(target), options, notes)
+    grid = read_grid(path, tidy(target), options, notes)
     if options.labels is not None:
-        labels = _read_grid(options.labels, tidy(target), ReadOptions(), notes)
+        labels = read_grid(options.labels, tidy(target), ReadOptions(), notes)
         positions([tidy(target)], labels.header, "--target")
         grid = with_labels(grid, labels, {tidy(name) for name in (*flags.values(), *keep) if name}, notes)
-    grid, numeric_names = _with_pairs_split(grid, options, notes)
+    grid, numeric_names = with_pairs_split(grid, options, notes)
     names = unique_names(grid.header, notes)
     roles = _roles(flags, names, grid.header)
     dropped = set(positions(map(tidy, as_texts(drop)), names, "--drop"))
     if roles["--target"] in dropped:
         raise ValueError(f"--drop names the target {target!r}. Remove it from --drop.")
     labelled = set(positions(map(tidy, options.categorical), names, "--categorical"))
-    decimal = options.decimal or decimal_mark(_sample(grid), grid.separator)
+    decimal = options.decimal or decimal_mark(sampled_cells(grid), grid.separator)
     numeric = set(positions(numeric_names, names, "--numeric"))
     kept = labelled | numeric | {at for at, name in enumerate(names) if name in keep}
     shared, own = markers_by_column(options.missing, names)
@@ -107,7 +111,7 @@ def read_input(
         context = replace(context, lines=grid.lines)
     vectors = {flag: pd.Series(read(position), name=names[position], copy=True) for flag, position in roles.items()}
 
-    features, faults = {}, {}
+    features, faults, identifiers = {}, {}, []
     first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
     for position in sorted(set(range(len(names))) - dropped - set(roles.values())):
         name = names[position]
@@ -121,12 +125,13 @@ def read_input(
         grid.columns[position] = None  # Frees the text while the numbers grow.
         reason = reason_to_leave_out(name, values, rows, is_unnamed_start=position < first_named)
         reason = None if position in kept else "row labels" if position in grid.index else reason
+        identifiers += [name] * (reason not in (None, "empty"))
         if reason is None:
             features[name] = values
         elif grid.header[position] or (reason != "empty" and position not in grid.index):
             remedy = "" if reason == "empty" else " (--always keeps a column)"
             notes.add(f"Left out as {reason}: {{columns}}{remedy}.", name)
-    _raise_first(faults)
+    raise_first(faults)
     _point_out_missing_codes({names[roles["--target"]]: vectors["--target"].values} | features, notes)
     if not features:
         raise ValueError(" ".join(["No columns are left to select from.", *notes.sentences()]))
@@ -134,12 +139,15 @@ def read_input(
     places = pd.Index(grid.lines, name="column" if options.transpose else "line" if grid.separator else "row")
     y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
     y = y if event is None else pd.concat([vectors["--event"], y], axis=1)
-    return Loaded(
-        pd.DataFrame(features), y, by_group, by_time, notes.sentences(), by_weight, places, vectors.get("--exposure")
-    )
+    named = {flag.removeprefix("--"): names[position] for flag, position in roles.items()}
+    recipe = Recipe(vars(replace(options, labels=None)), decimal, context.date_orders, named, identifiers)
+    X, by_exposure = pd.DataFrame(features), vectors.get("--exposure")
+    return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe)
 
 
-def _read_grid(path: str | os.PathLike[str], target: str, options: ReadOptions, notes: Notes) -> Grid:
+def read_grid(
+    path: str | os.PathLike[str], target: str, options: ReadOptions, notes: Notes, keeps_sparse: bool = False
+) -> Grid:
     """Each format's library is imported only when that format is met."""
     check_readable(path := Path(path).expanduser())
     file_format = format_of(path)
@@ -150,13 +158,13 @@ def _read_grid(path: str | os.PathLike[str], target: str, options: ReadOptions, 
     if options.transpose and len(grid):
         grid = transposed(grid, notes)
     elif file_format in ("delimited", "workbook") and len(grid):
-        grid = grid.keep(data_rows(grid, notes))
+        grid = grid.keep(data_rows(grid, notes, keeps_sparse))
     if not len(grid):
         raise ValueError(f"{path} has column names but no rows of data.")
     return grid
 
 
-def _with_pairs_split(grid: Grid, options: ReadOptions, notes: Notes) -> tuple[Grid, list[str]]:
+def with_pairs_split(grid: Grid, options: ReadOptions, notes: Notes) -> tuple[Grid, list[str]]:
     """A `numeric` column of cells such as 120/80 becomes two. Also returns the names that are then numeric."""
     header, columns, numeric = list(grid.header), list(grid.columns), []
     context = Context(options, notes, grid.lines, grid.separator, None)
@@ -188,7 +196,7 @@ def _roles(wanted: dict[str, str | None], names: list[str], header: list[str]) -
     return roles
 
 
-def _sample(grid: Grid) -> Iterator[str]:
+def sampled_cells(grid: Grid) -> Iterator[str]:
     columns = grid.columns[:: len(grid.columns) // _SAMPLED_COLUMNS + 1]
     n_rows = _SAMPLED_CELLS // len(columns)
     for column in filter(is_text, columns):
@@ -205,7 +213,7 @@ def _point_out_missing_codes(columns: dict[str, Any], notes: Notes) -> None:
             notes.add(f"{code} looks like a code for a missing value in {where}; if it is, pass {option}")
 
 
-def _raise_first(faults: dict[str, ValueError]) -> None:
+def raise_first(faults: dict[str, ValueError]) -> None:
     """Name the other columns too, so that one more run is enough."""
     if faults:
         first, *others = faults

@@ -5,8 +5,9 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,17 @@ class ReadOptions:
         return self.sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(self.sep, self.sep)
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """How a file was read: what was stated, what it showed, which column played each role, and which labelled rows."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    decimal: str | None = None
+    date_orders: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    identifiers: list[str] = field(default_factory=list)
+
+
 def markers_by_column(missing: Sequence[str], names: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
     """The markers for every column, and by position those written as COLUMN=MARKER."""
     shared, own = [], defaultdict(list)
@@ -93,13 +105,14 @@ class Notes:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What the file as a whole says about how to read each column."""
+    """What the file as a whole says about how to read each column. `date_orders` fills as they are read."""
 
     options: ReadOptions
     notes: Notes
     lines: np.ndarray
     separator: str | None
     decimal: str | None
+    date_orders: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def stated_missing(self) -> frozenset[str]:

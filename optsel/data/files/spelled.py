@@ -160,12 +160,15 @@ class SpelledColumn:
     def _moments(self) -> pd.Series | None:
         stated = self.context.options.date_order
         readings = [self._parsed(partial(parse_date, order=order)) for order in ([stated] if stated else ORDERS)]
+        if not stated and self.name in self.context.date_orders and len(readings[0]) == len(readings[1]):
+            readings = [readings[ORDERS.index(self.context.date_orders[self.name])]]  # As in an earlier file.
         dates = max(readings, key=len)
         if len(dates) == len(self.values):
             if len(readings[0]) == len(readings[-1]):
                 self._check_agreement(readings[0], readings[-1], "--date-order dmy or --date-order mdy")
             else:
                 self._note(f"Read the {'day' if dates is readings[0] else 'month'} first in the dates of {{columns}}.")
+                self.context.date_orders[self.name] = ORDERS[dates is not readings[0]]
             self.context.note_dates(self.name)
             return self._expanded(dates, "datetime64[us]")
         if len(months := self._parsed(parse_month)) == len(self.values):

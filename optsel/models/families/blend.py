@@ -97,6 +97,8 @@ def _of_keys(keys: tuple[str, ...], like: Family) -> Family:
 
 
 class _BlendModel(TableModel):
+    SAVED = (*TableModel.SAVED, "estimators_", "calibration_")
+
     def __init__(self, estimators: Sequence[Any]) -> None:
         self.estimators = estimators
 

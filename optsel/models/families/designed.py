@@ -9,6 +9,8 @@ from optsel.models.table_model import TableModel
 
 
 class DesignedModel(TableModel):
+    SAVED = (*TableModel.SAVED, "level_effects_", "design_")
+
     level_effects_ = LevelEffects({})
 
     def _learn_terms(self, data: Dataset, compress: bool = False) -> np.ndarray:

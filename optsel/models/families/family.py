@@ -80,7 +80,7 @@ class Family(Learner):
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
         every = np.arange(data.n_rows) if rows is None else rows
         part = data.part(stratified_sample(data, every, _MOST_ROWS, self.seed), columns)
-        views = [FoldView(part, fold, self.balance) for fold in _settling_folds(part, self.seed)]
+        views = [FoldView(part, fold, self.balance) for fold in settling_folds(part, self.seed)]
         seconds = None if self.seconds is None else self.seconds * part.n_rows / len(every)
         unfitted, answers = replace(self, seconds=seconds).settled(part, views, params)
         model = self.fit_estimator(
@@ -106,7 +106,7 @@ class Family(Learner):
         return learn() if self.shrink == 1 else learn(learn().slope * self.shrink)
 
 
-def _settling_folds(data: Dataset, seed: int) -> list[Fold]:
+def settling_folds(data: Dataset, seed: int) -> list[Fold]:
     try:
         folds = make_folds(as_many_as_fit(_FOLDS, data), data, seed)[::-1]  # In time, the last is most like the whole.
     except ValueError:  # The user's own folds may fit a table that ours do not. The defaults then stand.

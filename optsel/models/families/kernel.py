@@ -16,6 +16,7 @@ from optsel.models.families.family import Family
 from optsel.models.families.fold_view import FoldView
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
+from optsel.targets import Classes, Quantity, Target
 
 _PENALTY = 0.3
 # Past this many rows, a few random frequencies cost less than the kernel itself.
@@ -75,6 +76,9 @@ class NarrowKernel(Kernel):
 
 
 class _KernelModel(DesignedModel):
+    SAVED = (*DesignedModel.SAVED, "decay", "random_state", "frequencies_", "mean_", "weights_", "calibration_")
+    TARGET: ClassVar[type[Target]]
+
     def __init__(self, decay: float = 0.5, random_state: int = 0) -> None:
         self.decay, self.random_state = decay, random_state
 
@@ -85,20 +89,23 @@ class _KernelModel(DesignedModel):
         draws = np.random.default_rng(self.random_state).standard_normal(shape, np.float32)
         self.frequencies_, self.mean_ = draws * _reach(terms, self.decay), np.average(encoded, 0, data.weight)
         self.weights_ = _solve(_features(terms, self.frequencies_), encoded - self.mean_, unit_mean(data.weight))
-        self._from_least_squares = type(data.target).from_least_squares
         self.calibration_: Calibration | None = None
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
         fitted = _features(self._terms(values), self.frequencies_, float) @ self.weights_
-        return self._from_least_squares(fitted + self.mean_, self.mean_)
+        return self.TARGET.from_least_squares(fitted + self.mean_, self.mean_)
 
 
 class KernelRegressor(_KernelModel, Regressor):
     """Ridge regression on random Fourier features."""
 
+    TARGET = Quantity
+
 
 class KernelClassifier(_KernelModel, Classifier):
     """Ridge regression of the classes' indicators on random Fourier features."""
+
+    TARGET = Classes
 
     def calibrate(self, calibration: Calibration) -> None:
         self.calibration_ = calibration

@@ -75,6 +75,8 @@ class _LinearModel(DesignedModel):
     _coefficients: np.ndarray
     _intercepts: np.ndarray
 
+    SAVED = (*DesignedModel.SAVED, "alpha", "_names", "_coefficients", "_intercepts")
+
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = alpha
 
@@ -146,6 +148,8 @@ class GeneralisedLinearModel(LinearRegressor):
 
     But for a quantile, the coefficients are logarithms of hazard or rate ratios.
     """
+
+    SAVED = (*LinearRegressor.SAVED, "power", "quantile")
 
     def __init__(self, alpha: float | None = None, power: float = 1.0, quantile: float | None = None) -> None:
         self.alpha, self.power, self.quantile = alpha, power, quantile

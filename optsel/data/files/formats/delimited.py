@@ -60,7 +60,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     check_shape(1, max(map(len, head)))
     header, first_row = split_header(head, target, options, notes)
     header, n_skipped = _widened(header, head[first_row:]), ends[first_row - 1] if first_row else 0
-    if sum(map(bool, header)) == 1:
+    if sum(map(bool, header)) == 1 and target not in header:
         raise ValueError(
             f"Found only one column, {quoted(max(header))}. If there are more, name their separator with --sep."
         )
@@ -162,7 +162,8 @@ def _parse(
     )
     heights, fits = np.ones(len(table) + len(misfits), int), np.ones(len(table) + len(misfits), bool)
     fits[list(misfits)] = False
-    if len(heights) != np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")):
+    line_ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
+    if len(heights) != len(line_ends):
         heights[fits] += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         heights[~fits] += np.array([row.count("\n") for row in misfits.values()], int)
     lines = first_line + np.cumsum(heights) - heights
@@ -170,7 +171,13 @@ def _parse(
         raise ValueError(f"A quote opens on line {lines[-1]} and is not closed. Close it or remove it.")
     if (heights[fits] > 1).any():
         _refuse_swallowed_rows(table, lines[fits], delimiter)
-    return table, lines[fits], {int(lines[at]): row for at, row in misfits.items()}
+    # An empty line is no row, unless the table has one column.
+    is_row = (np.diff(line_ends, prepend=-1) > 1)[np.minimum(lines[fits] - first_line, len(line_ends) - 1)] | (
+        width == 1
+    )
+    n_rows = int(is_row.sum())
+    table = table.slice(0, n_rows) if is_row[:n_rows].all() else table.filter(is_row)
+    return table, lines[fits][is_row], {int(lines[at]): row for at, row in misfits.items()}
 
 
 def _refuse_swallowed_rows(table: pa.Table, lines: np.ndarray, delimiter: str) -> None:

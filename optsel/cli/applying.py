@@ -1,0 +1,129 @@
+"""The subcommands that apply a saved model. They import no search, so that they start sooner."""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from optsel.data.atomic import write_whole
+from optsel.data.files.grid import is_text
+from optsel.data.files.reading import ReadOptions, Recipe
+from optsel.data.files.rereading import Reread, reread
+from optsel.data.names import counted
+from optsel.data.table import as_numbers
+from optsel.report.text import FORMULA, as_cell, say
+from optsel.saved.frozen_model import MODEL_NAME, Model, load
+from optsel.store.secrets import check_is_path
+
+_OUTCOMES = ("target", "event", "exposure")
+_ARGUMENTS = {"groups": "groups", "time": "time", "weight": "sample_weight", "exposure": "exposure"}
+
+
+def predict(args: Namespace) -> None:
+    model, recipe = _loaded(args)
+    output = None if args.output is None else _checked_output(args)
+    found = _read(args, model, recipe, {}, dict.fromkeys(filter(None, [recipe.roles.get("exposure")]), "numeric"))
+    say(_unseen_categories(model, found.table), sys.stderr)
+    answers = _answers(model, found.table, recipe.roles.get("exposure"))
+    labels = {name: column for name, column in found.identifiers.items() if name not in answers}
+    columns = (labels or {"row": pa.array(np.arange(len(found.table)) + 1)}) | answers
+    content = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table({as_cell(name): _as_cells(column) for name, column in columns.items()}), content)
+    if output is None:
+        sys.stdout.buffer.write(content.getvalue())
+    else:
+        write_whole(output, content.getvalue(), "The predictions")
+        say([f"Wrote {counted(len(found.table), 'prediction')} to {output}."], sys.stderr)
+
+
+def validate(args: Namespace) -> None:
+    from optsel.analysis.validation import validate as validated
+    from optsel.report.terminal import validation_as_json, validation_lines
+
+    model, recipe = _loaded(args)
+    given = {role: name for role in ("target", "event", "exposure", "groups") if (name := getattr(args, role))}
+    roles = {"target": model.target, "groups": model.subjects} | recipe.roles | given
+    if roles["target"] is None or (model.task == "survival") != ("event" in roles):
+        raise ValueError("Name the outcome with --target, and for a survival model also with --event.")
+    needed = {role: name for role, name in roles.items() if name and (role in given or role in _OUTCOMES)}
+    kinds = {name: "numeric" if role in ("exposure", "weight") else None for role, name in roles.items() if name}
+    table = _read(args, model, recipe, {name: kinds[name] for name in needed.values()}, kinds).table
+    roles = {role: name for role, name in roles.items() if name in table}
+    known = table[list(roles.values())].notna().all(axis=1)
+    if n_unknown := int((~known).sum()):
+        say(
+            [f"Left out {counted(n_unknown, 'row')} that lack one of {', '.join(map(str, roles.values()))}."],
+            sys.stderr,
+        )
+    table = table[known]
+    by_row = {_ARGUMENTS[role]: table[name] for role, name in roles.items() if role in _ARGUMENTS}
+    y = table[[roles["event"], roles["target"]]] if "event" in roles else table[roles["target"]]
+    result = validated(model, table, y, **by_row)
+    say(validation_lines(result), sys.stderr if args.json else sys.stdout)
+    if args.json:
+        print(json.dumps(validation_as_json(result), allow_nan=False))
+
+
+def _loaded(args: Namespace) -> tuple[Model, Recipe]:
+    check_is_path(args.model, "The model")
+    model = load(args.model)
+    return model, Recipe(**(model.reading or {}))
+
+
+def _checked_output(args: Namespace) -> Path:
+    check_is_path(args.output, "-o")
+    output, inputs = Path(args.output).expanduser(), (args.data, args.labels, args.model, Path(args.model) / MODEL_NAME)
+    if output.resolve() in [Path(path).expanduser().resolve() for path in inputs if path]:
+        raise ValueError(f"-o names {output}, which this command reads. Choose another file.")
+    return output
+
+
+def _read(args: Namespace, model: Model, recipe: Recipe, needed: dict[str, Any], optional: dict[str, Any]) -> Reread:
+    stated = {
+        field.name: value
+        for field in fields(ReadOptions)
+        if (value := vars(args).get(field.name)) not in (None, False, [])
+    }
+    stated |= {} if args.header_row is None else {"header_row": args.header_row}
+    kinds = [None] * len(model.columns) if model.encoding is None else model.encoding.kinds
+    found = reread(args.data, recipe, stated, {**needed, **dict(zip(model.columns, kinds))}, optional)
+    say(found.notes, sys.stderr)
+    return found
+
+
+def _unseen_categories(model: Model, table: pd.DataFrame) -> list[str]:
+    notes = []
+    for at, levels in ({} if model.encoding is None else model.encoding.levels).items():
+        column = table[model.columns[at]]
+        if count := int((np.isnan(as_numbers(column, "categorical", levels)) & column.notna()).sum()):
+            notes.append(f"{counted(count, 'row')} with a new category in {column.name!r}: it counts as missing.")
+    return notes
+
+
+def _answers(model: Model, table: pd.DataFrame, exposure: str | None) -> dict[str, Any]:
+    if model.classes is None:
+        prediction = model.predict(table)
+        expected = {"expected_count": prediction * table[exposure].to_numpy(float)} if exposure in table else {}
+        return {
+            name: pa.array(values, from_pandas=True) for name, values in ({"prediction": prediction} | expected).items()
+        }
+    chances, labels = model.predict_proba(table), pa.array(list(map(str, model.classes_)))
+    by_class = {f"probability_{label}": pa.array(own) for label, own in zip(model.classes_, chances.T)}
+    return {"prediction": _as_cells(labels).take(chances.argmax(axis=1))} | by_class
+
+
+def _as_cells(column: Any) -> Any:
+    """As `as_cell`, for a whole column. A number such as -1 is no formula."""
+    column = column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
+    if not is_text(column) or not pc.any(is_risky := pc.match_substring_regex(column, f"^({FORMULA.pattern})")).as_py():
+        return column
+    is_risky = pc.and_not(is_risky, pc.match_substring_regex(column, r"^[-+]?\d+(\.\d+)?$"))
+    return pc.if_else(is_risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)

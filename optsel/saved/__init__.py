@@ -1,0 +1,1 @@
+"""The fitted model apart from its search: applying it, its file, and what describes it."""

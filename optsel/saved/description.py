@@ -1,0 +1,113 @@
+"""What a study keeps of the final model, so that its report needs no data: effects, coefficients and versions."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optsel.data.dataset import Dataset
+from optsel.data.table import Table, gathered
+from optsel.saved.distributions import rounded
+from optsel.saved.frozen_model import Model
+from optsel.store.schema import Description
+from optsel.targets.predictions import ModelPredictions
+
+_LIBRARIES = ("optsel", "optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
+_QUANTILES, _BACKGROUND_ROWS, _MOST_ROWS = np.linspace(0.05, 0.95, 7), 24, 5000
+_MOST_COLUMNS, _MOST_LEVELS, _MOST_CLASSES = 40, 8, 8
+_FEWEST_ROWS_NAMED = 3  # A rarer level could name a person.
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()}
+
+
+def describe(model: Model, data: Dataset, trial: int, order: list[str]) -> Description:
+    """`data` holds the model's columns alone, and `order` names them from the most important."""
+    sample = data.rows(np.sort(np.random.default_rng(0).permutation(data.n_rows)[:_MOST_ROWS]))
+    try:
+        effects = _effects(model, sample, [model.columns.index(name) for name in order[:_MOST_COLUMNS]])
+    except Exception:  # The user's model may refuse a mix of values that no row has.
+        if model.is_built_in:
+            raise
+        effects = {}
+    is_linear = model.is_built_in and hasattr(model.estimator, "coefficients")
+    return Description(
+        trial,
+        effects,
+        coefficients=_coefficients(model, data.table) if is_linear else None,
+        ratio=data.target.ratio_name,
+        baseline=_baseline(model.estimator) if is_linear and hasattr(model.estimator, "baseline_") else None,
+        versions=versions(),
+    )
+
+
+def _effects(model: Model, data: Dataset, columns: list[int]) -> dict[str, dict[str, Any]]:
+    """Partial dependence: the mean prediction for some rows, with one column set to each of a few values."""
+    marks = {j: _marks(data.table, j) for j in columns}
+    donors = [(j, row) for j in columns for row in marks[j][1]]
+    if not donors:
+        return {}
+    background = np.linspace(0, data.n_rows - 1, _BACKGROUND_ROWS).astype(int)
+    rows = np.tile(background[None, :, None], (len(donors), 1, len(model.columns)))
+    for block, (j, row) in zip(rows, donors):
+        block[:, j] = row
+    X = gathered(data.table.source, rows.reshape(-1, len(model.columns)))
+    predictions, names = ModelPredictions(model.estimator, X, data.target.classes), data.target.class_names
+    answers = predictions.point[:, None] if names is None else predictions.confidences
+    means = answers.reshape(len(donors), len(background), -1).mean(axis=1)
+    lines = {"": 0} if names is None else {names[1]: 1} if len(names) == 2 else dict(zip(names, range(_MOST_CLASSES)))
+    owner = np.array([j for j, _ in donors])
+    return {
+        model.columns[j]: {
+            "at": marks[j][0],
+            "predictions": {
+                name: [float(f"{mean:.6g}") for mean in means[owner == j, at]] for name, at in lines.items()
+            },
+        }
+        for j in columns
+        if marks[j][0]
+    }
+
+
+def _marks(table: Table, j: int) -> tuple[list[Any], list[int]]:
+    """A few values of the column, as numbers or as text, and a row that holds each."""
+    values = table.values[:, j].astype(float)
+    known = np.flatnonzero(np.isfinite(values))
+    distinct, first, counts = np.unique(values[known], return_index=True, return_counts=True)
+    if j in table.encoding.levels:
+        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        common = common[counts[common] >= _FEWEST_ROWS_NAMED]
+        return [str(table.encoding.levels[j][int(code)]) for code in distinct[common]], known[first[common]].tolist()
+    if len(distinct) > len(_QUANTILES):
+        picked = np.unique(np.searchsorted(counts.cumsum(), _QUANTILES * len(known)))
+        picked = picked if len(picked) > 1 else np.array([0, len(distinct) - 1])
+        distinct, first = distinct[picked], first[picked]
+    shown = rounded(distinct, values[known]).tolist() if len(known) else []
+    if table.kinds[j] == "date":
+        shown = [str(np.datetime64(int(second), "s").astype("datetime64[D]")) for second in shown]
+    return shown, known[first].tolist()
+
+
+def _coefficients(model: Model, table: Table) -> dict[str, list[Any]]:
+    rare = [
+        f"{table.names[j]}={levels[code]}"
+        for j, levels in table.encoding.levels.items()
+        for code in np.flatnonzero(
+            pd.Series(table.values[:, j]).value_counts().reindex(range(len(levels)), fill_value=0) < _FEWEST_ROWS_NAMED
+        )
+    ]
+    terms = model.coefficients()
+    terms = terms[~terms.index.isin(rare)]
+    return {"term": terms.index.tolist()} | {str(heading): terms[heading].tolist() for heading in terms}
+
+
+def _baseline(estimator: Any) -> list[list[float]]:
+    """A few round times, each with the cumulative hazard of a row whose risk is 1."""
+    times = np.unique([float(f"{time:.2g}") for time in np.quantile(estimator.times_, [0.1, 0.25, 0.5, 0.75, 0.9])])
+    hazards = np.append(0, estimator.baseline_)[np.searchsorted(estimator.times_, times, side="right")]
+    return [[float(time), float(hazard)] for time, hazard in zip(times, hazards)]

@@ -1,0 +1,123 @@
+"""A fitted model with the names of its columns, which is all that predicting needs."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optsel.data.names import listed
+from optsel.data.table import Encoding, as_tabular, column_names, take
+from optsel.saved.distributions import Distribution
+from optsel.saved.model_file import read_file, write_file
+from optsel.targets.aims import MEAN, Aim
+from optsel.targets.predictions import predicted
+
+MODEL_NAME = "model.json"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `optsel.load` returns, and a search's `model_`. It holds no training row.
+
+    Attributes:
+        columns: The columns that it needs.
+        estimator: The scikit-learn estimator inside.
+        task, target, metric, family: What it predicts, what it was chosen by, and what it is.
+        versions: Those of optsel and its libraries when it was fitted.
+    """
+
+    estimator: Any
+    columns: list[str]
+    positions: list[int]
+    n_columns: int
+    has_names: bool
+    task: str
+    metric: str
+    family: str
+    is_built_in: bool
+    target: str | None = None
+    # For `validate`: the target as it was read, a model with no columns, and the columns as they were.
+    classes: np.ndarray | None = None
+    positive: Any = None
+    aim: Aim = MEAN
+    constant: np.ndarray | None = None
+    subjects: str | None = None
+    encoding: Encoding | None = None
+    distributions: list[Distribution] | None = None
+    # For `start_from`: the columns whose evidence was weak from the start.
+    weak: list[str] = field(default_factory=list)
+    reading: dict[str, Any] | None = None  # How the command read its file.
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.family} for a {self.task} target, on {listed(self.columns)}>"
+
+    def selected(self, X: Any) -> Any:
+        """Its columns of X: by name, or else by their place in the table that it was selected from."""
+        X = as_tabular(X)
+        names = column_names(X)
+        if names is not None and (self.has_names or set(self.columns) <= set(names)):
+            position_of = {name: at for at, name in enumerate(names)}
+            if missing := [repr(name) for name in self.columns if name not in position_of]:
+                raise ValueError(f"X lacks the selected column(s) {listed(missing)}.")
+            return take(X, columns=[position_of[name] for name in self.columns])
+        if X.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but SubsetSearch is expecting {self.n_columns} features as input. "
+                f"Or pass a frame with the columns {listed(self.columns)}."
+            )
+        return take(X, columns=self.positions)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.asarray(self.estimator.classes_)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A class or a number; for survival a risk, and for counts the rate per unit of exposure."""
+        return predicted(self.estimator, self.selected(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return np.asarray(self._method("predict_proba", "classes")(self.selected(X)))
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """Rows by times: the chance of no event by then."""
+        return np.asarray(self._method("predict_survival", "a survival target")(self.selected(X), times))
+
+    def coefficients(self) -> pd.DataFrame:
+        """A linear model as a table, in the columns' own units. Of two classes, the positive one's log-odds."""
+        table = self._method("coefficients", "a linear model, as from estimator='linear'")()
+        if self.classes is not None and len(self.classes) == 2 and self.classes[1] != self.classes_[1]:
+            table["coefficient"] *= -1
+        return table
+
+    def _method(self, name: str, needs: str) -> Any:
+        if not hasattr(self.estimator, name):
+            raise AttributeError(f"{name} needs {needs}, but this is {self.family} for a {self.task} target.")
+        return getattr(self.estimator, name)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write it as a file for `optsel.load`. In an existing folder, that is `model.json`."""
+        if not self.is_built_in:
+            raise ValueError(
+                f"Only optsel's own models can be saved, since a {self.family} could not be opened without running "
+                "code. Keep the selector with pickle or joblib.dump instead."
+            )
+        return write_file(_file_at(path), vars(self))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a file that `save` wrote, or in the folder of an `optsel run`. No code in the file is run."""
+    file = _file_at(path)
+    if not file.exists():
+        advice = " A folder from optsel 0.1 has none: run the same command again." if file != Path(path) else ""
+        raise FileNotFoundError(f"There is no saved model at {file}.{advice}")
+    return Model(**read_file(file))
+
+
+def _file_at(path: str | os.PathLike[str]) -> Path:
+    path = Path(path).expanduser()
+    return path / MODEL_NAME if path.is_dir() else path

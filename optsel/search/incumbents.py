@@ -1,0 +1,175 @@
+"""Starting from an earlier selection: its columns stay unless these rows speak clearly against them."""
+
+import os
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optsel.data.dataset import Dataset
+from optsel.data.names import listed, positions
+from optsel.data.splits import Fold
+from optsel.models.objective import Objective
+from optsel.parallel.pools import Pool
+from optsel.parallel.threads import TimedExecutor
+from optsel.plugin.equivalence import CLEAR_ERRORS, mean_and_error
+from optsel.plugin.search_space import SearchSpace
+from optsel.saved.frozen_model import Model, load
+from optsel.search.association import association_z, by_association
+from optsel.search.candidates import Candidates
+from optsel.search.curve import prefix, rank_columns, score_fold
+from optsel.search.examining.contrasts import Bench, Run
+from optsel.search.sizing import Sizing
+from optsel.store.schema import Curve
+
+# Noise passes each of these about once in a thousand times.
+_STRONG_Z, _CLEAR_LOSS = 3.3, 3.0
+_NEWCOMERS = (1, 3, 8)
+_MARGIN = 0.05  # What a trial must gain to replace the whole subset, as a share of the way from chance to perfect.
+_LEAST_GAIN = 0.004  # Likewise, for newcomers.
+
+
+@dataclass(frozen=True)
+class Incumbents:
+    """`weak` are those whose evidence was weak when they were chosen, so that weak evidence now is no news."""
+
+    columns: tuple[str, ...]
+    weak: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, start: Any) -> "Incumbents":
+        """From names, a fitted search, a model, or the path of a saved one."""
+        start = load(start) if isinstance(start, str | os.PathLike) else getattr(start, "model_", start)
+        if isinstance(start, Model):
+            return cls(tuple(start.columns), tuple(start.weak))
+        if not hasattr(start, "__len__") or not len(start):
+            raise ValueError(f"start_from must be column names, a fitted search or a saved model, not {start!r}.")
+        return cls(tuple(sorted(map(str, start)) if isinstance(start, set | frozenset) else map(str, start)))
+
+    def positions(self, names: tuple[str, ...], warn: bool = False) -> list[int]:
+        known = set(names)
+        found = [name for name in self.columns if name in known or (name.isdecimal() and f"x{name}" in known)]
+        if warn and found and (gone := [name for name in self.columns if name not in found]):
+            warnings.warn(f"The table lacks {listed(gone)} of start_from, so the search goes on without.", stacklevel=3)
+        return positions(found or self.columns, names, "start_from")
+
+
+def weak_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> list[int]:
+    """Those that, alone, follow the target so little that another sample might show nothing."""
+    return [j for j, z in zip(columns, association_z(data, rows, columns, seed)) if z < _STRONG_Z + 2]
+
+
+@dataclass(frozen=True)
+class Challenge:
+    """`space` holds the candidates and the incumbents, and `rows` are those that rankings may read."""
+
+    pool: Pool
+    folds: list[Fold]
+    rows: np.ndarray
+    space: SearchSpace
+    sizing: Sizing
+    clock: TimedExecutor
+
+    def curve(
+        self, start: Incumbents, objective: Objective, candidates: Candidates, report: pd.DataFrame | None
+    ) -> Curve | None:
+        """None if no model can be fitted on them."""
+        names, space, seed = self.pool.data.table.names, self.space, objective.learner.seed
+        held = self.pool.run(by_association, self.rows, start.positions(names), seed)
+        order = space.switches_of(held)
+        if (suited := self._suited(objective, prefix(space, order, len(order)))) is None:
+            return None
+        ranking, objective = suited
+        excused = set(space.switches_of(j for j in held if names[j] in start.weak))
+        stale = self._stale(objective, order, excused, report)
+        order = [i for i in order if i not in stale]
+        newcomers, score = self._newcomers(ranking, objective, order, candidates)
+        pick = prefix(space, [*newcomers, *order], len(newcomers) + len(order))
+        return Curve(
+            ranking=ranking,
+            families=objective.learner.stored(),
+            scores=[[len(pick), score]],
+            expected=np.nan,  # They may have been chosen on these very rows.
+            luck=_MARGIN * (self.sizing.span or abs(score)),
+            price=self.sizing.price({0: np.full((1, 1, 2), score)}),
+            shrink=1.0,
+            seeds=[pick],
+            widened=False,
+            sets_size=True,
+            started_from=list(start.columns),
+        )
+
+    def _results(self, tasks: list[list[tuple[Objective, list[int]]]]) -> np.ndarray:
+        """From each fold's tasks: tasks by folds by (score, loss)."""
+        self.clock.check()
+        fits = [self.pool.submit(score_fold, own, fold) for own, fold in zip(tasks, self.folds)]
+        return np.stack([fit.result() for fit in fits], axis=1)
+
+    def _suited(self, objective: Objective, columns: list[int]) -> tuple[str, Objective] | None:
+        pairs = objective.learner.contenders(len(self.folds[0][0]), self.pool.data.target)
+        learners = list({id(learner): learner for _, learner in pairs}.values())
+        objectives = [replace(objective, learner=learner) for learner in learners]
+        merits = self.sizing.merits({0: self._results([[(each, columns) for each in objectives]] * len(self.folds))})[0]
+        best = objectives[int(merits.argmax())]
+        ranking = "trees" if best.learner.finds_interactions or not best.learner.IS_BUILT_IN else "forward"
+        return (ranking, best) if np.isfinite(merits).any() else None
+
+    def _stale(
+        self, objective: Objective, order: list[int], excused: set[int], report: pd.DataFrame | None
+    ) -> set[int]:
+        """Switches that show no sign of the target: not alone, and not by what is lost without them."""
+        space, seed = self.space, objective.learner.seed
+        columns = [j for i in order if i not in excused for j in space.members[i]]
+        z = self.pool.run(association_z, self.rows, columns, seed)
+        is_rejected = (
+            np.zeros(len(space.columns), bool) if report is None else report["status"].to_numpy() == "rejected"
+        )
+        strong = space.switches_of(j for j, own in zip(columns, z) if own > _STRONG_Z and not is_rejected[j])
+        suspects = [i for i in order if i not in excused and i not in strong]
+        if not suspects:
+            return set()
+        mask = sum(1 << i for i in order)
+        whole, *drops = (Run(space.positions(own)) for own in (mask, *(mask & ~(1 << i) for i in suspects)))
+        bench = Bench(self.pool, objective, {}, self.folds, self.clock, stops_early=False)
+        bench.run([whole, *drops])
+        self.clock.check()
+        worked = [(i, run) for i, run in zip(suspects, drops) if run.scores and whole.scores and not run.failure]
+        return {i for i, run in worked if not bench.contrast(run, whole).exceeds(0, _CLEAR_LOSS)}
+
+    def _newcomers(
+        self, ranking: str, objective: Objective, order: list[int], candidates: Candidates
+    ) -> tuple[list[int], float]:
+        """Other switches, if the best of them by each fold's own rows clearly add on its other rows; and the score."""
+        space, held = self.space, self.space.positions(sum(1 << i for i in order))
+        others = replace(
+            candidates,
+            always=held,
+            sure=[j for j in candidates.sure if j not in held],
+            others=[j for j in candidates.others if j not in held],
+        )
+
+        def ranked(fold: Fold, among: Candidates) -> Any:
+            return self.pool.submit(rank_columns, fold, among, [ranking], objective)
+
+        by_fold = [space.switches_of(fit.result()[ranking]) for fit in [ranked(fold, others) for fold in self.folds]]
+
+        def results(count: int) -> np.ndarray:
+            subsets = (prefix(space, [*new[:count], *order], len(new[:count]) + len(order)) for new in by_fold)
+            return self._results([[(objective, columns)] for columns in subsets])[0, :, 0]
+
+        best, scores = 0, results(0)
+        span = self.sizing.span or abs(scores.mean())
+        for count in [count for count in _NEWCOMERS if count < 3 * max(map(len, by_fold))]:
+            gain, error = mean_and_error((tried := results(count)) - scores, len(self.folds))
+            if gain > max(CLEAR_ERRORS * error, _LEAST_GAIN * span * np.sqrt(count - best)):
+                best, scores = count, tried
+            elif best < count // 2:
+                break
+        final = (
+            ranked((self.rows, self.rows[:0]), others.within(space) if best else others).result()
+            if best
+            else {ranking: []}
+        )
+        return [i for i in space.switches_of(final[ranking]) if i not in order][:best], float(scores.mean())
