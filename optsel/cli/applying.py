@@ -51,8 +51,8 @@ def validate(args: Namespace) -> None:
     model, recipe = _loaded(args)
     given = {role: name for role in ("target", "event", "exposure", "groups") if (name := getattr(args, role))}
     roles = {"target": model.target, "groups": model.subjects} | recipe.roles | given
-    if roles["target"] is None or (model.task == "survival") != ("event" in roles):
-        raise ValueError("Name the outcome with --target, and for a survival model also with --event.")
+    if roles["target"] is None:
+        raise ValueError("The model's target has no name. Give the outcome's column with --target.")
     needed = {role: name for role, name in roles.items() if name and (role in given or role in _OUTCOMES)}
     kinds = {name: "numeric" if role in ("exposure", "weight") else None for role, name in roles.items() if name}
     table = _read(args, model, recipe, {name: kinds[name] for name in needed.values()}, kinds).table

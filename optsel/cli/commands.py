@@ -1,5 +1,6 @@
 """What each subcommand does."""
 
+import contextlib
 import json
 import sys
 from argparse import Namespace
@@ -24,13 +25,14 @@ from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
 from optsel.report.cautions import CAUTION, cautions, scarcity
 from optsel.report.text import say
-from optsel.saved.frozen_model import load
+from optsel.saved.description import with_levels
+from optsel.saved.frozen_model import MODEL_NAME, load
 from optsel.search.problem import Problem
 from optsel.search.selector import SubsetSearch
 from optsel.store.records import NOTES, Records
 from optsel.store.secrets import check_is_path
 from optsel.store.storage import JOURNAL_NAME, Store, open_store
-from optsel.store.studies import find_searches, last_active
+from optsel.store.studies import find_searches, last_active, load_study
 
 _PLANTED_COLUMNS, _FOLDS = 20, 5
 # On a smaller table, fits are so short that threads would mostly wait for each other.
@@ -74,6 +76,12 @@ def report(args: Namespace) -> None:
 
     store, landscape, notes = _latest(args.storage, args.study)
     folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
+    for file in (Path(args.storage).parent / MODEL_NAME, Path(args.storage) / MODEL_NAME, Path(folder) / MODEL_NAME):
+        with contextlib.suppress(OSError, ValueError):  # Without the run's model, a category's levels go by number.
+            model = load(file)
+            if (model.study_name, model.columns) == (landscape.study_name, list(landscape.chosen()["columns"])):
+                landscape = Landscape(with_levels(load_study(store, landscape.study_name), model))
+                break
     print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
 
 

@@ -1,24 +1,30 @@
-"""What a study keeps of the final model, so that its report needs no data: effects, coefficients and versions."""
+"""What a study keeps of the final model, so that its report needs no data: effects, coefficients and versions.
+
+A study holds no cell of the table, so it numbers a category's levels. The model has their names.
+"""
 
 import platform
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from optuna import Study
 
 from optsel.data.dataset import Dataset
 from optsel.data.table import Table, gathered
 from optsel.saved.distributions import rounded
 from optsel.saved.frozen_model import Model
+from optsel.store.records import DESCRIPTION, Records, Snapshot
 from optsel.store.schema import Description
 from optsel.targets.predictions import ModelPredictions
 
 _LIBRARIES = ("optsel", "optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
 _QUANTILES, _BACKGROUND_ROWS, _MOST_ROWS = np.linspace(0.05, 0.95, 7), 24, 5000
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_CLASSES = 40, 8, 8
-_FEWEST_ROWS_NAMED = 3  # A rarer level could name a person.
+_FEWEST_ROWS_NAMED = 3  # A rarer level's figure would tell of single rows.
 
 
 @cache
@@ -44,6 +50,35 @@ def describe(model: Model, data: Dataset, trial: int, order: list[str]) -> Descr
         baseline=_baseline(model.estimator) if is_linear and hasattr(model.estimator, "baseline_") else None,
         versions=versions(),
     )
+
+
+def with_levels(study: Study | Snapshot, model: Model) -> Snapshot:
+    """The study with the levels' names in its description, in memory only."""
+    snapshot, levels = Snapshot.of(study), _levels(model)
+    stored = Records(snapshot)
+    if (found := stored.get(DESCRIPTION)) is None:
+        return snapshot
+    effects = {
+        column: effect | {"at": [levels.get(column, {}).get(at, at) for at in effect["at"]]}
+        for column, effect in found.effects.items()
+    }
+    named = {
+        f"{column}={number}": f"{column}={label}" for column, own in levels.items() for number, label in own.items()
+    }
+    terms = found.coefficients and found.coefficients | {"term": [named.get(t, t) for t in found.coefficients["term"]]}
+    stored.put(DESCRIPTION, replace(found, effects=effects, coefficients=terms))
+    return snapshot
+
+
+def _levels(model: Model) -> dict[str, dict[str, str]]:
+    levels = {} if model.encoding is None else model.encoding.levels
+    return {
+        model.columns[j]: {_numbered(code): str(label) for code, label in enumerate(own)} for j, own in levels.items()
+    }
+
+
+def _numbered(code: int) -> str:
+    return f"level {code + 1}"
 
 
 def _effects(model: Model, data: Dataset, columns: list[int]) -> dict[str, dict[str, Any]]:
@@ -82,7 +117,7 @@ def _marks(table: Table, j: int) -> tuple[list[Any], list[int]]:
     if j in table.encoding.levels:
         common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
         common = common[counts[common] >= _FEWEST_ROWS_NAMED]
-        return [str(table.encoding.levels[j][int(code)]) for code in distinct[common]], known[first[common]].tolist()
+        return [_numbered(int(code)) for code in distinct[common]], known[first[common]].tolist()
     if len(distinct) > len(_QUANTILES):
         picked = np.unique(np.searchsorted(counts.cumsum(), _QUANTILES * len(known)))
         picked = picked if len(picked) > 1 else np.array([0, len(distinct) - 1])
@@ -103,7 +138,14 @@ def _coefficients(model: Model, table: Table) -> dict[str, list[Any]]:
     ]
     terms = model.coefficients()
     terms = terms[~terms.index.isin(rare)]
-    return {"term": terms.index.tolist()} | {str(heading): terms[heading].tolist() for heading in terms}
+    numbered = {
+        f"{column}={label}": f"{column}={number}"
+        for column, own in _levels(model).items()
+        for number, label in own.items()
+    }
+    return {"term": [numbered.get(term, term) for term in terms.index]} | {
+        str(heading): terms[heading].tolist() for heading in terms
+    }
 
 
 def _baseline(estimator: Any) -> list[list[float]]:

@@ -39,6 +39,7 @@ class Model:
     family: str
     is_built_in: bool
     target: str | None = None
+    study_name: str | None = None
     # For `validate`: the target as it was read, a model with no columns, and the columns as they were.
     classes: np.ndarray | None = None
     positive: Any = None

@@ -9,7 +9,7 @@ from optuna import Study
 from optsel.data.dataset import Dataset
 from optsel.landscape.landscape import Landscape
 from optsel.parallel.threads import one_blas_thread
-from optsel.saved.description import describe, versions
+from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
 from optsel.search.incumbents import weak_columns
@@ -36,15 +36,14 @@ def training_facts(problem: Problem, columns: list[int]) -> dict[str, Any]:
 
 
 def with_description(model: Model, data: Dataset, landscape: Landscape, study: Study, store: Store) -> Landscape:
-    if landscape.description is not None:
-        return landscape
+    if landscape.description is None:
+        with store.guarded():
+            stored = Records(study)
+        weights, own = stored[PRIOR].weights, replace(data, table=data.table.columns(model.positions))
+        order = sorted(model.columns, key=lambda name: -weights.get(name, np.inf))
+        with one_blas_thread():
+            description = describe(model, own, int(landscape.chosen()["trial"]), order)
+        with store.guarded():
+            stored.put(DESCRIPTION, description)
     with store.guarded():
-        stored = Records(study)
-    weights = stored[PRIOR].weights
-    order = sorted(model.columns, key=lambda name: -weights.get(name, np.inf))
-    own = replace(data, table=data.table.columns(model.positions))
-    with one_blas_thread():
-        description = describe(model, own, int(landscape.chosen()["trial"]), order)
-    with store.guarded():
-        stored.put(DESCRIPTION, description)
-        return Landscape(study)
+        return Landscape(with_levels(study, model))

@@ -212,6 +212,7 @@ class SubsetSearch(TableSelector):
             family=str(landscape.model),
             is_built_in=not is_estimator(self.estimator),
             target=settings.target,
+            study_name=self.study_name_,
             **getattr(self, "_training", {}),  # A selector that 0.1 pickled has none.
         )
 

@@ -150,8 +150,17 @@ def test_the_interval_of_a_loss_ends_at_zero():
     assert assess(quick(n_trials=2), X, spiked, scoring="mean_squared_error", cv=3).score_interval[1] == 0
 
 
-def test_the_interval_allows_for_shared_training_rows(table):
-    result = assess(SelectKBest(k=1), *table, estimator=LogisticRegression(), cv=4)
+def test_the_interval_is_a_little_wider_than_the_rows_own_noise_whatever_the_split():
+    X, y = make_table(3000)
+    results = [assess(SelectKBest(k=1), X, y, estimator=LogisticRegression(), random_state=seed) for seed in range(4)]
+    y, chances = np.asarray(y), results[0].predictions.to_numpy()
+    draws = np.random.default_rng(0).integers(3000, size=(200, 3000))
+    width = 2 * 1.96 * np.std([metrics.roc_auc_score(y[rows], chances[rows]) for rows in draws])
+    assert all(1 < np.ptp(result.score_interval) / width < 1.6 for result in results)
+
+
+def test_with_one_group_a_fold_the_interval_comes_from_the_folds(table):
+    result = assess(SelectKBest(k=1), *table, estimator=LogisticRegression(), groups=np.arange(240) // 60, cv=4)
     reach = stats.t.ppf(0.975, 3) * result.folds["score"].std() * np.sqrt(1 / 4 + 60 / 180)
     assert result.score_interval[0] == pytest.approx(result.score - reach)
 

@@ -113,3 +113,10 @@ def test_a_refit_is_compared_predicted_and_validated(tmp_path, capsys, monkeypat
     assert "Kept: age, dose, ward" in said and "No column has moved" in said
     assert found["row"].tolist() == list(range(1, 401))
     assert kind == "survival" or np.allclose(found["expected_count"], 2 * found["prediction"])
+
+
+def test_the_report_is_drawn_again_with_level_names_that_the_study_lacks(run, tmp_path):
+    assert main(["report", str(run), "--out", str(tmp_path)]) == 0
+    assert (tmp_path / "report.html").read_text() == (run / "report.html").read_text()
+    assert "ward=west" in (tmp_path / "report-coefficients.csv").read_text()
+    assert "west" not in (run / "study.log").read_text()

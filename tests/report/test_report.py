@@ -111,7 +111,7 @@ def test_costs_hyperparameters_and_one_fold(tmp_path):
     page = write_report(search.landscape_, assess(search, X, y, cv=once), tmp_path)
     opening = section(page, "findings")
     assert f"at a cost of {search.landscape_.chosen()['cost']:g}" in opening
-    assert "how far it could be off is unknown" in opening
+    assert "95% interval" in opening
     assert "alpha = 0." in section(page, "choice")
     assert not re.search(r"\bnan\b", opening + section(page, "choice") + section(page, "new-rows"))
     assert charts(page)["front"]["layout"]["xaxis"]["title"]["text"] == "Cost"
@@ -179,7 +179,7 @@ def test_running_failed_pruned_and_infinite_trials_leave_the_rest_readable(tmp_p
 def test_no_cell_or_header_is_a_formula(awkward, tmp_path):
     write_report(*awkward, tmp_path)
     files = sorted(tmp_path.glob("*.csv"))
-    assert len(files) == 7
+    assert len(files) == 8
     for file in files:
         with file.open(encoding="utf-8-sig", newline="") as lines:
             cells = [cell for row in csv.reader(lines) for cell in row]
@@ -260,8 +260,8 @@ def test_long_names_keep_their_ends_and_controls_are_spelled_out():
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path):
     with visit(write_report(*awkward, tmp_path, notes=[HTML, SCRIPT]).as_uri()) as seen:
         page = seen.page
-        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('.point'))")
-        assert page.locator(".chart").count() == 6
+        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('.trace'))")
+        assert page.locator(".chart:not([id^=chart-effect])").count() == 9
         assert page.inner_text("h1") == f"Which columns predict {TARGET}?"
         assert STUDY in page.title()
         assert page.locator("#notes li").all_inner_texts() == [HTML, SCRIPT]

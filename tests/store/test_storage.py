@@ -248,9 +248,9 @@ def test_stored_studies_of_each_format_open_whole(file, tmp_path):
 
 
 def test_a_newer_format_is_refused(table, tmp_path):
-    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 4)
+    search(tmp_path / "s.log", n_trials=2).fit(*table).study_.set_user_attr("optsel:format", 99)
     for attempt in (lambda: Landscape.load(tmp_path / "s.log"), lambda: search(tmp_path / "s.log").fit(*table)):
-        with pytest.raises(ValueError, match=r"format version 4.*Upgrade optsel"):
+        with pytest.raises(ValueError, match=r"format version 99.*Upgrade optsel"):
             attempt()
 
 

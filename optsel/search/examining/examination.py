@@ -62,8 +62,11 @@ class Examiner:
             self._try(swaps, partial(self._is_settled, swaps))
         return [self._finding(i, outsiders[i]) for i in inside]
 
-    def findings(self) -> list[Finding]:
+    def findings(self, lets_others_in: bool = True) -> list[Finding]:
+        """Only letting the other candidates in, which makes the widest fits, can show a column to be indispensable."""
         found = self._dropped_and_swapped(list(bits_of(self.chosen)))
+        if not lets_others_in:
+            return found
         alone = [one for one in found if one.is_needed and not one.stand_ins and not self.likeness.has_copy(one.switch)]
         widened = {one.switch: self._widened(one.switch) for one in alone}
         self._try(widened.values(), _is_clear_loss)

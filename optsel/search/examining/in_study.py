@@ -79,6 +79,6 @@ def examine_choice(
         set(space.switches_of(np.flatnonzero(is_sure).tolist())),
         _Trials(queue, space, params, n_trials),
     )
-    findings = examiner.findings()
+    findings = examiner.findings(lets_others_in=problem.options.incumbents is None or n_trials is not None)
     with place.store.guarded():
         stored.put(records.EXAMINATION, Examination(of_trials, int(chosen["trial"]), findings, examiner.is_complete))
