@@ -14,17 +14,19 @@ function draw(onPaper) {
     const isSmall = key.startsWith("effect-"), names = layout.xaxis.tickangle ? layout.xaxis.ticktext.length : 0;
     // Names keep their room, and the chart scrolls sideways.
     box.style.minWidth = onPaper || !names ? "" : `${150 + WIDTH_OF_A_NAME * names}px`;
+    const isInGrid = !isSmall && box.closest(".grid");
+    if (isInGrid) layout.height = 380;
     box.style.height = `${layout.height}px`;
     if (isSmall || narrow.matches) layout.title.font.size = 13;
-    if (narrow.matches && !isSmall) {
-      Object.assign(layout.legend, {x: 0, xanchor: "left", xref: "container", font: {size: 11}});
-      Object.assign(layout.margin, {l: 40, r: 8, t: 100});
+    if (isInGrid || (narrow.matches && !isSmall)) {
+      Object.assign(layout.legend, {x: 0.5, xanchor: "center", y: 0, yref: "container", font: {size: 11}});
+      Object.assign(layout.margin, {l: 40, r: 12, t: 40});
       layout.font.size = 11;
     }
     // A swipe then scrolls the page instead of zooming the chart.
     if (isStill) layout.dragmode = false;
     for (const name of ["xaxis", "yaxis", "yaxis2"]) if (isStill && layout[name]) layout[name].fixedrange = true;
-    if (onPaper) layout.width = isSmall ? 215 : box.closest(".grid") ? 325 : 670;
+    if (onPaper) layout.width = isSmall ? 215 : isInGrid ? 325 : 670;
     const bar = isStill || isSmall ? {displayModeBar: false} : {};
     Plotly.newPlot(box, data, layout, {responsive: !onPaper, displaylogo: false, modeBarButtons: buttons, ...bar});
   }

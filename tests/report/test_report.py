@@ -273,3 +273,39 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(awkward, tmp_path):
         assert all("".join(column.split()) in hover for column in (HTML, MARKDOWN))
         assert page.locator("img, i, u, s, svg a, a:not([href^='report-'], .modebar-btn)").count() == 0
         assert (seen.errors, seen.outside_requests) == ([], [])
+
+
+def test_on_a_dark_phone_and_on_paper_nothing_is_lost(awkward, tmp_path):
+    with visit(write_report(*awkward, tmp_path).as_uri(), width=390) as seen:
+        page = seen.page
+        page.emulate_media(color_scheme="dark")
+        page.wait_for_function("() => document.querySelector('#chart-front').layout.paper_bgcolor != 'white'")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("document.querySelector('#chart-front').layout.dragmode") is False
+        assert page.locator("#chart-front .nsewdrag").bounding_box()["width"] > 250
+        assert page.locator(".modebar-btn").count() == 0
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.locator("details:not([open])").count() == 0
+        assert page.evaluate("document.querySelector('#chart-front').layout.paper_bgcolor") == "white"
+        assert seen.errors == []
+
+
+def test_what_voids_the_result_comes_first_and_the_methods_last(awkward, tmp_path):
+    page = write_report(*awkward, tmp_path, notes=["Plain note.", "Caution: 'id' repeats."])
+    assert section(page, "findings").startswith("Take care. 'id' repeats.")
+    assert f"held-out ROC AUC was {awkward[1].score:.3g}" in section(page, "paper")
+    assert f"optuna {optuna.__version__}" in section(page, "paper")
+
+
+def test_long_names_that_differ_in_the_middle_get_labels_of_their_own():
+    names = [f"{'left ' * 9}{middle}{' right' * 9}" for middle in ("arm", "leg", "lip")]
+    labels = text.as_labels([*names, "short"], 24)
+    assert [middle in label for middle, label in zip(("arm", "leg", "lip", "short"), labels)] == [True] * 4
+
+
+def test_under_another_size_only_that_subset_is_shown_as_chosen(tmp_path):
+    search = SubsetSearch("linear", select=1).fit(*table())
+    opening = section(write_report(search.landscape_, None, tmp_path), "findings")
+    assert "is the best of its size, but not the best" in opening
+    assert pd.read_csv(tmp_path / "report-alternatives.csv").query("chosen")["size"].tolist() == [1]
+    assert search.landscape_.chosen()["trial"] in set(search.landscape_.front()["trial"])
