@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from optsel.cli import build_parser
+from optsel.cli import build_parser, main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *ROOT.glob("hub/**/README.md")]
 EXPECTED = {
     "before_automl": r"Kept \d+ of 200 columns.*Test accuracy 0\.[6-9]",
     "own_objective": r"Best: ridge on .*bmi",
@@ -30,13 +30,22 @@ def test_example(script, capfd):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_page(page, tmp_path, monkeypatch):
-    """A page's Python blocks share their names. Its commands parse, and its links lead somewhere."""
+def test_page(page, tmp_path, monkeypatch, capsys):
+    """A page's Python blocks share their names, and its sessions print what they show. Other commands only parse."""
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "hub").symlink_to(ROOT / "hub")
     text, names = page.read_text(encoding="utf-8"), {}
-    for block in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        exec(compile(block, str(page), "exec"), names)
-    for command in re.findall(r"^optsel ((?:run|demo|report|dashboard)\b[^#\n]*)", text, re.MULTILINE):
+    for language, block in re.findall(r"^```(python|console)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(compile(block, str(page), "exec"), names)
+        for command, shown in re.findall(r"^\$ optsel (.*)\n([^$]*)", block, re.MULTILINE):
+            assert main(shlex.split(command)) == 0
+            printed = capsys.readouterr().out
+            assert [line for line in shown.splitlines() if line not in printed] == []
+    for command in re.findall(r"^optsel ((?:run|demo|report|dashboard|predict)\b[^#\n]*)", text, re.MULTILINE):
         build_parser().parse_args(shlex.split(command))
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)", text):
         assert (page.parent / link).exists(), link
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / link).read_text("utf-8").lower(), (
+            anchor
+        )

@@ -40,7 +40,9 @@ _CELLS_FOR_THREADS = 50_000
 
 
 def run(args: Namespace) -> None:
-    options = ReadOptions(**{field.name: getattr(args, field.name) for field in fields(ReadOptions)})
+    options = ReadOptions(
+        **{field.name: getattr(args, field.name) for field in fields(ReadOptions) if field.name in args}
+    )
     loaded = read_input(
         args.data,
         target=args.target,

@@ -140,7 +140,9 @@ def read_input(
     y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
     y = y if event is None else pd.concat([vectors["--event"], y], axis=1)
     named = {flag.removeprefix("--"): names[position] for flag, position in roles.items()}
-    recipe = Recipe(vars(replace(options, labels=None)), decimal, context.date_orders, named, identifiers)
+    recipe = Recipe(
+        vars(replace(options, labels=None, usual_sep=grid.separator)), decimal, context.date_orders, named, identifiers
+    )
     X, by_exposure = pd.DataFrame(features), vectors.get("--exposure")
     return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe)
 

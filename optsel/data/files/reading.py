@@ -34,6 +34,7 @@ class ReadOptions:
     numeric: Sequence[str] = ()
     transpose: bool = False
     labels: str | os.PathLike[str] | None = None
+    usual_sep: str | None = None  # That of an earlier file, which holds if the first line fits it.
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

@@ -1,7 +1,6 @@
 """CSV, TSV and their kin, as a grid of text."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,7 +29,8 @@ _SEPARATORS = [",", ";", "\t", "|", " "]
 _SNIFFED_LINE_LENGTH = 600
 # Hidden from the sniffer, which would take apostrophes for quotes and 1 234,5 for two fields.
 _UNSNIFFED = str.maketrans("", "", "\n\0\xa0\u202f'")
-_HEAD_CHARACTERS, _BLOCK_BYTES = 2**21, 2**24
+_HEAD_BYTES, _BLOCK_BYTES = 2**21, 2**22
+_ROWS_PARSED_AT_ONCE, _LARGEST_BLOCK = 5000, 2**31 - 1
 _LINED_UP = re.compile(r" *[-+.\d?]+ {2,}[-+.\d?]+ +[-+.\d?]+[ \t]")
 _UNIT_SEPARATOR = "\x1f"
 
@@ -47,13 +46,15 @@ def _long_cells() -> Iterator[None]:
 
 @_long_cells()
 def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Grid:
-    text = read_text(path, options.encoding, notes)
+    text = read_utf8(path, options.encoding, notes)
     n_above = max((options.header_row or 0) - 1, 0)
     if not any(map(tidy, lines := _first_lines(text, n_above))):
         raise ValueError("The file is empty.")
     if options.separator in (None, " ") and _mixes_spaces_and_tabs(lines[n_above:]):
-        text, options = text.replace("\t", " "), replace(options, sep=" ")
-    separator, escape = _dialect(lines[n_above:] or lines, options.separator)
+        text, options = text.replace(b"\t", b" "), replace(options, sep=" ")
+    is_as_before = options.usual_sep and target in lines[0].strip().replace('"', "").split(options.usual_sep)
+    stated = options.separator or (options.usual_sep if is_as_before else None)
+    separator, escape = _dialect(lines[n_above:] or lines, stated)
     text, delimiter = _without_padding(text, separator)
     reader = csv.reader(lines := _first_lines(text, n_above), delimiter=delimiter, escapechar=escape)
     head, ends = zip(*((cells, reader.line_num) for cells in reader))
@@ -64,10 +65,10 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
         raise ValueError(
             f"Found only one column, {quoted(max(header))}. If there are more, name their separator with --sep."
         )
-    check_shape(text.count("\n") - n_skipped, len(header))
-    body = pa.array([text[sum(map(len, lines[:n_skipped])) :] + "\n\n"], pa.large_string()).buffers()[2]
+    del text[: len("".join(lines[:n_skipped]).encode())]
+    text += b"\n\n"
+    table, row_lines, misfits = _parse(text, len(header), delimiter, escape, n_skipped + 1)
     del text
-    table, row_lines, misfits = _parse(body, len(header), delimiter, escape, n_skipped + 1)
     rows = {line: next(csv.reader([row], delimiter=delimiter, escapechar=escape)) for line, row in misfits.items()}
     if mended := _mend(rows, header, table, row_lines, separator, notes):
         row_lines = np.append(row_lines, list(mended))
@@ -75,7 +76,8 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     return Grid(header, table.columns, np.sort(row_lines), separator)
 
 
-def read_text(path: Path, encoding: str | None, notes: Notes) -> str:
+def read_utf8(path: Path, encoding: str | None, notes: Notes) -> bytearray:
+    """With plain line ends. The bytes are copied only if they must change: a copy costs as much as parsing."""
     content, n_lines, line_start = bytearray(), 0, 0
     with open_bytes(path) as file:
         while block := file.read(_BLOCK_BYTES):
@@ -85,21 +87,23 @@ def read_text(path: Path, encoding: str | None, notes: Notes) -> str:
             check_shape(n_lines - HEAD_ROWS, 1)
             check_limit(len(content) - line_start, MAX_LINE_BYTES, "bytes in one line", "Is this a table?")
             check_unpacked(len(content), path)
-    found = encoding or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)["encoding"]
+    telling = content[:_HEAD_BYTES] if content.isascii() else content
+    found = encoding or chardet.detect(telling, include_encodings=_ENCODINGS, max_bytes=len(telling) + 1)["encoding"]
     if found is None:
         raise ValueError(f"{path} is not a CSV, TSV, Parquet or xlsx file. If it is text, name its --encoding.")
     if not encoding and not found.lower().startswith(("utf", "ascii")):
         notes.add(f"Read the text as {found}; if letters look wrong, pass --encoding.")
     try:
-        return io.IncrementalNewlineDecoder(None, translate=True).decode(content.decode(found), final=True)
+        content = content if found == "ascii" and not encoding else bytearray(content.decode(found), "utf-8")
     except UnicodeError as error:
         raise ValueError(f"{path} is not {found} text throughout ({error}). Name its --encoding.") from None
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _first_lines(text: str, n_above: int) -> list[str]:
+def _first_lines(text: bytearray, n_above: int) -> list[str]:
     """Enough to find the header in, but only a few where lines are very long."""
-    lines = islice(re.finditer(r".*\n|.+", text), n_above + HEAD_ROWS)
-    return [line[0] for number, line in enumerate(lines) if number < n_above + 10 or line.end() < _HEAD_CHARACTERS]
+    lines = islice(re.finditer(rb".*\n|.+", text), n_above + HEAD_ROWS)
+    return [line[0].decode() for number, line in enumerate(lines) if number < n_above + 10 or line.end() < _HEAD_BYTES]
 
 
 def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
@@ -110,6 +114,10 @@ def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
 
 def _dialect(lines: list[str], separator: str | None) -> tuple[str, str | None]:
     sample = "\n".join(line[:_SNIFFED_LINE_LENGTH].translate(_UNSNIFFED) for line in lines)
+    if separator is not None and "\\" not in sample:
+        return separator, None
+    import clevercsv  # Slow to import.
+
     found = clevercsv.Sniffer().sniff(sample, delimiters=[separator] if separator else _SEPARATORS)
     if found is not None:
         return separator or found.delimiter or ",", "\\" if found.escapechar == "\\" else None
@@ -118,14 +126,15 @@ def _dialect(lines: list[str], separator: str | None) -> tuple[str, str | None]:
     return separator, None
 
 
-def _without_padding(text: str, separator: str) -> tuple[str, str]:
+def _without_padding(content: bytearray, separator: str) -> tuple[bytearray, str]:
     """Arrow splits at one ASCII character, and sees a quote only right after it. Returns the new text and that."""
-    if separator.isascii() and separator != " " and f'{separator} "' not in text:
-        return text, separator
+    if separator.isascii() and separator != " " and (b'"' not in content or f'{separator} "'.encode() not in content):
+        return content, separator
+    text = content.decode()
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$", "", text)
     field = rf'(?m)(?:^|{re.escape(separator)}) *(?:"[^"]*")*'
-    return re.sub(field, lambda found: _unpadded(found[0], separator), text), _UNIT_SEPARATOR
+    return bytearray(re.sub(field, lambda found: _unpadded(found[0], separator), text), "utf-8"), _UNIT_SEPARATOR
 
 
 def _unpadded(start: str, separator: str) -> str:
@@ -144,7 +153,7 @@ def _widened(header: list[str], rows: Iterable[list[str]]) -> list[str]:
 
 
 def _parse(
-    body: pa.Buffer, width: int, delimiter: str, escape: str | None, first_line: int
+    body: bytearray, width: int, delimiter: str, escape: str | None, first_line: int
 ) -> tuple[pa.Table, np.ndarray, dict[int, str]]:
     """The rows of this width, the line of each, and the text of all others by line. `body` ends in a blank line."""
     names, misfits = list(map(str, range(width))), {}
@@ -153,16 +162,22 @@ def _parse(
         misfits[row.number - 1] = row.text
         return "skip"
 
-    rules = {"escape_char": escape or False, "newlines_in_values": True, "ignore_empty_lines": False}
+    cells = np.frombuffer(body, np.uint8)
+    starts = range(0, len(cells), _BLOCK_BYTES)
+    line_ends = np.concatenate([at + np.flatnonzero(cells[at : at + _BLOCK_BYTES] == ord("\n")) for at in starts])
+    lengths, spans_lines = np.diff(line_ends, prepend=-1), escape is not None or b'"' in body
+    check_shape(len(line_ends) - 2, width)
+    # Small blocks stay in the cache, but a row must fit in one, and a quoted cell may be of any length.
+    block = _LARGEST_BLOCK if spans_lines else min(_ROWS_PARSED_AT_ONCE * int(lengths.max()), _LARGEST_BLOCK)
+    rules = {"escape_char": escape or False, "newlines_in_values": spans_lines, "ignore_empty_lines": False}
     table = pyarrow.csv.read_csv(
-        body,
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**31 - 1),
+        pa.py_buffer(body),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(delimiter=delimiter, **rules, invalid_row_handler=set_aside),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     heights, fits = np.ones(len(table) + len(misfits), int), np.ones(len(table) + len(misfits), bool)
     fits[list(misfits)] = False
-    line_ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
     if len(heights) != len(line_ends):
         heights[fits] += sum(pc.count_substring(column, "\n").to_numpy() for column in table.columns)
         heights[~fits] += np.array([row.count("\n") for row in misfits.values()], int)
@@ -172,9 +187,7 @@ def _parse(
     if (heights[fits] > 1).any():
         _refuse_swallowed_rows(table, lines[fits], delimiter)
     # An empty line is no row, unless the table has one column.
-    is_row = (np.diff(line_ends, prepend=-1) > 1)[np.minimum(lines[fits] - first_line, len(line_ends) - 1)] | (
-        width == 1
-    )
+    is_row = (lengths > 1)[np.minimum(lines[fits] - first_line, len(line_ends) - 1)] | (width == 1)
     n_rows = int(is_row.sum())
     table = table.slice(0, n_rows) if is_row[:n_rows].all() else table.filter(is_row)
     return table, lines[fits][is_row], {int(lines[at]): row for at, row in misfits.items()}

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyreadstat
 
-from optsel.data.files.formats.delimited import read_text
+from optsel.data.files.formats.delimited import read_utf8
 from optsel.data.files.grid import Grid, tidy
 from optsel.data.files.reading import Notes, ReadOptions
 from optsel.data.files.source import program_of
@@ -35,7 +35,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
 
 
 def _read_arff(path: Path, options: ReadOptions, notes: Notes) -> pd.DataFrame:
-    content = arff.load(io.StringIO(read_text(path, options.encoding, notes)))
+    content = arff.load(io.StringIO(read_utf8(path, options.encoding, notes).decode()))
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     return frame.astype({name: "category" for name, kind in content["attributes"] if isinstance(kind, list)})
 
