@@ -5,6 +5,7 @@ from typing import Any
 
 from optsel.data.names import listed
 from optsel.landscape.landscape import Landscape
+from optsel.saved.frozen_model import Model
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ def compare(old: Any, new: Any) -> Changes:
     came, went = [name for name in now if name not in then], [name for name in then if name not in now]
     stood_in, stand_in = (landscape.features()["stand_ins"] for landscape in (before, after))
     swaps = [(gone, other) for gone in went for other in came if other in stood_in[gone] or gone in stand_in[other]]
-    return Changes(
-        [name for name in now if name in then], came, went, swaps, [name for name in went if name not in stand_in]
-    )
+    absent = [name for name in went if name not in stand_in]
+    return Changes([name for name in now if name in then], came, went, swaps, absent)
 
 
 def _landscape(source: Any) -> Landscape:
+    if isinstance(source, Model):
+        raise TypeError("A saved model knows no stand-ins. Compare the fitted searches, or the folders of their runs.")
     found = getattr(source, "landscape_", source)
     return found if isinstance(found, Landscape) else Landscape.load(source)

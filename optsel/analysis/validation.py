@@ -96,6 +96,8 @@ def validate(
 def _cohort(model: Model, X: Any, y: Any, **by_row: Any) -> Dataset:
     kind = kind_stored_as(model.task)
     positive = None if kind.HAS_CLASSES else model.positive
+    if np.ndim(y) == 1 and not getattr(getattr(y, "dtype", None), "names", None) and pd.Series(y).nunique() < 2:
+        raise ValueError("A validation needs rows whose outcomes differ, but these have at most one outcome.")
     data = prepare(X, y, **by_row, task=kind.TASK, positive=positive)
     classes = model.classes_ if kind.HAS_CLASSES and model.classes is None else model.classes
     return replace(data, target=data.target.as_in_training(classes, model.aim))

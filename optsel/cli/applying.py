@@ -16,7 +16,7 @@ import pyarrow.csv
 from optsel.data.atomic import write_whole
 from optsel.data.files.grid import is_text
 from optsel.data.files.reading import ReadOptions, Recipe
-from optsel.data.files.rereading import Reread, reread
+from optsel.data.files.rereading import Reread, Wanted, reread
 from optsel.data.names import counted
 from optsel.data.table import as_numbers
 from optsel.report.text import FORMULA, as_cell, say
@@ -30,9 +30,10 @@ _ARGUMENTS = {"groups": "groups", "time": "time", "weight": "sample_weight", "ex
 def predict(args: Namespace) -> None:
     model, recipe = _loaded(args)
     output = None if args.output is None else _checked_output(args)
-    found = _read(args, model, recipe, {}, dict.fromkeys(filter(None, [recipe.roles.get("exposure")]), "numeric"))
+    exposure = recipe.roles.get("exposure")
+    found = _read(args, model, recipe, {} if exposure is None else {exposure: Wanted("numeric", is_needed=False)})
     say(_unseen_categories(model, found.table), sys.stderr)
-    answers = _answers(model, found.table, recipe.roles.get("exposure"))
+    answers = _answers(model, found.table, exposure)
     labels = {name: column for name, column in found.identifiers.items() if name not in answers}
     columns = (labels or {"row": pa.array(np.arange(len(found.table)) + 1)}) | answers
     content = pa.BufferOutputStream()
@@ -53,9 +54,12 @@ def validate(args: Namespace) -> None:
     roles = {"target": model.target, "groups": model.subjects} | recipe.roles | given
     if roles["target"] is None:
         raise ValueError("The model's target has no name. Give the outcome's column with --target.")
-    needed = {role: name for role, name in roles.items() if name and (role in given or role in _OUTCOMES)}
-    kinds = {name: "numeric" if role in ("exposure", "weight") else None for role, name in roles.items() if name}
-    table = _read(args, model, recipe, {name: kinds[name] for name in needed.values()}, kinds).table
+    wanted = {
+        name: Wanted("numeric" if role in ("exposure", "weight") else None, is_needed=role in (*given, *_OUTCOMES))
+        for role, name in roles.items()
+        if name
+    }
+    table = _read(args, model, recipe, wanted).table
     roles = {role: name for role, name in roles.items() if name in table}
     known = table[list(roles.values())].notna().all(axis=1)
     if n_unknown := int((~known).sum()):
@@ -86,15 +90,15 @@ def _checked_output(args: Namespace) -> Path:
     return output
 
 
-def _read(args: Namespace, model: Model, recipe: Recipe, needed: dict[str, Any], optional: dict[str, Any]) -> Reread:
-    stated = {
-        field.name: value
-        for field in fields(ReadOptions)
-        if (value := vars(args).get(field.name)) not in (None, False, [])
+def _read(args: Namespace, model: Model, recipe: Recipe, others: dict[str, Wanted]) -> Reread:
+    options = {field.name: vars(args).get(field.name) for field in fields(ReadOptions)}
+    stated = {name: value for name, value in options.items() if value is not None and value is not False}
+    encoding = model.encoding
+    columns = {
+        name: Wanted(encoding.kinds[at], list(encoding.levels.get(at, ()))) if encoding else Wanted()
+        for at, name in enumerate(model.columns)
     }
-    stated |= {} if args.header_row is None else {"header_row": args.header_row}
-    kinds = [None] * len(model.columns) if model.encoding is None else model.encoding.kinds
-    found = reread(args.data, recipe, stated, {**needed, **dict(zip(model.columns, kinds))}, optional)
+    found = reread(args.data, recipe, stated, others | columns, vars(args).get("id", ()))
     say(found.notes, sys.stderr)
     return found
 
@@ -122,6 +126,11 @@ def _answers(model: Model, table: pd.DataFrame, exposure: str | None) -> dict[st
 
 def _as_cells(column: Any) -> Any:
     """As `as_cell`, for a whole column. A number such as -1 is no formula."""
+    if isinstance(column.type, pa.BaseExtensionType) or pa.types.is_nested(column.type) or "binary" in str(column.type):
+        cells = column.to_pylist()
+        column = pa.array(
+            [cell.hex() if isinstance(cell, bytes) else cell and str(cell) for cell in cells], pa.string()
+        )
     column = column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
     if not is_text(column) or not pc.any(is_risky := pc.match_substring_regex(column, f"^({FORMULA.pattern})")).as_py():
         return column

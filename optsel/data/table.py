@@ -51,6 +51,7 @@ class Encoding:
             dense = X.toarray() if sparse.issparse(X) else X
             return dense if dense.dtype in (np.float32, np.float64) else dense.astype(float)
         frame = as_pandas(X)
+        self._check_dates(frame)
         plain = np.array([_is_plain_number(dtype) and j not in self.levels for j, dtype in enumerate(frame.dtypes)])
         if plain.all():
             return frame.to_numpy(dtype=np.float32 if (frame.dtypes == np.float32).all() else float)
@@ -59,6 +60,14 @@ class Encoding:
         for j in np.flatnonzero(~plain).tolist():
             values[:, j] = as_numbers(frame.iloc[:, j], self.kinds[j], self.levels.get(j))
         return values
+
+    def _check_dates(self, frame: pd.DataFrame) -> None:
+        """Either would pass for the other, with wild values."""
+        for j, (kind, dtype) in enumerate(zip(self.kinds, frame.dtypes)):
+            is_wrong = dtype.kind in "iufb" if kind == "date" else kind in ("numeric", "boolean") and dtype.kind in "mM"
+            if is_wrong and frame.iloc[:, j].notna().any():
+                wanted = "dates" if kind == "date" else "numbers"
+                raise ValueError(f"Column {frame.columns[j]!r} must hold {wanted}, as it did in training, not {dtype}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,4 +273,4 @@ def _is_numeric_array(X: Any) -> bool:
 def as_pandas(X: Any) -> pd.DataFrame:
     if is_polars(X):
         return X.to_pandas()
-    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray() if sparse.issparse(X) else X)

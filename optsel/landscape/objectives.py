@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
 from optsel.plugin.history import History
+
+_COUNT_LIKE, _MOST = 0.9, 0.5  # A rank correlation; a share of the trials, since some may return a stand-in value.
 
 
 def score_objective(history: History, names: Sequence[str] | None, stated: int | str | None) -> int:
@@ -24,19 +27,23 @@ def _first_score(history: History) -> int:
     finished = np.isfinite(history.measured).all(axis=1)
     if not finished.any():
         return 0
-    amounts = (history.sizes[finished], history.costs[finished])
-    for objective, values in enumerate(history.measured[finished].T):
-        if not any(_counts(values, amount, len(history.space.columns)) for amount in amounts):
-            return objective
-    raise ValueError("Every objective of this study follows the number of columns. Say which is the score: objective=.")
+    rows = np.flatnonzero(finished)
+    amounts = (history.sizes[rows], history.costs[rows], history.switched_on(rows).sum(axis=1))
+    likeness = [
+        max(_likeness(values, amount, len(history.space.columns)) for amount in amounts)
+        for values in history.measured[rows].T
+    ]
+    if min(likeness) >= 1:
+        raise ValueError("Every objective of this study follows the number of columns. Name the score with objective=.")
+    return next((objective for objective, own in enumerate(likeness) if own < _COUNT_LIKE), int(np.argmin(likeness)))
 
 
-def _counts(values: np.ndarray, amounts: np.ndarray, n_columns: int) -> bool:
-    """`values` are signed, so that a count is one that falls as the amount rises."""
-    if any(np.allclose(np.abs(values), amounts / unit) for unit in (1, n_columns)):
-        return True
-    sizes, first, size_of = np.unique(amounts, return_index=True, return_inverse=True)
-    steps = np.diff(values[first])
-    is_line = len(sizes) > 2 and np.allclose(steps / np.diff(sizes), steps[0] / (sizes[1] - sizes[0]))
-    is_function = 1 < len(sizes) < len(values) and np.allclose(values, values[first][size_of])
-    return bool((is_line or is_function) and (steps < 0).all())
+def _likeness(values: np.ndarray, amounts: np.ndarray, n_columns: int) -> float:
+    """To a count, by how steadily the signed `values` fall as the amount rises. 1 is a count itself."""
+    if any(
+        np.isclose(np.abs(values), amounts / unit).mean() > _MOST and np.median(values) < 0 for unit in (1, n_columns)
+    ):
+        return 1.0
+    if not (np.ptp(values) and np.ptp(amounts)):
+        return 0.0
+    return float(np.corrcoef(rankdata(-values), rankdata(amounts))[0, 1].round(9))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-# A trial's value may be rounded: it counts as exact to this share of the spread of its reports.
-_ROUNDING = 1e-3
+# A trial's value may be rounded. It counts as exact to this share of the spread of its reports, or to its last digit.
+_ROUNDING, _THIRD_DECIMAL = 1e-3, 5e-4
 
 
 class Reports:
@@ -21,7 +21,7 @@ class Reports:
         self._steps = self._steps or frozenset(reports)
         if self._steps != reports.keys():
             self._penalties = {}
-        rounding = _ROUNDING * scores.std() + 1e-7 * abs(value)
+        rounding = _ROUNDING * scores.std() + 1e-7 * abs(value) + _THIRD_DECIMAL * (value == round(value, 3))
         for by, penalty in list(self._penalties.items()):
             if not penalty.admits(size if by == "size" else cost, sign * (scores.mean() - value), value, rounding):
                 del self._penalties[by]
@@ -52,8 +52,12 @@ class _Penalty:
     @property
     def is_shown(self) -> bool:
         """A few rising numbers can be chance. The same one for two subsets, or a straight line, is not."""
-        if self._is_zero or self._has_repeated:
+        if self._is_zero:
             return True
         sizes, penalties = self._curve()
+        if penalties[-1] < 0 and np.ptp(penalties) <= 2 * self._rounding:  # The end of a learning curve.
+            return False
+        if self._has_repeated:
+            return True
         line = np.interp(sizes, sizes[[0, -1]], penalties[[0, -1]])
         return len(sizes) > 2 and bool(np.abs(penalties - line).max() <= 2 * self._rounding)

@@ -84,12 +84,15 @@ def _claim(
         with history.lock:
             gone = {trial.number, *history.sync(trial.study).abandoned()}
             rivals = [subset_of(other) for number, other in history.running.items() if number not in gone]
-            if proposal.mask not in rivals and len(history.rows_of.get(proposal.mask, ())) == earlier:
+            if proposal.goal == "share" or (
+                proposal.mask not in rivals and len(history.rows_of.get(proposal.mask, ())) == earlier
+            ):
                 return proposal.mask
         contested.add(proposal.mask)
     assert history.space is not None
     # What the user asked for is evaluated, even a second time.
-    mask = next(pins.narrow(history.space).every_mask()) if is_enqueued else None
+    is_whole = (pins.on | pins.off).bit_count() == len(history.space) > 0
+    mask = next(pins.narrow(history.space).every_mask()) if is_enqueued or is_whole else None
     if mask is not None or subset_of(trial) is not None:
         trial_attrs.write(trial, trial_attrs.for_subset(mask))
     return int(give_up(trial.study)) if mask is None else mask

@@ -1,5 +1,6 @@
 """Starting from an earlier selection: its columns stay unless these rows speak clearly against them."""
 
+import contextlib
 import os
 import warnings
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from optsel.data.names import listed, positions
 from optsel.data.splits import Fold
 from optsel.models.objective import Objective
 from optsel.parallel.pools import Pool
-from optsel.parallel.threads import TimedExecutor
+from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.equivalence import CLEAR_ERRORS, mean_and_error
 from optsel.plugin.search_space import SearchSpace
 from optsel.saved.frozen_model import Model, load
@@ -26,6 +27,7 @@ from optsel.store.schema import Curve
 
 # Noise passes each of these about once in a thousand times.
 _STRONG_Z, _CLEAR_LOSS = 3.3, 3.0
+_LEAST_LOSS = 0.001  # Of the loss with no columns. A model that hardly moves can differ clearly, by nothing.
 _NEWCOMERS = (1, 3, 8)
 _MARGIN = 0.05  # What a trial must gain to replace the whole subset, as a share of the way from chance to perfect.
 _LEAST_GAIN = 0.004  # Likewise, for newcomers.
@@ -75,24 +77,29 @@ class Challenge:
     def curve(
         self, start: Incumbents, objective: Objective, candidates: Candidates, report: pd.DataFrame | None
     ) -> Curve | None:
-        """None if no model can be fitted on them."""
+        """None if nothing is left to start from."""
         names, space, seed = self.pool.data.table.names, self.space, objective.learner.seed
         held = self.pool.run(by_association, self.rows, start.positions(names), seed)
         order = space.switches_of(held)
-        if (suited := self._suited(objective, prefix(space, order, len(order)))) is None:
-            return None
-        ranking, objective = suited
-        excused = set(space.switches_of(j for j in held if names[j] in start.weak))
-        stale = self._stale(objective, order, excused, report)
-        order = [i for i in order if i not in stale]
-        newcomers, score = self._newcomers(ranking, objective, order, candidates)
+        ranking, score = "", np.nan
+        newcomers: list[int] = []
+        with contextlib.suppress(OutOfTime):  # What has been settled by then stands.
+            if (suited := self._suited(objective, prefix(space, order, len(order)))) is None:
+                return None
+            ranking, objective = suited
+            excused = set(space.switches_of(j for j in held if names[j] in start.weak))
+            stale = self._stale(objective, order, excused, report)
+            if len(stale) == len(order):
+                return None
+            order = [i for i in order if i not in stale]
+            newcomers, score = self._newcomers(ranking, objective, order, candidates)
         pick = prefix(space, [*newcomers, *order], len(newcomers) + len(order))
         return Curve(
             ranking=ranking,
             families=objective.learner.stored(),
-            scores=[[len(pick), score]],
+            scores=[] if np.isnan(score) else [[len(pick), score]],
             expected=np.nan,  # They may have been chosen on these very rows.
-            luck=_MARGIN * (self.sizing.span or abs(score)),
+            luck=_MARGIN * (self.sizing.span or abs(np.nan_to_num(score))),
             price=self.sizing.price({0: np.full((1, 1, 2), score)}),
             shrink=1.0,
             seeds=[pick],
@@ -136,7 +143,7 @@ class Challenge:
         bench.run([whole, *drops])
         self.clock.check()
         worked = [(i, run) for i, run in zip(suspects, drops) if run.scores and whole.scores and not run.failure]
-        return {i for i, run in worked if not bench.contrast(run, whole).exceeds(0, _CLEAR_LOSS)}
+        return {i for i, run in worked if not bench.contrast(run, whole).exceeds(_LEAST_LOSS, _CLEAR_LOSS)}
 
     def _newcomers(
         self, ranking: str, objective: Objective, order: list[int], candidates: Candidates

@@ -100,7 +100,9 @@ def _from_incumbents(
     if (curve := challenge.curve(start, objective, candidates, report)) is None:
         return None
     order = pool.run(by_association, rows, space.switched_columns, problem.seed)
-    return _guidance(problem, space, sorted(order, key=lambda j: j not in curve.seeds[0]), curve, pool, True)
+    return _guidance(
+        problem, space, sorted(order, key=lambda j: j not in curve.seeds[0]), curve, pool, clock.seconds_left > 0
+    )
 
 
 def _sizing(problem: Problem, objective: Objective) -> Sizing:

@@ -178,7 +178,7 @@ def pooled_confusion(sheets: Sequence[dict[str, Any]]) -> np.ndarray | None:
 
 
 def _as_text(label: Any) -> str:
-    return str(label).removesuffix(".0")
+    return {"true": "1", "false": "0"}.get(str(label).lower(), str(label).removesuffix(".0"))
 
 
 def _is_plain_label(label: Any) -> bool:

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import metrics
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LassoCV, LogisticRegression, Ridge
@@ -57,6 +58,11 @@ def test_repeated_rows_of_a_group_do_not_narrow_the_interval(model):
     rows = np.arange(300).repeat(10)
     grouped = validate(model, NEW.iloc[rows], NEW_Y["binary"][rows], groups=rows)
     assert grouped.score_interval == pytest.approx(validate(model, NEW[:300], NEW_Y["binary"][:300]).score_interval)
+
+
+def test_sparse_input_and_another_coding_of_yes_and_no():
+    table, y = sparse.csr_matrix(X[["age", "noise"]]), OLD_Y["binary"] == "ill"
+    assert validate(SubsetSearch("linear").fit(table, y), table, y.astype(int)).score > 0.65
 
 
 def test_a_class_that_the_model_never_saw_is_named(model):

@@ -120,3 +120,53 @@ def test_the_report_is_drawn_again_with_level_names_that_the_study_lacks(run, tm
     assert (tmp_path / "report.html").read_text() == (run / "report.html").read_text()
     assert "ward=west" in (tmp_path / "report-coefficients.csv").read_text()
     assert "west" not in (run / "study.log").read_text()
+
+
+def trained(tmp_path, cell, options=(), header="a;b;y\n"):
+    """On a file whose column `a` holds `cell(number)`, for whole numbers that decide y."""
+    rng = np.random.default_rng(0)
+    rows = [f"{cell(a)};{rng.integers(9)};{a + rng.integers(3)}\n" for a in rng.integers(50, 60, 150)]
+    (tmp_path / "first.csv").write_text(header + "".join(rows))
+    options = ["--target", "y" if header else "x2", "--model", "linear", "--no-assess", *options]
+    assert main(["run", str(tmp_path / "first.csv"), "--out", str(tmp_path), *options]) == 0
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "new", "expected"),
+    [
+        ("{}%".format, [], "a;b\n55%;1\n", 56),
+        ("{}%".format, [], "a;b\n0,55;1\n", 56),
+        ("{}%".format, [], "a;b\n55;1\n", "was written in %"),
+        ("{} kg".format, [], "a;b\n55;1\n", 56),
+        ("{} kg".format, [], "a;b\n121 lb;1\n", "but here in lb"),
+        ("{},5".format, ["--categorical", "a"], "a,b\n55.5,1\n", 56),
+        ("0{}".format, [], "a\n55\n", 56),
+        ("{}/80".format, ["--numeric", "a"], "a;b\nNA;1\n", 55.5),
+        (str, ["--header-row", "0"], "55;1;\n", 56),
+        (str, ["--header-row", "0"], "1;55\n", "the first file had 3"),
+    ],
+)
+def test_a_cell_means_what_it_meant_or_is_refused(tmp_path, capsys, cell, options, new, expected):
+    trained(tmp_path, cell, options, header="" if "--header-row" in options else "a;b;y\n")
+    (tmp_path / "new.csv").write_text(new)
+    code = main(["predict", str(tmp_path), str(tmp_path / "new.csv"), "-o", str(tmp_path / "out.csv")])
+    if isinstance(expected, str):
+        assert code == 1 and expected in capsys.readouterr().err
+    else:
+        assert pd.read_csv(tmp_path / "out.csv")["prediction"].tolist() == pytest.approx([expected], abs=0.9)
+
+
+def test_identifiers_that_only_the_new_file_has_are_kept(tmp_path):
+    trained(tmp_path, str)
+    new = pd.DataFrame({"MRN": ["P1", "P2"], "uid": [b"\xff", b"\x01"], "bed": [3, 3], "b": [1, 2], "a": [55, 51]})
+    new.to_parquet(tmp_path / "new.parquet")
+    assert (
+        main(["predict", str(tmp_path), str(tmp_path / "new.parquet"), "--id", "bed", "-o", str(tmp_path / "o.csv")])
+        == 0
+    )
+    assert pd.read_csv(tmp_path / "o.csv").iloc[0, :3].tolist() == ["P1", "ff", 3]
+    (tmp_path / "one.csv").write_text(",S1\na,55\nb,1\n")
+    assert (
+        main(["predict", str(tmp_path), str(tmp_path / "one.csv"), "--transpose", "-o", str(tmp_path / "o.csv")]) == 0
+    )
+    assert pd.read_csv(tmp_path / "o.csv").iloc[:, 0].tolist() == ["S1"]

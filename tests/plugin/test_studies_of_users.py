@@ -67,7 +67,9 @@ def test_with_no_feasible_trial_nothing_is_chosen():
 
 REPORTS = {
     "folds": (lambda scores, size: (scores, scores.mean()), True),
-    "rounded": (lambda scores, size: (scores, round(scores.mean(), 5)), True),
+    "rounded": (lambda scores, size: (scores, round(scores.mean(), 3)), True),
+    "one curve": (lambda scores, size: (scores.mean() - 1 / np.arange(1, 6), scores.mean() - 0.2), False),
+    "finely rounded": (lambda scores, size: (scores, round(scores.mean(), 5)), True),
     "priced": (lambda scores, size: (scores, scores.mean() - 0.01 * size), True),
     "log priced": (lambda scores, size: (scores, scores.mean() - 0.01 * np.log(size)), True),
     "rounds": (lambda scores, size: (scores.mean() - size / np.arange(1, 6) ** 4, scores.mean() - size / 625), False),
@@ -213,3 +215,60 @@ def test_the_hub_package_loads_and_is_optsel():
         "samplers/optsel", registry_root=str(Path(__file__).parents[2] / "hub/package")
     )
     assert (module.SubsetSampler, module.FeatureSpace) == (SubsetSampler, FeatureSpace)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize("subset_first", [True, False])
+def test_a_chosen_subset_can_be_fixed_and_then_tuned(n_jobs, subset_first):
+    space, study = FeatureSpace(range(8)), new_study()
+    evaluated(study, space, 5)
+    study.sampler, columns = PartialFixedSampler(study.best_params, study.sampler), space.columns_of(study.best_params)
+
+    def objective(trial):
+        assert not subset_first or space.suggest(trial) == columns
+        return trial.suggest_float("x", 0, 1) + (space.suggest(trial) == columns)
+
+    study.optimize(objective, 15, n_jobs=n_jobs)
+    assert len(study.get_trials(states=[TrialState.COMPLETE])) == 20
+
+
+def test_a_batch_may_share_a_subset_but_not_its_settings():
+    space, study = FeatureSpace("ab"), new_study()
+    for _ in range(4):
+        batch = [study.ask() for _ in range(8)]
+        values = [
+            trial.suggest_int("n", 1, 40) + trial.suggest_float("x", 0, 1) + len(space.suggest(trial))
+            for trial in batch
+        ]
+        assert len({(trial.params["n"], trial.params["x"]) for trial in batch}) > 3
+        for trial, value in zip(batch, values):
+            study.tell(trial, -abs(value - 20))
+
+
+def test_enqueued_trials_run_in_a_space_that_is_used_up():
+    space, study = FeatureSpace(range(2)), new_study()
+    evaluated(study, space, 9)
+    for _ in range(3):
+        study.enqueue_trial(space.params_of([1]))
+    assert evaluated(study, space, 9) == [[1]] * 3
+
+
+@pytest.mark.parametrize("violation", [1.0, np.inf])
+def test_a_constraint_that_only_says_no_is_met(violation):
+    for seed in range(3):
+        study = new_study(
+            SubsetSampler(seed, constraints_func=lambda trial: [violation if trial.user_attrs["size"] > 3 else 0])
+        )
+        assert sum(len(columns) <= 3 for columns in evaluated(study, FeatureSpace(range(10)), 30)) > 8
+
+
+def test_a_count_is_known_among_stand_in_values_and_for_groups():
+    space = FeatureSpace(range(9), feature_groups=[[0, 1, 2], [3, 4]])
+    study = optuna.create_study(directions=["minimize", "minimize"], sampler=SubsetSampler(0))
+
+    def objective(trial):
+        loss = 9 - WORTH[space.suggest(trial)].sum()
+        return (99, 99) if trial.number % 4 == 1 else (sum(trial.params.values()), loss)
+
+    study.optimize(objective, 20)
+    assert Landscape(study).objective == 1

@@ -81,6 +81,10 @@ def test_it_matches_categories_by_value_and_names_a_missing_column(search, tmp_p
         model.predict(NEW.drop(columns="age"))
     with pytest.raises(ValueError, match="'age' must hold numbers"):
         model.predict(NEW.assign(age="old"))
+    with pytest.raises(ValueError, match="'age' must hold numbers"):
+        model.predict(NEW.assign(age=NEW["seen"]))
+    with pytest.raises(ValueError, match="'seen' must hold dates"):
+        fitted("linear", "quantity").predict(NEW.assign(seen=20240105))
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):

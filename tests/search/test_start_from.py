@@ -62,3 +62,15 @@ def test_the_assessment_ignores_it_and_says_so(tmp_path):
     assert result.selections == assess(SubsetSearch("linear"), X, y, cv=2).selections
     assert "ignores start_from" in type(result).of_search(tmp_path, search.study_name_).summary()
     assert np.isnan(search.expected_score_)
+
+
+@pytest.mark.parametrize("start", [["x10", "x11"], ["x12", "x13"], ["x14"]])
+def test_with_nothing_left_it_starts_afresh(start):
+    assert not set(refit(start, *sample(0)).get_feature_names_out()) & set(start)
+
+
+@pytest.mark.parametrize("estimator", [None, "linear"])
+def test_out_of_time_the_earlier_columns_stand(estimator):
+    assert set(SubsetSearch(estimator, start_from=TRUE, timeout=0.001).fit(*sample(0)).get_feature_names_out()) == set(
+        TRUE
+    )

@@ -19,8 +19,10 @@ _SAMPLED_COLUMNS = 200
 def data_rows(grid: Grid, notes: Notes, keeps_sparse: bool = False) -> np.ndarray:
     """Which rows of a grid of text hold data. `keeps_sparse` counts a row of gaps, or of a lone word, among them."""
     wanted = ~_rows_matching(grid, [""] * len(grid.header))
-    if keeps_sparse and grid.separator and wanted.any():
+    if keeps_sparse and wanted.any():
         wanted[: np.flatnonzero(wanted)[-1]] = True
+        if n_empty := int(np.count_nonzero(~wanted)) * (len(grid.header) > 1):
+            notes.add(f"Left out {counted(n_empty, 'empty row')} below the table.")
     if n_repeats := np.count_nonzero(repeats := _rows_matching(grid, grid.header)):
         notes.add(f"Left out {counted(int(n_repeats), 'row')} repeating the column names.")
         wanted &= ~repeats

@@ -25,7 +25,9 @@ def split_header(head: Sequence[Row], target: str, options: ReadOptions, notes: 
         if header_row > len(head) or not _n_filled(head[header_row - 1]):
             raise ValueError(f"--header-row is {header_row}, but that row is empty or past the end of the file.")
         return [tidy(cell) for cell in head[header_row - 1]], header_row
-    position = _header_position(head, None if options.transpose else target)
+    # The corner of a transposed table is often empty.
+    cornered = [["-", *row[1:]] if options.transpose and len(row) == 2 and row[1] else row for row in head]
+    position = _header_position(cornered, None if options.transpose else target)
     names = [tidy(cell) for cell in head[position]]
     if not holds_name(names, target) and all(is_number(name) for name in names if name):
         raise ValueError(

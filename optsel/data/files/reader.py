@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -77,6 +77,7 @@ def read_input(
         labels = read_grid(options.labels, tidy(target), ReadOptions(), notes)
         positions([tidy(target)], labels.header, "--target")
         grid = with_labels(grid, labels, {tidy(name) for name in (*flags.values(), *keep) if name}, notes)
+    width = len(grid.header)
     grid, numeric_names = with_pairs_split(grid, options, notes)
     names = unique_names(grid.header, notes)
     roles = _roles(flags, names, grid.header)
@@ -140,9 +141,8 @@ def read_input(
     y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
     y = y if event is None else pd.concat([vectors["--event"], y], axis=1)
     named = {flag.removeprefix("--"): names[position] for flag, position in roles.items()}
-    recipe = Recipe(
-        vars(replace(options, labels=None, usual_sep=grid.separator)), decimal, context.date_orders, named, identifiers
-    )
+    stated = vars(replace(options, labels=None, usual_sep=grid.separator))
+    recipe = Recipe(stated, decimal, context.date_orders, named, identifiers, context.units, width)
     X, by_exposure = pd.DataFrame(features), vectors.get("--exposure")
     return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe)
 
@@ -166,12 +166,17 @@ def read_grid(
     return grid
 
 
-def with_pairs_split(grid: Grid, options: ReadOptions, notes: Notes) -> tuple[Grid, list[str]]:
+def with_pairs_split(
+    grid: Grid, options: ReadOptions, notes: Notes, needed: Container[str] = ()
+) -> tuple[Grid, list[str]]:
     """A `numeric` column of cells such as 120/80 becomes two. Also returns the names that are then numeric."""
     header, columns, numeric = list(grid.header), list(grid.columns), []
     context = Context(options, notes, grid.lines, grid.separator, None)
     for name in map(tidy, options.numeric):
-        halves = SpelledColumn(name, columns[at := header.index(name)], context).halves() if name in header else []
+        was_split = f"{name} (first)" in needed or f"{name} (second)" in needed
+        halves = (
+            SpelledColumn(name, columns[at := header.index(name)], context).halves(was_split) if name in header else []
+        )
         numeric += [f"{name} (first)", f"{name} (second)"] if halves else [name]
         if halves:
             header[at], columns[at] = numeric[-2], halves[0]

@@ -69,6 +69,8 @@ class Recipe:
     date_orders: dict[str, str] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
     identifiers: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    width: int | None = None
 
 
 def markers_by_column(missing: Sequence[str], names: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
@@ -106,7 +108,7 @@ class Notes:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What the file as a whole says about how to read each column. `date_orders` fills as they are read."""
+    """What the file as a whole says about how to read each column. The last two fill as they are read."""
 
     options: ReadOptions
     notes: Notes
@@ -114,6 +116,7 @@ class Context:
     separator: str | None
     decimal: str | None
     date_orders: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def stated_missing(self) -> frozenset[str]:

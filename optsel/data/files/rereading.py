@@ -1,7 +1,8 @@
 """Reading a later file the way that a model's first one was read: the columns that it needs, as the same kinds."""
 
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,18 @@ import pandas as pd
 import pyarrow as pa
 
 from optsel.data.files.columns import read_column
-from optsel.data.files.grid import Grid
+from optsel.data.files.grid import Grid, tidy
 from optsel.data.files.header import unique_names
-from optsel.data.files.numerals import decimal_mark
+from optsel.data.files.numerals import decimal_mark, parse_numeral
 from optsel.data.files.reader import raise_first, read_grid, sampled_cells, with_pairs_split
 from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, markers_by_column
 from optsel.data.files.reshaping import with_labels
 from optsel.data.files.source import check_readable, format_of
-from optsel.data.names import is_id_name, listed, nearest_hint
+from optsel.data.names import is_id_name, is_record_name, listed, nearest_hint
 from optsel.data.table import kind_of
 
 _WORDS = {"date": "dates", "boolean": "true and false"}
+_SAMPLED_ROWS, _MOST_DIGITS = 1000, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,48 +35,72 @@ class Reread:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """A column as training had it. Without a `kind`, any will do."""
+
+    kind: str | None = None
+    levels: Sequence[Any] = ()
+    is_needed: bool = True
+
+
 def reread(
     path: str | os.PathLike[str],
     recipe: Recipe,
     stated: Mapping[str, Any],
-    needed: Mapping[str, str | None],
-    optional: Mapping[str, str | None],
+    wanted: Mapping[str, Wanted],
+    ids: Sequence[str],
 ) -> Reread:
-    """Columns come with their kinds, or None for any. `stated` holds options that replace the recipe's."""
-    lists = {name: [*recipe.options.get(name, ()), *stated.get(name, ())] for name in ("missing", "numeric")}
-    options, notes = ReadOptions(**{**recipe.options, **stated, **lists, "categorical": ()}), Notes()
-    check_readable(Path(path).expanduser())
-    if "sheet" not in stated and format_of(Path(path).expanduser()) != "workbook":
+    """`stated` holds options that replace the recipe's, and `ids` names more columns that label the rows."""
+    check_readable(path := Path(path).expanduser())
+    missing = [*recipe.options.get("missing", ()), *stated.get("missing", ())]
+    options, notes = ReadOptions(**{**recipe.options, **stated, "missing": missing, "categorical": ()}), Notes()
+    if "sheet" not in stated and format_of(path) != "workbook":
         options = replace(options, sheet=None)
-    grid = read_grid(path, next(iter(needed)), options, notes, keeps_sparse=True)
+    needed = [*(tidy(name) for name, own in wanted.items() if own.is_needed), *map(tidy, ids)]
+    grid = read_grid(path, needed[0], options, notes, keeps_sparse=True)
+    if options.header_row == 0 and recipe.width not in (None, len(grid.header)):
+        raise ValueError(
+            f"{path} has {len(grid.header)} columns and no names, but the first file had {recipe.width}. "
+            "Keep each column in its place, the outcome too, even if it is empty."
+        )
     if options.labels is not None:
-        labels = read_grid(options.labels, "", ReadOptions(), notes)
-        grid = with_labels(grid, labels, {*needed, *optional}, notes)
-    grid = with_pairs_split(grid, options, notes)[0]
+        grid = with_labels(grid, read_grid(options.labels, "", ReadOptions(), notes), set(map(tidy, wanted)), notes)
+    grid = with_pairs_split(grid, options, notes, needed)[0]
     position_of = {name: at for at, name in enumerate(unique_names(grid.header, notes))}
     _require(needed, position_of, grid, path)
 
     decimal = options.decimal or decimal_mark(sampled_cells(grid), grid.separator, recipe.decimal)
     context = Context(options, notes, grid.lines, grid.separator, decimal, dict(recipe.date_orders))
-    names = list(position_of)
     # A marker for a column that only the first file had does not matter here.
     markers = [marker for marker in options.missing if "=" not in marker or marker.rpartition("=")[0] in position_of]
-    shared, own = markers_by_column(markers, names)
+    shared, own = markers_by_column(markers, list(position_of))
     columns, faults = {}, {}
-    for name, kind in {**optional, **needed}.items():
-        if (at := position_of.get(name)) is not None:
+    for name, as_before in wanted.items():
+        if (at := position_of.get(tidy(name))) is not None:
             its_context = replace(context, options=replace(options, missing=shared + own.get(at, [])))
             try:
-                columns[name] = _as_kind(name, grid.columns[at], its_context, kind)
+                columns[name] = _as_before(name, grid.columns[at], its_context, as_before)
+                _check_unit(name, columns[name], recipe, context.units.get(name, ""))
             except ValueError as fault:
                 faults[name] = fault
     raise_first(faults)
-    is_label = {*recipe.identifiers, *filter(is_id_name, names), *(names[at] for at in grid.index)}
-    identifiers = {name: grid.columns[at] for name, at in position_of.items() if name in is_label}
+    known = {*recipe.identifiers, *map(tidy, ids), *(name for name, at in position_of.items() if at in grid.index)}
+    identifiers = {
+        name: grid.columns[at]
+        for name, at in position_of.items()
+        if name in known or is_id_name(name) or (name not in wanted and _names_the_rows(name, grid.columns[at]))
+    }
     return Reread(pd.DataFrame(columns, copy=False), identifiers, notes.sentences())
 
 
-def _require(needed: Mapping[str, Any], known: Mapping[str, int], grid: Grid, path: Any) -> None:
+def _names_the_rows(name: str, column: pa.ChunkedArray) -> bool:
+    sample = column.slice(0, _SAMPLED_ROWS).to_pylist()
+    is_named_so = is_record_name(name) or name.casefold().endswith(("id", "name")) or name == "column 1"
+    return is_named_so and len(set(map(str, sample))) == len(sample)
+
+
+def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: Path) -> None:
     if missing := [name for name in needed if name not in known]:
         raise ValueError(
             f"{path} lacks the column(s) {listed(list(map(repr, missing)))}. {nearest_hint(missing[0], known)}"
@@ -83,9 +109,11 @@ def _require(needed: Mapping[str, Any], known: Mapping[str, int], grid: Grid, pa
         raise ValueError(f"{path} has several columns named {twice[0]!r}. Rename all but the one that the model needs.")
 
 
-def _as_kind(name: str, column: pa.ChunkedArray, context: Context, kind: str | None) -> Any:
-    has_levels = kind in ("categorical", "ordinal")
+def _as_before(name: str, column: pa.ChunkedArray, context: Context, wanted: Wanted) -> Any:
+    kind, has_levels = wanted.kind, wanted.kind in ("categorical", "ordinal")
     values = read_column(name, column, context, as_labels=has_levels, as_numbers=kind == "numeric", is_time=False)
+    if has_levels:
+        return _on_levels(values, wanted.levels)
     found = kind_of(pd.Series(values, copy=False))
     if kind not in _WORDS or found == kind or pd.isna(values).all():
         return values
@@ -93,3 +121,32 @@ def _as_kind(name: str, column: pa.ChunkedArray, context: Context, kind: str | N
         return values
     advice = " If they are written another way, pass --date-order." if kind == "date" else ""
     raise ValueError(f"Column {name!r} held {_WORDS[kind]} in training, but here it does not.{advice}")
+
+
+def _on_levels(values: pd.Categorical, levels: Sequence[Any]) -> pd.Categorical:
+    """A label is the level with its text, or else the only one with its value, as 2,0 and 02 are 2."""
+    by_text, by_value = {tidy(str(level)): level for level in levels}, defaultdict(list)
+    for text, level in by_text.items():
+        by_value[_value_of(text)].append(level)
+
+    def level_of(label: str) -> Any:
+        equal = by_value.get(_value_of(label), [])
+        return by_text.get(label, equal[0] if len(equal) == 1 else label)
+
+    codes, found = pd.factorize(pd.Index(list(map(level_of, values.categories)), dtype=object, tupleize_cols=False))
+    return pd.Categorical.from_codes(np.append(codes, -1)[values.codes], found)
+
+
+def _value_of(label: str) -> Any:
+    label = {"true": "1", "false": "0"}.get(label.lower(), label)
+    return label if len(label) > _MOST_DIGITS else parse_numeral(label.replace(",", "."), ".") or label
+
+
+def _check_unit(name: str, values: Any, recipe: Recipe, unit: str) -> None:
+    """A bare number may go on where a unit stood. But for a percentage it could be either 55 or 0.55."""
+    before = recipe.units.get(name, "")
+    if unit == before or recipe.width is None or pd.isna(values).all():
+        return
+    if (unit and before) or unit == "%" or (before == "%" and np.nanmax(np.abs(values)) > 1):
+        then, now = (f"in {each}" if each else "as bare numbers" for each in (before, unit))
+        raise ValueError(f"Column {name!r} was written {then} in training, but here {now}. Write it as it was.")

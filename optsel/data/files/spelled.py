@@ -73,13 +73,15 @@ class SpelledColumn:
         numerals = self._numerals(lambda cell, mark: parse_numeral(_BOUND.sub("", cell), mark))
         if strays := [cell for cell in self.values if cell not in numerals]:
             raise self._stray_text("numbers", strays)
-        if len({numeral.unit for numeral in numerals.values()} - {""}) > 1:
+        if len(units := {numeral.unit for numeral in numerals.values()} - {""}) > 1:
             raise ValueError(f"Column {self.name!r} mixes units. Convert its cells to one.")
+        if units:
+            self.context.units[self.name] = units.pop()
         return self._expanded({cell: numeral.value for cell, numeral in numerals.items()}, float).to_numpy()
 
-    def halves(self) -> list[pa.ChunkedArray]:
+    def halves(self, even_if_empty: bool = False) -> list[pa.ChunkedArray]:
         """The two columns of cells such as 120/80; none if it holds anything else."""
-        if not (self.values and all(map(_PAIR.fullmatch, self.values))):
+        if not ((self.values or even_if_empty) and all(map(_PAIR.fullmatch, self.values))):
             return []
         parts = zip(*(cell.split("/") if _PAIR.fullmatch(cell) else ("", "") for cell in self.cells))
         return [pa.chunked_array([pa.array(part).take(self.codes)]) for part in parts]
@@ -110,6 +112,7 @@ class SpelledColumn:
                 return None  # Too few to tell a unit from labels such as 2D and 3D.
             action = "Read percentages as fractions" if units == {"%"} else f"Read as numbers in {max(units)}"
             self._note(action + ": {columns}.")
+            self.context.units[self.name] = max(units)
         return self._expanded({cell: numeral.value for cell, numeral in numerals.items()}, float)
 
     def _numerals(self, parse: Callable[..., Numeral | None] = parse_numeral) -> dict[str, Numeral]:

@@ -21,7 +21,7 @@ from optsel.plugin.sampler.settings import Cube, Settings
 from optsel.plugin.sampler.surrogate import Surrogate
 from optsel.plugin.search_space import bits_of, mask_of
 
-Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill"]
+Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill", "share"]
 
 # The surrogate's cost is cubic in its trials, so it sees only the nearest and the best.
 _NEAREST_ROWS, _BEST_ROWS = 64, 16
@@ -88,7 +88,7 @@ class Strategy:
         mask = self._first_new(self._random() for _ in range(_ATTEMPTS))
         return None if mask is None else Proposal(mask, "open")
 
-    def settings(self, mask: int | None) -> Settings:
+    def settings(self, mask: int | None, is_alone: bool) -> Settings:
         """The other parameters to try with this subset, or with the best one. Empty until there is enough to go by."""
         history = self._history
         if not history.has_other_params or history.complete.sum() < 2 or len(history.trials) < _RANDOM_SETTINGS:
@@ -102,6 +102,8 @@ class Strategy:
             chosen = starts[self._rng.integers(len(starts), size=_SETTINGS_TRIED)]
             tried = np.where(is_drawn, chosen, cube.around(chosen, self._rng))
             gains = surrogate.expected_gain(Points(np.tile(on, (len(tried), 1)), tried), self._values[self._best])
+            if not is_alone:  # Trials that run at once would all take the same best guess.
+                return cube.settings(tried[self._rng.choice(np.argsort(-gains)[: _SETTINGS_TRIED // 3])])
             starts = tried[np.argsort(-gains)[:_SETTINGS_KEPT]]
         return cube.settings(starts[0])
 
@@ -113,11 +115,14 @@ class Strategy:
     def _towards_feasible(self) -> int | None:
         """Of subsets of every size, and the neighbours of the least infeasible, the likeliest to be feasible."""
         history, n = self._history, len(self._space)
-        violations = np.nansum(np.maximum(history.constraints, 0) / (np.nanstd(history.constraints, axis=0) + 1e-12), 1)
-        mask = history.masks[int(violations.argmin())]
+        excess = np.arcsinh(np.nan_to_num(history.constraints).clip(0))
+        mask = history.masks[int((excess / (excess.max(axis=0) + 1e-12)).sum(axis=1).argmin())]
         near = moves.neighbours(self._space.on(mask), self._guide.weights, self._guide.stand_ins, self._rng)
         far = np.array([self._space.on(self._random(count)) for count in np.geomspace(1, n, _ATTEMPTS).astype(int)])
-        if not len(candidates := self._new_rows(np.concatenate([near, far]))):
+        # Violations that are all alike show no way, so then every size gets its turn.
+        is_flat = not np.ptp(excess, axis=0).any()
+        moved = far[[len(history.masks) % len(far)]] if is_flat else np.concatenate([near, far])
+        if not len(candidates := self._new_rows(moved)):
             return None
         surrogate = self._surrogate(mask)
         return mask_of(candidates[np.argmax(surrogate.feasibility(self._points(candidates, surrogate.cube)))])

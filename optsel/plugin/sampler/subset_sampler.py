@@ -162,10 +162,15 @@ class SubsetSampler(BaseSampler):
                 return proposal
         if (unvisited := self._unvisited(progress, taken)) is not None:
             return Proposal(unvisited, "fill")
-        if history.has_other_params and not self.exhaustive:
-            for row in np.argsort(-history.values[:, 0], kind="stable"):
-                if repeatable(history.masks[row]):
-                    return Proposal(history.masks[row], "retune")
+        if self.exhaustive:
+            return None
+        known = [history.masks[row] for row in np.argsort(-history.values[:, 0], kind="stable")]
+        for mask in filter(repeatable, known) if history.has_other_params or drawn else ():
+            return Proposal(mask, "retune")
+        space = progress.guide.space
+        running = (mask for mask in pending if mask is not None and space.allows(space.on(mask)))
+        if _has_endless_settings(history) and (shared := min(running, default=None)) is not None:
+            return Proposal(shared, "share")
         return None
 
     def _unvisited(self, progress: _Progress, taken: Callable[[int], bool]) -> int | None:
@@ -253,8 +258,9 @@ class SubsetSampler(BaseSampler):
                 rng = np.random.default_rng([self.seed, trial.number - len(history.abandoned()), 1])
                 drawn = {**unwrapped(study.sampler)[1], **(enqueued_params(trial) or {}), **trial.params}
                 strategy = Strategy(self._progress_of(history).guide, history, history.rows_of.__contains__, rng, drawn)
+                is_alone = history.running.keys() <= {trial.number, *history.abandoned()}
                 memory.settings = {n: known for n, known in memory.settings.items() if n in history.running}
-                memory.settings[trial.number] = strategy.settings(subset_of(trial))
+                memory.settings[trial.number] = strategy.settings(subset_of(trial), is_alone)
             return memory.settings[trial.number]
 
     def _seeded_fallback(self, study: Study, trial: FrozenTrial) -> BaseSampler:
@@ -277,10 +283,17 @@ class SubsetSampler(BaseSampler):
             retries = [other for other in history.abandoned().values() if other not in (mask, None)]
             if (
                 left is None
+                and not history.waiting
                 and all(other in history.rows_of for other in retries)
                 and (is_plain or self._all_used_up(history, {}, trial))
             ):
                 _stop(study)
+
+
+def _has_endless_settings(history: History) -> bool:
+    """Whether two trials can run on one subset at once, with next to no chance of being the same."""
+    trials = (*history.trials[-1:], *history.running.values())
+    return any(choices_of(how) is None for trial in trials for how in trial.distributions.values())
 
 
 def _history(study: Study) -> History:

@@ -40,7 +40,7 @@ class Surrogate:
         self._value = Process(
             points, targets, np.nan_to_num(doubt, nan=_PRUNED_NOISE), base, weights, cube, _VALUE_GUESS
         )
-        self._limits = [_limit(points, column, base, cube) for column in constraints.T if np.isfinite(column).any()]
+        self._limits = [_limit(points, column, base, cube) for column in constraints.T if not np.isnan(column).all()]
 
     def _warp(self, values: np.ndarray | float) -> np.ndarray:
         return -np.log1p(np.maximum(self._top - values, 0) / self._unit)
@@ -61,7 +61,7 @@ class Surrogate:
 def _limit(points: Points, violations: np.ndarray, base: np.ndarray, cube: Cube) -> Process:
     """Of the room that is left under one constraint."""
     known, finite = ~np.isnan(violations), violations[np.isfinite(violations)]
-    own, far = Points(points.on[known], points.settings[known]), 2 * np.abs(finite).max() or 1.0
+    own, far = Points(points.on[known], points.settings[known]), 2 * np.abs(finite).max(initial=0) or 1.0
     per_switch = 1 / max(own.on.sum(axis=1).var(), 1)
     guess = _LIMIT_GUESS * [per_switch, per_switch, 1, 1, 1]
     return Process(own, -np.clip(violations[known], -far, far), 1e-6, base, np.ones(len(base)), cube, guess)

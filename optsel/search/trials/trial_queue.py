@@ -164,7 +164,7 @@ class TrialQueue:
         trial_attrs.write(trial, trial_attrs.for_worker(self._worker))
         try:
             wanted = enqueued_params(self.history.sync(self._study).running[trial.number]) or {}
-            for name, value in renamed_switches(wanted, self._space).items():
+            for name, value in renamed_switches(wanted, self._space, self._distributions).items():
                 trial.suggest_int(name, value, value)
             current = self._suggest(trial)
         except ValueError as error:

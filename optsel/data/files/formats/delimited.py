@@ -61,7 +61,7 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
     check_shape(1, max(map(len, head)))
     header, first_row = split_header(head, target, options, notes)
     header, n_skipped = _widened(header, head[first_row:]), ends[first_row - 1] if first_row else 0
-    if sum(map(bool, header)) == 1 and target not in header:
+    if sum(map(bool, header)) == 1 and target not in header and not (options.transpose and header[1:]):
         raise ValueError(
             f"Found only one column, {quoted(max(header))}. If there are more, name their separator with --sep."
         )
