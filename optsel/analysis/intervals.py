@@ -12,8 +12,8 @@ from optsel.data.splits import independent_parts
 LEVEL = 0.95
 # Folds train on each other's rows, so they err together. That multiplies the variance: by the first figure on ample
 # rows, rising towards the second, which it is half way to at so many independent rows.
-_SHARED, _SHARED_ON_FEW_ROWS, _FEW_ROWS = 1.3, 3.2, 400
-_FOLDS_DISAGREE = 0.01  # The chance that rows' noise alone spreads the folds so far.
+_SHARED, _SHARED_ON_FEW_ROWS, _FEW_ROWS = 1.3, 2.3, 300
+_FOLDS_DISAGREE = 0.001  # The chance that rows' noise alone spreads the folds so far.
 
 
 def jackknife(score: Callable[[np.ndarray], float], data: Dataset, rows: np.ndarray, most: int) -> tuple[float, int]:
