@@ -1,6 +1,7 @@
 """docs/format.md says what store/ writes, and what 0.1 left behind opens whole."""
 
 import dataclasses
+import io
 import json
 import pickle
 import re
@@ -39,7 +40,7 @@ def test_a_long_record_is_cut_into_parts_that_fit_mysql():
     assert records.Records(study)[records.LEAKS] == leaks
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_study_of_a_later_version_opens_whole(tmp_path, version):
     path = shutil.copy(OLD.parent / f"format-{version}.log", tmp_path)
     landscape, assessment = optsel.Landscape.load(path), optsel.Assessment.load(path)
@@ -56,7 +57,15 @@ def test_a_study_of_a_later_version_opens_whole(tmp_path, version):
             expected["roles"],
             expected["stand_ins"],
         )
-        assert vars(landscape.structure) == expected["structure"]
+        assert (landscape.structure and vars(landscape.structure)) == expected["structure"]
+
+
+def test_a_study_of_version_4_gives_the_same_curves_and_coefficients(tmp_path):
+    shutil.copy(OLD.parent / "format-4.log", tmp_path / "study.log")
+    assert main(["report", str(tmp_path)]) == 0
+    for name, text in json.loads((OLD.parent / "format-4.json").read_text())["tables"].items():
+        found, expected = pd.read_csv(tmp_path / f"report-{name}.csv"), pd.read_csv(io.StringIO(text))
+        pd.testing.assert_frame_equal(found.select_dtypes("number"), expected.select_dtypes("number"))
 
 
 @pytest.mark.full
