@@ -18,7 +18,7 @@ from optsel.store.records import DESCRIPTION, PRIOR, Records
 from optsel.store.storage import Store
 
 
-def training_facts(problem: Problem, columns: list[int]) -> dict[str, Any]:
+def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -> dict[str, Any]:
     """Fields of a `Model`."""
     data, positive = problem.data, problem.options.positive_class
     table = data.table.columns(columns)
@@ -30,7 +30,7 @@ def training_facts(problem: Problem, columns: list[int]) -> dict[str, Any]:
         "subjects": data.structure and data.structure.subjects,
         "encoding": table.encoding,
         "distributions": distributions(table),
-        "weak": [data.table.names[j] for j in weak_columns(data, np.arange(data.n_rows), columns, problem.seed)],
+        "weak": weak_columns(data, columns, landscape.features().query("selected")["effect"], problem.seed),
         "versions": versions(),
     }
 

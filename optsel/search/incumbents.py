@@ -28,6 +28,7 @@ from optsel.store.schema import Curve
 # Noise passes each of these about once in a thousand times.
 _STRONG_Z, _CLEAR_LOSS = 3.3, 3.0
 _LEAST_LOSS = 0.001  # Of the loss with no columns. A model that hardly moves can differ clearly, by nothing.
+_LEANED_ON = 0.5  # Of the largest effect.
 _NEWCOMERS = (1, 3, 8)
 _MARGIN = 0.05  # What a trial must gain to replace the whole subset, as a share of the way from chance to perfect.
 _LEAST_GAIN = 0.004  # Likewise, for newcomers.
@@ -58,9 +59,11 @@ class Incumbents:
         return positions(found or self.columns, names, "start_from")
 
 
-def weak_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> list[int]:
-    """Those that, alone, follow the target so little that another sample might show nothing."""
-    return [j for j, z in zip(columns, association_z(data, rows, columns, seed)) if z < _STRONG_Z + 2]
+def weak_columns(data: Dataset, columns: list[int], effects: pd.Series, seed: int) -> list[str]:
+    """Those that add little, and alone follow the target so little that another sample might show nothing."""
+    names, z = data.table.names, association_z(data, np.arange(data.n_rows), columns, seed)
+    leaned_on = effects.index[effects > _LEANED_ON * effects.max()]
+    return [names[j] for j, own in zip(columns, z) if own < _STRONG_Z + 2 and names[j] not in leaned_on]
 
 
 @dataclass(frozen=True)

@@ -187,7 +187,7 @@ class SubsetSearch(TableSelector):
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
-        self._training = training_facts(problem, columns)
+        self._training = training_facts(problem, columns, landscape)
         self.landscape_ = with_description(self.model_, data, landscape, study, store)
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None

@@ -34,6 +34,17 @@ def test_a_column_that_turned_to_noise_goes(seed, tmp_path):
     assert (changes.went, changes.came, len(changes.kept)) == (["x2"], [], 3)
 
 
+def test_a_strong_column_that_shows_nothing_alone_goes_too():
+    def with_baseline(seed):
+        X, y = sample(seed)
+        return X[["x4", "x5", "x6"]].assign(reading=y / 2 + 3 * X["x4"]), y + X["x5"] / 2
+
+    earlier, (X, y) = SubsetSearch("linear").fit(*with_baseline(0)), with_baseline(1)
+    weights = earlier.landscape_.features()["effect"]
+    assert weights["x4"] > weights["x5"] and "x4" not in earlier.model_.weak
+    assert "x4" not in refit(earlier, X.assign(x4=X["x4"].to_numpy()[::-1]), y).get_feature_names_out()
+
+
 def test_a_new_signal_comes_in_within_the_limits():
     X, y = sample(1, extra=2.0)
     assert set(refit(TRUE, X, y).get_feature_names_out()) == {*TRUE, "x9"}
