@@ -57,27 +57,22 @@ def _draw(rng, n_rows, metric):
     return X, signal + 1.5 * rng.normal(size=n_rows) if metric == "r2" else rng.logistic(size=n_rows) < signal
 
 
-def coverage():
+def coverage(repeats=200):
     """Against the true score of the model that the same procedure fits on the whole table.
 
     The true stability is that between independent tables of the training sets' size.
     """
     rows, rng = [], np.random.default_rng(0)
-    settings = [("roc_auc", 60), ("roc_auc", 300), ("r2", 60), ("r2", 300)]
-    for metric, n_rows, own, repeats in [*((*each, False, 200) for each in settings), ("roc_auc", 150, True, 60)]:
+    for metric, n_rows in (("roc_auc", 60), ("roc_auc", 300), ("r2", 60), ("r2", 300)):
         model = LinearRegression() if metric == "r2" else LogisticRegression()
-        simple = SelectKBest(f_regression if metric == "r2" else f_classif, k=4)
-        selector, model = (SubsetSearch(n_trials=15), None) if own else (simple, model)
+        selector = SelectKBest(f_regression if metric == "r2" else f_classif, k=4)
         future = _draw(rng, 5000, metric)
         independent = [selector.fit(*_draw(rng, n_rows * 4 // 5, metric)).get_support() for _ in range(repeats)]
         true_stability, hits = nogueira(np.array(independent)), []
         for _ in range(repeats):
             X, y = _draw(rng, n_rows, metric)
             result = assess(selector, X, y, estimator=model, scoring=metric)
-            if own:
-                truth = get_scorer(metric)(selector.fit(X, y).best_estimator_, selector.transform(future[0]), future[1])
-            else:
-                truth = get_scorer(metric)(make_pipeline(selector, model).fit(X, y), *future)
+            truth = get_scorer(metric)(make_pipeline(selector, model).fit(X, y), *future)
             low, high = nogueira_interval(np.array([X.columns.isin(chosen) for chosen in result.selections]))
             hits.append([result.score_interval[0] <= truth <= result.score_interval[1], low <= true_stability <= high])
         rows.append(

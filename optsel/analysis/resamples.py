@@ -10,7 +10,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.seeds import derive_seed
 from optsel.data.splits import Fold, make_folds
 
-_ROWS_VALIDATED, _MOST_PASSES, _MOST_ROWS_REPEATED = 600, 4, 2000
+_ROWS_VALIDATED, _MOST_PASSES, _MOST_ROWS_REPEATED = 600, 3, 2000
 _MOST_COMPARED = 20  # Every pair is compared, and leave-one-out has as many samples as rows.
 
 

@@ -18,6 +18,7 @@ from optsel.data.names import listed
 Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
 Positions = Sequence[int] | np.ndarray
 
+_WIDE, _MOST_CELLS_JOINED = 100, 5_000_000
 _CELLS_PER_BLOCK = 500_000
 _MOST_NUMBERED_LABELS, _MOST_KINDS_OF_STRAY_TEXT, _LABELS_TRIED_FIRST = 20, 3, 100
 _OBJECT_KINDS: dict[str, Kind] = {
@@ -95,7 +96,9 @@ class Table:
         _check_text_columns(X, names, encoding)
         values = encoding.apply(X).view()
         values.flags.writeable = False
-        return cls(names, encoding, values, X)
+        # A frame that was read from a file has a block for each column, and pandas takes rows block by block.
+        is_worth_joining = isinstance(X, pd.DataFrame) and X.shape[1] > _WIDE and X.size <= _MOST_CELLS_JOINED
+        return cls(names, encoding, values, X.copy() if is_worth_joining else X)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
