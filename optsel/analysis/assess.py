@@ -70,7 +70,7 @@ def assess(
         selector: Any scikit-learn selector, fitted or not. It is left as it is.
         groups, time: As for `SubsetSearch.fit`: looked for in the table, unless given or False.
         cv: The outer folds: a number, a splitter or a list. They keep `groups` whole and follow `time`.
-            By default there are five, and a small table gets up to four such passes.
+            By default there are five, and a small table gets up to three such passes.
         estimator, scoring: The model and metric for the held-out rows; the selector's own by default.
         storage, study_name, n_jobs, client: As for `SubsetSearch`; the selector's own by default.
         halves: Also measure stability on this many pairs of disjoint half-samples.
