@@ -3,6 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
+from optsel import __version__
 from optsel.store.secrets import redact
 
 
@@ -13,9 +14,7 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
-        from importlib.metadata import version
-
-        print(f"optsel {version('optsel')}")
+        print(f"optsel {__version__}")
         parser.exit()
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from optuna import Study
 
+from optsel import __version__
 from optsel.data.dataset import Dataset
 from optsel.data.table import Table, gathered
 from optsel.saved.distributions import rounded
@@ -21,7 +22,7 @@ from optsel.store.records import DESCRIPTION, Records, Snapshot
 from optsel.store.schema import Description
 from optsel.targets.predictions import ModelPredictions
 
-_LIBRARIES = ("optsel", "optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
+_LIBRARIES = ("optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
 _QUANTILES, _BACKGROUND_ROWS, _MOST_ROWS = np.linspace(0.05, 0.95, 7), 24, 5000
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_CLASSES = 40, 8, 8
 _FEWEST_ROWS_NAMED = 3  # A rarer level's figure would tell of single rows.
@@ -29,7 +30,7 @@ _FEWEST_ROWS_NAMED = 3  # A rarer level's figure would tell of single rows.
 
 @cache
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()}
+    return {"optsel": __version__, **{name: version(name) for name in _LIBRARIES}, "Python": platform.python_version()}
 
 
 def describe(model: Model, data: Dataset, trial: int, order: list[str]) -> Description:
