@@ -12,17 +12,11 @@ class _Parser(argparse.ArgumentParser):
         super().error(redact(message))  # It quotes arguments, and one may be a URL.
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
-        print(f"optsel {__version__}")
-        parser.exit()
-
-
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="optsel", description="Find which columns matter, which few a model needs, and how sure that is."
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    parser.add_argument("--version", action="version", version=f"optsel {__version__}", help="show the version")
     commands = parser.add_subparsers(dest="command", required=True)
 
     demo = commands.add_parser("demo", help="select on a bundled table with planted noise")

@@ -118,7 +118,7 @@ def _descend(terms: np.ndarray, point: np.ndarray, slopes: Slopes, penalty: floa
     y = (working - level) * root
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         options = {"precompute": scaled @ scaled.T, "Xy": scaled @ y, "coef_init": point[used], "check_input": False}
-        found = lasso_path(scaled.T, y, alphas=[penalty / len(y)], **options)[1][:, 0]
+        found = lasso_path(scaled.T, y, alphas=[penalty / len(y)], random_state=0, **options)[1][:, 0]
     step = np.append(found, level - centre @ found) - point[[*used, -1]]
     moved = np.abs(step[:-1] @ terms[used] + step[-1])
     point[[*used, -1]] += step if is_unbounded else step / max(1, moved.max() / _LONGEST_STEP)
