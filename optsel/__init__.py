@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from optsel.saved.frozen_model import Model, load
     from optsel.search.selector import SubsetSearch
 
-__version__ = "0.2.0"
+
 __all__ = [
     "Assessment",
     "FeatureSpace",

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any, NoReturn
 
-from optsel import __version__
 from optsel.store.secrets import redact
+from optsel.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):

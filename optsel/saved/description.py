@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from optuna import Study
 
-from optsel import __version__
 from optsel.data.dataset import Dataset
 from optsel.data.table import Table, gathered
 from optsel.saved.distributions import rounded
@@ -21,6 +20,7 @@ from optsel.saved.frozen_model import Model
 from optsel.store.records import DESCRIPTION, Records, Snapshot
 from optsel.store.schema import Description
 from optsel.targets.predictions import ModelPredictions
+from optsel.version import __version__
 
 _LIBRARIES = ("optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
 _QUANTILES, _BACKGROUND_ROWS, _MOST_ROWS = np.linspace(0.05, 0.95, 7), 24, 5000

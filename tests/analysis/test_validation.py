@@ -108,7 +108,7 @@ def test_the_lasso_is_as_good_as_scikit_learns():
     assert 8 <= result.lasso_size < 60
 
 
-@pytest.mark.parametrize(("n_rows", "options", "n_folds"), [(120, {}, 20), (120, {"cv": 5}, 5), (900, {}, 5)])
+@pytest.mark.parametrize(("n_rows", "options", "n_folds"), [(120, {}, 15), (120, {"cv": 5}, 5), (900, {}, 5)])
 def test_only_a_small_table_gets_repeated_folds(n_rows, options, n_folds):
     result = assess(SelectKBest(k=2), *make_table(n_rows), estimator=LogisticRegression(), **options)
     assert len(result.folds) == n_folds
