@@ -58,10 +58,7 @@ def _draw(rng, n_rows, metric):
 
 
 def coverage(repeats=200):
-    """Against the true score of the model that the same procedure fits on the whole table.
-
-    The true stability is that between independent tables of the training sets' size.
-    """
+    """The true stability is that between independent tables of the training sets' size."""
     rows, rng = [], np.random.default_rng(0)
     for metric, n_rows in (("roc_auc", 60), ("roc_auc", 300), ("r2", 60), ("r2", 300)):
         model = LinearRegression() if metric == "r2" else LogisticRegression()
@@ -71,14 +68,12 @@ def coverage(repeats=200):
         true_stability, hits = nogueira(np.array(independent)), []
         for _ in range(repeats):
             X, y = _draw(rng, n_rows, metric)
-            result = assess(selector, X, y, estimator=model, scoring=metric)
+            result = assess(selector, X, y, estimator=model, scoring=metric, cv=5)
             truth = get_scorer(metric)(make_pipeline(selector, model).fit(X, y), *future)
             low, high = nogueira_interval(np.array([X.columns.isin(chosen) for chosen in result.selections]))
             hits.append([result.score_interval[0] <= truth <= result.score_interval[1], low <= true_stability <= high])
-        rows.append(
-            [type(selector).__name__, metric, n_rows, repeats, *(f"{share:.0%}" for share in np.mean(hits, axis=0))]
-        )
-    print_table(["Selector", "Metric", "Rows", "Tables", "Score interval covers", "Nogueira's would cover"], rows)
+        rows.append([metric, n_rows, repeats, *(f"{share:.0%}" for share in np.mean(hits, axis=0))])
+    print_table(["Metric", "Rows", "Tables", "Score interval covers", "Nogueira's would cover"], rows)
 
 
 def gain():
