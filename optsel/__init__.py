@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from optsel.version import __version__
+
 if TYPE_CHECKING:
     from optsel.analysis.assess import assess
     from optsel.analysis.assessment import Assessment
@@ -29,6 +31,7 @@ __all__ = [
     "StructureWarning",
     "SubsetSampler",
     "SubsetSearch",
+    "__version__",
     "assess",
     "compare",
     "load",

@@ -12,6 +12,7 @@ import warnings
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.linear_model import LassoCV, LogisticRegression, LogisticRegressionCV, lasso_path
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
@@ -58,9 +59,11 @@ def lasso(train, test):
     if train.task == "regression":
         model = LassoCV(cv=5, max_iter=3000).fit(A, train.y)
         return model.predict(B), size(model.coef_, owner)
-    l1 = {"penalty": "l1", "solver": "liblinear", "scoring": "neg_log_loss", "random_state": 0}
+    l1 = {"l1_ratios": [1], "use_legacy_attributes": False, "scoring": "neg_log_loss", "random_state": 0}
     classes = [1] if train.task == "binary" else np.unique(train.y)
-    models = [LogisticRegressionCV(Cs=np.geomspace(0.01, 100, 10), cv=5, **l1).fit(A, train.y == c) for c in classes]
+    models = [
+        LogisticRegressionCV(alphas=np.geomspace(100, 0.01, 10), cv=5, **l1).fit(A, train.y == c) for c in classes
+    ]
     return one_against_rest(models, B), size([model.coef_ for model in models], owner)
 
 
@@ -79,8 +82,8 @@ def lasso_of_six(train, test):
         coefficients = [each for each in path if size(each, owner) <= 6][-1]
         return B @ coefficients + train.y.mean(), size(coefficients, owner)
     classes, kept = [1] if train.task == "binary" else np.unique(train.y), None
-    for C in np.geomspace(0.001, 10, 80):
-        models = [LogisticRegression(C=C, penalty="l1", solver="liblinear").fit(A, train.y == c) for c in classes]
+    for alpha in np.geomspace(1000, 0.1, 80):
+        models = [LogisticRegression(alpha=alpha, l1_ratio=1).fit(A, train.y == c) for c in classes]
         if size([model.coef_ for model in models], owner) > 6:
             break
         kept = models
@@ -104,7 +107,13 @@ def early_stopped(train, X):
     strata = None if train.task == "regression" else train.y
     A, B, a, b = train_test_split(X, train.y, test_size=0.2, random_state=0, stratify=strata)
     model = booster(train, n_estimators=3000, learning_rate=0.05)
-    model.fit(A, a, eval_set=[(B, b)], callbacks=[lgb.early_stopping(50, verbose=False)])
+    model.fit(
+        A,
+        a,
+        eval_X=B,
+        eval_y=np.searchsorted(np.unique(a), b) if is_classifier(model) else b,
+        callbacks=[lgb.early_stopping(50, verbose=False)],
+    )
     return booster(train, n_estimators=model.best_iteration_, learning_rate=0.05).fit(X, train.y)
 
 
@@ -139,7 +148,7 @@ def measure(folder, name, seed, method, params):
     if train.task == "multiclass":
         return result | {"score": roc_auc_score(test.y, found / found.sum(axis=1, keepdims=True), multi_class="ovr")}
     odds = np.log(np.clip(found[:, 1], 1e-9, 1)) - np.log(np.clip(found[:, 0], 1e-9, 1))
-    slope = LogisticRegression(C=1e4, max_iter=1000).fit(odds[:, None], test.y).coef_[0, 0]
+    slope = LogisticRegression(alpha=1e-4, max_iter=1000).fit(odds[:, None], test.y).coef_[0, 0]
     return result | {"score": roc_auc_score(test.y, found[:, 1]), "slope": slope}
 
 

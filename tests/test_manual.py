@@ -22,6 +22,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:`optuna.terminator`")  # OptunaSearchCV itself calls it.
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
 def test_example(script, capfd):

@@ -1,6 +1,7 @@
 """How well a selection holds on new rows, and how much it changes between resamples."""
 
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -75,12 +76,12 @@ class Assessment:
         self.frequencies = pd.Series(chosen.mean(axis=0), self._columns, name="frequency")
         self.stability, self.jaccard = nogueira(chosen), jaccard(chosen)
         self.adjusted_stability = adjusted_stability(chosen, {(i, j): close for i, j, close in record.similar})
-        pairs = [nogueira(self._chosen(record.halves[i : i + 2])) for i in range(0, len(record.halves), 2)]
+        pairs = [nogueira(self._chosen(pair)) for pair in batched(record.halves, 2)]
         self.half_stability = float(pd.Series(pairs).mean()) if pairs else None
         self.permuted_stability = nogueira(self._chosen(record.permuted)) if len(record.permuted) > 1 else None
 
     @classmethod
-    def load(cls, storage: Any, study_name: str | None = None) -> "Assessment":
+    def load(cls, storage: Any, study_name: str | None = None) -> Assessment:
         """`study_name` is the name that you gave, the search's `study_name_`, or the assessment's own."""
         store = open_store(storage, create=False)
         with store.guarded():
@@ -88,7 +89,7 @@ class Assessment:
             return cls(study.study_name, Records(study)[ASSESSMENT])
 
     @classmethod
-    def of_search(cls, storage: Any, search_name: str) -> "Assessment | None":
+    def of_search(cls, storage: Any, search_name: str) -> Assessment | None:
         """The latest assessment of this search on its own model and metric, and the budget that it last ran on."""
         store = open_store(storage, create=False)
         with store.guarded():

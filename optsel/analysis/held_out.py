@@ -23,7 +23,7 @@ from optsel.targets.predictions import Predictions
 
 _INNER_FOLDS, _JACKKNIFE_PARTS = 5, 20
 
-Base = tuple[Objective, list[int]]  # The `always` columns, with a model that is yet to be chosen.
+type Base = tuple[Objective, list[int]]  # The `always` columns, with a model that is yet to be chosen.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Answers:
     forecasts: np.ndarray | None
 
     @classmethod
-    def of(cls, predictions: Predictions, target: Target) -> "Answers":
+    def of(cls, predictions: Predictions, target: Target) -> Answers:
         forecasts = target.forecasts(predictions)
         return cls(forecasts if target.HAS_CLASSES and forecasts is not None else predictions.point, forecasts)
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.splits import is_fixed, make_folds
-from optsel.models.fitting import fresh, require_weights
+from optsel.models.fitting import fresh, parameters_of, require_weights
+from optsel.models.polars_input import reading_polars
 from optsel.models.tuning import Tuning
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
@@ -85,7 +85,7 @@ class SelectorProcedure:
 
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:
-    data, selector = whole.rows(rows), fresh(selector)
+    data, selector = whole.rows(rows), reading_polars(fresh(selector))
     if isinstance(selector, RelevanceFilter):  # It must not judge the structure anew from a part of the rows.
         report = selector.judge(data).report
         return report.index[report["status"].isin(["confirmed", "given"])].tolist()
@@ -95,7 +95,7 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
         # The one way that every wrapper accepts groups and time: as ready-made folds.
         selector.set_params(cv=make_folds(selector.cv or 5, data, seed))
     passed = {
-        name: values for name, values in given.items() if values is not None and has_fit_parameter(selector, name)
+        name: values for name, values in given.items() if values is not None and name in parameters_of(selector.fit)
     }
     if data.weight is not None:
         require_weights(selector)

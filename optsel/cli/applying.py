@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from optsel.data.atomic import write_whole
+from optsel.data.disk import write_whole
 from optsel.data.files.grid import is_text
 from optsel.data.files.reading import ReadOptions, Recipe
 from optsel.data.files.rereading import Reread, Wanted, reread

@@ -8,6 +8,10 @@ from optsel.version import __version__
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.suggest_on_error = True
+
     def error(self, message: str) -> NoReturn:
         super().error(redact(message))  # It quotes arguments, and one may be a URL.
 

@@ -42,7 +42,7 @@ class Dataset:
         labels, names = {} if self.structure is None else self.structure.labels, self.table.names
         return {names.index(name): reason for name, reason in labels.items() if name in names}
 
-    def as_declared(self) -> "Dataset":
+    def as_declared(self) -> Dataset:
         """Without the groups and time that were only found."""
         if (found := self.structure) is None:
             return self
@@ -52,7 +52,7 @@ class Dataset:
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]
 
-    def rows(self, index: np.ndarray) -> "Dataset":
+    def rows(self, index: np.ndarray) -> Dataset:
         """Some of the rows. The task and the list of classes stay those of the whole."""
         return replace(
             self,
@@ -63,7 +63,7 @@ class Dataset:
             weight=self.weight_of(index),
         )
 
-    def part(self, rows: np.ndarray, columns: list[int]) -> "Dataset":
+    def part(self, rows: np.ndarray, columns: list[int]) -> Dataset:
         """As `rows`, without copying the other columns."""
         return replace(self, table=self.table.columns(columns)).rows(rows)
 

@@ -5,7 +5,7 @@ import hashlib
 import io
 import logging
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -107,8 +107,8 @@ def _dtype_names(dtypes: Any) -> Iterator[str]:
 def _state(thing: Any) -> Any:
     try:
         reduced = thing.__reduce_ex__(4)
-    except TypeError:  # Locks and handles carry nothing that a score depends on.
-        return getattr(thing, "__dict__", None)
+    except TypeError:  # A view has contents. Locks and handles carry nothing that a score depends on.
+        return list(thing) if isinstance(thing, Collection) else getattr(thing, "__dict__", None)
     return (
         reduced
         if isinstance(reduced, str)

@@ -19,7 +19,7 @@ from sklearn.model_selection import (
 
 from optsel.data.dataset import Dataset
 
-Fold = tuple[np.ndarray, np.ndarray]
+type Fold = tuple[np.ndarray, np.ndarray]
 
 # Past this many groups, random assignment balances the classes, and scikit-learn's greedy balancing is slow.
 _MOST_GROUPS_TO_BALANCE = 2000

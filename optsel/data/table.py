@@ -15,8 +15,8 @@ from sklearn.utils import check_array
 from optsel.data.limits import MAX_SPARSE_CELLS, check_limit, check_shape
 from optsel.data.names import listed
 
-Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
-Positions = Sequence[int] | np.ndarray
+type Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
+type Positions = Sequence[int] | np.ndarray
 
 _WIDE, _MOST_CELLS_JOINED = 100, 5_000_000
 _CELLS_PER_BLOCK = 500_000
@@ -36,7 +36,7 @@ class Encoding:
     levels: dict[int, pd.Index]
 
     @classmethod
-    def learn(cls, X: Any) -> "Encoding":
+    def learn(cls, X: Any) -> Encoding:
         if _is_numeric_array(X):
             return cls(("boolean" if X.dtype == bool else "numeric",) * X.shape[1], {})
         frame = as_pandas(X)
@@ -81,7 +81,7 @@ class Table:
     source: Any
 
     @classmethod
-    def of(cls, X: Any) -> "Table":
+    def of(cls, X: Any) -> Table:
         X = as_tabular(X)
         if X.shape[0] < 2:
             raise ValueError(f"X has {X.shape[0]} sample(s); selection needs more rows.")
@@ -109,10 +109,10 @@ class Table:
         """Which columns hold codes that have no order."""
         return np.array([kind == "categorical" for kind in self.kinds])
 
-    def rows(self, index: np.ndarray) -> "Table":
+    def rows(self, index: np.ndarray) -> Table:
         return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
 
-    def columns(self, positions: list[int]) -> "Table":
+    def columns(self, positions: list[int]) -> Table:
         levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
         encoding = Encoding(tuple(self.kinds[j] for j in positions), levels)
         names = tuple(self.names[j] for j in positions)
@@ -180,6 +180,8 @@ def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = Non
     """Rows and columns by position, in the container and dtypes of X."""
     if columns is not None:
         picked = np.asarray(columns, dtype=int).tolist()
+        if is_polars(X) and not picked:  # It would lose its rows with its last column.
+            return type(X)(height=len(X) if rows is None else len(rows))
         X = X.iloc[:, picked] if isinstance(X, pd.DataFrame) else X[:, picked]
     if rows is not None:
         X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
@@ -197,7 +199,7 @@ def gathered(X: Any, rows: np.ndarray) -> Any:
     if is_polars(X):
         return type(X)([column[own] for column, own in zip(X.get_columns(), rows.T)])
     cells = X[rows, np.arange(X.shape[1])]
-    return sparse.csr_matrix(cells) if sparse.issparse(X) else cells
+    return type(X)(cells) if sparse.issparse(X) else cells
 
 
 def kind_of(column: pd.Series) -> Kind:

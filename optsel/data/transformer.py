@@ -2,7 +2,7 @@
 
 import html
 import warnings
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,21 @@ class TableSelector(SelectorMixin, BaseEstimator):
         if column_names(X) and not hasattr(self, "feature_names_in_"):
             selected.columns = self.get_feature_names_out().tolist()  # Fitted without names: these were never checked.
         return selected
+
+    def _check_params_are_whole(self) -> None:
+        try:
+            self.get_params()
+        except AttributeError as error:
+            kind = type(error.obj)
+            raise ValueError(
+                f"The {kind.__name__} in this selector lacks its parameter {error.name!r}, as when it was pickled "
+                f"under another release of {kind.__module__.partition('.')[0]}. The selector still gives its fitted "
+                f"answers. To fit again, build a new {type(self).__name__} with a new {kind.__name__}."
+            ) from None
+
+    def __sklearn_clone__(self) -> Self:
+        self._check_params_are_whole()
+        return cast(Self, super().__sklearn_clone__())
 
     def _findings(self) -> tuple[str, pd.DataFrame]:
         """A sentence and a table on what was found."""

@@ -98,7 +98,7 @@ class Landscape:
         *,
         tolerance: float | str | None = None,
         objective: int | str | None = None,
-    ) -> "Landscape":
+    ) -> Landscape:
         """`study_name` is the name that you gave, or `study_name_`; leave it out if the storage holds one search."""
         store = open_store(storage, create=False)
         with store.guarded():

@@ -28,7 +28,7 @@ class Calibration:
         weight: np.ndarray | None,
         classes: Any,
         slope: float | None = None,
-    ) -> "Calibration":
+    ) -> Calibration:
         """With `slope`, only the intercepts are learnt."""
         logs, truth = _centred_logs(probabilities), np.eye(len(classes))[y]
         weight = np.ones(len(y)) if weight is None else weight / weight.mean()

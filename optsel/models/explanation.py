@@ -15,6 +15,7 @@ from optsel.data.table import take
 from optsel.models.fitting import NumberedClasses, fit_weighted, library_of, stopping_fold
 from optsel.models.lightgbm_tables import booster_importance, visible
 from optsel.models.own import adapted, for_labels
+from optsel.models.polars_input import reading_polars
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24
@@ -34,7 +35,7 @@ def estimator_importance(
     weight, target = data.weight_of(rows), data.target.rows(rows)
     explained_weight, is_pipeline = None if weight is None else weight[explained], isinstance(estimator, Pipeline)
     seen = list(range(len(data.table.names))) if is_pipeline else columns.tolist()
-    model = for_labels(adapted(estimator, data.table.names, seen, seed, single_thread=False), target)
+    model = for_labels(reading_polars(adapted(estimator, data.table.names, seen, seed, single_thread=False)), target)
     fit = partial(fit_weighted, model, y=target.labels, weight=weight, stopping=stopping_fold(model, data, rows, seed))
     if is_pipeline:
         # A pipeline may name its columns and expect their dtypes, so it gets all of them, as the user gave them.

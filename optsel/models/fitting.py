@@ -2,12 +2,13 @@
 
 import copy
 import inspect
-import warnings
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from optsel.data.dataset import Dataset
@@ -36,13 +37,18 @@ class NumberedClasses(ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_[self.estimator_.predict(X)])
 
 
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name what is imported only for a type checker, so they are not evaluated."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
+
+
 def weight_keyword(estimator: Any) -> str | None:
     """The argument of `fit` that carries row weights to the model itself."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return None if (inner := weight_keyword(last)) is None else f"{name}__{inner}"
     # An ensemble or wrapper passes on whatever keywords it is given.
-    parameters = inspect.signature(estimator.fit).parameters.values()
+    parameters = parameters_of(estimator.fit).values()
     return "sample_weight" if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters) else None
 
 
@@ -83,7 +89,7 @@ def stopping_fold(estimator: Any, data: Dataset, rows: np.ndarray, seed: int) ->
     else:  # scikit-learn draws its own at random, which would part a group.
         is_tied = data.groups is not None or data.time is not None
         stops = params.get("early_stopping") is True or (params.get("early_stopping") == "auto" and len(rows) > 10_000)
-        needs_rows = is_tied and stops and "X_val" in inspect.signature(last.fit).parameters
+        needs_rows = is_tied and stops and "X_val" in parameters_of(last.fit)
     if not needs_rows:
         return None
     part = data.part(rows, [])
@@ -95,7 +101,7 @@ def stopping_fold(estimator: Any, data: Dataset, rows: np.ndarray, seed: int) ->
 
 
 def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, stopping: Fold | None = None) -> Any:
-    if stopping is not None and "stopping" not in inspect.signature(estimator.fit).parameters:
+    if stopping is not None and "stopping" not in parameters_of(estimator.fit):
         return _fit_until_it_stops(estimator, X, np.asarray(y), weight, stopping)
     extras: dict[str, Any] = {} if stopping is None else {"stopping": stopping}
     if weight is None:
@@ -117,16 +123,16 @@ def _fit_until_it_stops(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarra
             fitted, held = before.fit_transform(fitted, y[train]), before.transform(held)
             estimator.steps[:-1] = before.steps
     own, theirs = (None, None) if weight is None else (weight[train], weight[stop])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*eval_set")  # LightGBM 4.7 prefers eval_y, but does not encode its labels.
-        last.fit(fitted, y[train], sample_weight=own, **_validation(last, held, y[stop], theirs))
+    last.fit(fitted, y[train], sample_weight=own, **_validation(last, held, y[stop], theirs, y[train]))
     return estimator
 
 
-def _validation(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> dict[str, Any]:
+def _validation(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, trained: np.ndarray) -> dict[str, Any]:
     library, weights = library_of(model), None if weight is None else [weight]
     if library == "lightgbm":
-        return {"eval_set": [(X, y)], "eval_sample_weight": weights}
+        # It numbers the classes of the training rows, but takes these as they come.
+        codes = np.searchsorted(np.unique(trained), y) if is_classifier(model) else y
+        return {"eval_X": X, "eval_y": codes, "eval_sample_weight": weights}
     if library == "xgboost":
         return {"eval_set": [(X, y)], "sample_weight_eval_set": weights, "verbose": False}
     if library == "catboost":

@@ -66,11 +66,11 @@ class Learner(ABC):
         if self.balance and not self.has("predict_proba"):
             raise ValueError("balance=True corrects probabilities, so the estimator needs predict_proba.")
 
-    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, "Learner"]]:
+    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, Learner]]:
         """The rankings and learners that compete in folds of this many training rows."""
         return [(ranking, self) for ranking in self.RANKINGS]
 
-    def probes(self) -> list["Learner"]:
+    def probes(self) -> list[Learner]:
         """Learners that between them would notice useful columns."""
         return [self]
 
@@ -78,7 +78,7 @@ class Learner(ABC):
         """The families that it is made of, as a study keeps them."""
         return []
 
-    def as_stored(self, keys: Sequence[str], shrink: float) -> "Learner":
+    def as_stored(self, keys: Sequence[str], shrink: float) -> Learner:
         """The contender that a study names."""
         return self
 

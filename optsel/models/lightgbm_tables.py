@@ -66,12 +66,13 @@ def unit_mean(weight: np.ndarray | None) -> np.ndarray | None:
 class _ReadsTables:
     """LightGBM itself refuses text, dates and many column names."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = (), **options: Any) -> Any:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
         X = as_tabular(X)
         self.columns_, self.encoding_ = column_names(X), Encoding.learn(X)
         categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind == "categorical"]
         weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
-        options |= {"eval_set": [(self._encoded(held), labels) for held, labels in eval_set]} if eval_set else {}
+        if options.get("eval_X") is not None:
+            options["eval_X"] = self._encoded(options["eval_X"])
         return super().fit(  # type: ignore[misc]
             self._encoded(X), y, sample_weight=weight, categorical_feature=categories or "auto", **options
         )
@@ -113,14 +114,15 @@ class TableClassifier(_ReadsTables, lgb.LGBMClassifier):  # type: ignore[misc]
 class TableRegressor(_ReadsTables, lgb.LGBMRegressor):  # type: ignore[misc]
     """An `LGBMRegressor` that takes any table that optsel does."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = (), **options: Any) -> Any:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:  # type: ignore[override]
         if getattr(getattr(y, "dtype", None), "names", None):
             target, weight = read_alone(y, sample_weight)
             y, sample_weight = target.response, target.exposed(weight)
         y = np.asarray(y, dtype=float)
         self.level_ = level_of(y) if self.objective in (None, "regression") else 0
-        held = [(rows, labels - self.level_) for rows, labels in eval_set]
-        return super().fit(X, y - self.level_, sample_weight, held, **options)
+        if options.get("eval_y") is not None:
+            options["eval_y"] = np.asarray(options["eval_y"]) - self.level_
+        return super().fit(X, y - self.level_, sample_weight, **options)
 
     def shift(self, amount: float) -> None:
         self.level_ += amount

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from optsel.models.learner import Learner
 from optsel.models.scoring import Scoring, no_column_predictions
 from optsel.models.tuning import Tuning
 from optsel.targets.predictions import Predictions
-
-Result = TypeVar("Result")
 
 _PAUSES = (0.05, 0.3)  # In seconds, before each further try.
 _LONGEST_MESSAGE = 1000
@@ -36,12 +34,12 @@ class Outage(ValueError):
     """A fit keeps failing for a cause outside the data, so the search stops rather than learn from it."""
 
 
-def persistently(fit: Callable[[], Result]) -> Result:
+def persistently[Result](fit: Callable[[], Result]) -> Result:
     """Trying again where the cause may pass, such as a busy disk or a moment without memory."""
     for pause in _PAUSES:
         try:
             return fit()
-        except (OSError, MemoryError):
+        except OSError, MemoryError:
             time.sleep(pause)
     try:
         return fit()
@@ -90,7 +88,7 @@ def evaluate(
     return outcome if isinstance(outcome, Failure) else outcome[0]
 
 
-def attempt(fit: Callable[[], tuple[float, Result]], objective: Objective) -> tuple[float, Result] | Failure:
+def attempt[Result](fit: Callable[[], tuple[float, Result]], objective: Objective) -> tuple[float, Result] | Failure:
     """`fit` gives a score, and whatever else its caller needs."""
     try:
         outcome = persistently(fit)

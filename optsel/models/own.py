@@ -13,6 +13,7 @@ from optsel.models.by_column import narrowed
 from optsel.models.fitting import NumberedClasses, fresh, library_of, require_weights
 from optsel.models.learner import Learner
 from optsel.models.lightgbm_tables import table_reader
+from optsel.models.polars_input import reading_polars
 from optsel.targets import Target
 
 
@@ -43,7 +44,8 @@ class OwnEstimator(Learner):
         model = adapted(self.estimator, data.table.names, columns, self.seed, self.single_thread)
         if type(model) in (lgb.LGBMClassifier, lgb.LGBMRegressor):
             model = table_reader(data.target)(**model.get_params())
-        model, fitted = model.set_params(**params), np.arange(data.n_rows) if rows is None else rows
+        model = reading_polars(model.set_params(**params))
+        fitted = np.arange(data.n_rows) if rows is None else rows
         return self.fit_estimator(for_labels(model, data.target.rows(fitted)), data, columns, rows)
 
 

@@ -14,6 +14,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from optsel.data.dataset import Dataset
 from optsel.data.names import nearest_hint
 from optsel.data.splits import Fold
+from optsel.models.fitting import parameters_of
 from optsel.models.learner import Learner
 from optsel.targets.metrics import FAST, TOLERANT
 from optsel.targets.predictions import ModelPredictions, Predictions
@@ -31,7 +32,7 @@ class Scoring:
     terms: tuple[Any, ...]
 
     @classmethod
-    def of(cls, scoring: Any, data: Dataset, learner: Learner, folds: Sequence[Fold]) -> "Scoring":
+    def of(cls, scoring: Any, data: Dataset, learner: Learner, folds: Sequence[Fold]) -> Scoring:
         if scoring is None:
             varies = _first_uniform_fold(data, folds) is None
             return cls(
@@ -64,11 +65,7 @@ class Scoring:
     def check_knows_positive(self) -> None:
         for term in self.terms:
             metric = None if isinstance(term, str) else getattr(metrics, _label(term).removeprefix("neg_"), None)
-            if (
-                callable(metric)
-                and "pos_label" in inspect.signature(metric).parameters
-                and "pos_label=" not in repr(term)
-            ):
+            if callable(metric) and "pos_label" in parameters_of(metric) and "pos_label=" not in repr(term):
                 raise ValueError(
                     "positive_class does not reach a scorer object. Name the metric, or give it pos_label."
                 )
@@ -153,7 +150,7 @@ def _first_uniform_fold(data: Dataset, folds: Sequence[Fold]) -> int | None:
 
 def _term(term: Any, data: Dataset) -> Any:
     if callable(term):
-        parameters = inspect.signature(term).parameters
+        parameters = parameters_of(term)
         if getattr(term, "__module__", "").startswith("sklearn.metrics") and inspect.isfunction(term):
             return _term(term.__name__, data)
         if next(iter(parameters), "") == "y_true":

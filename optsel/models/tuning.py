@@ -19,7 +19,7 @@ class Tuning:
     objects: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, given: Mapping[str, BaseDistribution] | None, known: list[str] | None) -> "Tuning":
+    def of(cls, given: Mapping[str, BaseDistribution] | None, known: list[str] | None) -> Tuning:
         tuning = cls()
         for name, distribution in (given or {}).items():
             if not isinstance(distribution, BaseDistribution):

@@ -7,6 +7,7 @@ from typing import Any
 from distributed import WorkerPlugin, get_worker
 
 from optsel.data.dataset import Dataset
+from optsel.parallel.portable import PortableTask
 
 _RECOUNT_SECONDS = 2.0
 
@@ -21,8 +22,8 @@ class TableOnWorker(WorkerPlugin):
         self.data = data
 
 
-def on_worker(plugin: str, task: Callable[..., Any], *args: Any) -> Any:
-    return task(get_worker().plugins[plugin].data, *args)  # type: ignore[attr-defined]
+def on_worker(plugin: str, task: PortableTask) -> Any:
+    return task(get_worker().plugins[plugin].data)  # type: ignore[attr-defined]
 
 
 def thread_counter(client: Any) -> Callable[[], int]:

@@ -18,6 +18,7 @@ from typing import Any
 from joblib import cpu_count
 
 from optsel.data.dataset import Dataset
+from optsel.parallel.portable import PortableTask
 from optsel.parallel.processes import TASKS_PER_PROCESS, process_workers
 from optsel.parallel.threads import one_blas_thread
 
@@ -44,7 +45,7 @@ class Pool:
     def is_local(self) -> bool:
         return self.deliver is None
 
-    def submit(self, task: Callable[..., Any], *args: Any) -> "Future[Any]":
+    def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:
         self.raise_if_stopped()
         if self.executor is None:
             done: Future[Any] = Future()
@@ -52,7 +53,7 @@ class Pool:
             return done
         if self.deliver is None:
             return self.executor.submit(task, self.data, *args)
-        return self.executor.submit(self.deliver, task, *args)
+        return self.executor.submit(self.deliver, PortableTask(task, *args))
 
     def run(self, task: Callable[..., Any], *args: Any) -> Any:
         self.raise_if_stopped()
@@ -62,12 +63,12 @@ class Pool:
         if self.stop is not None and self.stop.is_set():
             raise CancelledError
 
-    def share(self, workers: int) -> "Pool":
+    def share(self, workers: int) -> Pool:
         """The part of the pool that one of several searches, each in its own thread, may keep busy."""
         return Pool(self.data) if self.is_local and workers <= 1 else replace(self, slots=lambda: max(1, workers))
 
 
-def first_done(futures: Collection["Future[Any]"], deadline: float | None) -> list["Future[Any]"]:
+def first_done(futures: Collection[Future[Any]], deadline: float | None) -> list[Future[Any]]:
     """Those that are done, in the order given; none if the deadline comes first."""
     if not any(future.done() for future in futures):
         wait(futures, None if deadline is None else max(0.0, deadline - time.monotonic()), FIRST_COMPLETED)

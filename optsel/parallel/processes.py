@@ -5,6 +5,7 @@ others join as they become ready: a short search never waits for them.
 """
 
 import os
+import pickle
 import signal
 import threading
 import time
@@ -15,10 +16,12 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
+import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import ThreadpoolController
 
 from optsel.data.dataset import Dataset
+from optsel.parallel.portable import PortableTask
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # With the next task already on its way, a process does not idle while the busy caller collects a result.
@@ -28,27 +31,27 @@ _kept: list[Dataset] = []
 
 @contextmanager
 def process_workers(data: Dataset, n_workers: int) -> Iterator[Callable[..., Any]]:
-    """Yields `run(task, *args)`, which blocks until some worker has done `task(data, *args)`."""
+    """Yields `run(task)`, which blocks until some worker has done `task(data)`."""
     idle: SimpleQueue[Callable[..., Any]] = SimpleQueue()
     libraries = ThreadpoolController()
 
-    def here(task: Callable[..., Any], *args: Any) -> Any:
+    def here(task: PortableTask) -> Any:
         with libraries.limit(limits=1, user_api="openmp"):
-            return task(data, *args)
+            return task(data)
 
-    def there(process: Any, started: Any, task: Callable[..., Any], *args: Any) -> Any:
+    def there(process: Any, started: Any, task: PortableTask) -> Any:
         started.result()
-        return process.submit(_on_kept_table, task, *args).result()
+        return process.submit(_on_kept_table, task).result()
 
     def join(process: Any, started: Any) -> None:
         # One that could not start joins too, so that its first task raises the cause.
         for _ in range(TASKS_PER_PROCESS):
             idle.put(partial(there, process, started))
 
-    def run(task: Callable[..., Any], *args: Any) -> Any:
+    def run(task: PortableTask) -> Any:
         worker = idle.get()
         try:
-            return worker(task, *args)
+            return worker(task)
         finally:
             idle.put(worker)
 
@@ -56,8 +59,11 @@ def process_workers(data: Dataset, n_workers: int) -> Iterator[Callable[..., Any
     options = {"initializer": _serve, "initargs": (os.getpid(),), "env": _ONE_THREAD}
     processes = [ProcessPoolExecutor(1, **options) for _ in range(n_workers - 1)]
     try:
+        # Now, and not in the executor's own thread, by when the first fits would be filling the table's caches.
+        pickled = cloudpickle.dumps(data)
         for process in processes:
-            process.submit(_keep, data).add_done_callback(partial(join, process))
+            process.submit(_keep, pickled).add_done_callback(partial(join, process))
+        del pickled
         yield run
     finally:
         for process in processes:
@@ -75,11 +81,11 @@ def _serve(parent: int) -> None:
         threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _keep(data: Dataset) -> None:
+def _keep(pickled: bytes) -> None:
     import_module("optsel.search.plan")  # Ready means that the first task imports nothing more.
 
-    _kept.append(data)
+    _kept.append(pickle.loads(pickled))
 
 
-def _on_kept_table(task: Callable[..., Any], *args: Any) -> Any:
-    return task(_kept[0], *args)
+def _on_kept_table(task: PortableTask) -> Any:
+    return task(_kept[0])

@@ -6,12 +6,9 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import cache
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Unit = TypeVar("Unit")
-Result = TypeVar("Result")
 
 
 class OutOfTime(Exception):
@@ -63,7 +60,7 @@ class TimedExecutor:
         if self.seconds_left <= 0:
             raise OutOfTime
 
-    def map(self, work: Callable[[Unit], Result], units: Sequence[Unit]) -> Iterator[Result]:
+    def map[Unit, Result](self, work: Callable[[Unit], Result], units: Sequence[Unit]) -> Iterator[Result]:
         """Results in order. Only a few units run ahead, so a caller that stops early wastes little."""
         if self.pool is None or self.n_threads == 1:
             for unit in units:

@@ -66,7 +66,7 @@ class Anchor:
     price: float
 
     @classmethod
-    def of(cls, curve: Curve, space: SearchSpace) -> "Anchor":
+    def of(cls, curve: Curve, space: SearchSpace) -> Anchor:
         return cls(space.mask_of_columns(curve.seeds[0]), len(curve.seeds[0]), max(curve.luck, 0.0), curve.price)
 
     def luck_of(self, own: np.ndarray, scores: np.ndarray, distances: np.ndarray, n_folds: int) -> np.ndarray:
@@ -92,7 +92,7 @@ class Rule:
                 f"not {self.tolerance!r}."
             )
 
-    def anchored(self, curve: Curve | None, space: SearchSpace) -> "Rule":
+    def anchored(self, curve: Curve | None, space: SearchSpace) -> Rule:
         return replace(self, anchor=Anchor.of(curve, space)) if curve is not None and curve.sets_size else self
 
     def stated_tolerance(self, best: float) -> float:

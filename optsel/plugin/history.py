@@ -9,7 +9,6 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from optsel.plugin.equivalence import Anchor, Comparison, Rule, mean_and_error
-from optsel.plugin.internals import constraints_of
 from optsel.plugin.reports import Reports
 from optsel.plugin.search_space import SearchSpace
 from optsel.store.records import FAILED_RUN, SPACE, Records, Snapshot
@@ -18,17 +17,17 @@ from optsel.store.workers import process_has_ended
 
 # Each fold costs every trial a cell, and more steps than this are hardly folds.
 _MOST_FOLDS = 200
-_histories: "WeakKeyDictionary[Study, History]" = WeakKeyDictionary()
+_histories: WeakKeyDictionary[Study, History] = WeakKeyDictionary()
 
 
-def history_of(study: Study) -> "History":
+def history_of(study: Study) -> History:
     """A cache that the space, the sampler and the pruner share. All that it holds comes from the study."""
     if study not in _histories:
         _histories.setdefault(study, History(study))
     return _histories[study]
 
 
-def history_on(study: Study, space: SearchSpace) -> "History":
+def history_on(study: Study, space: SearchSpace) -> History:
     """Up to date, in a study that holds this space from now on."""
     history = history_of(study)
     with history.lock:
@@ -104,7 +103,7 @@ class History:
         self._scores = _Rows(0)
         self._packed = _Rows((len(self.space or ()) + 63) // 64, np.uint64)
 
-    def sync(self, study: Study | Snapshot) -> "History":
+    def sync(self, study: Study | Snapshot) -> History:
         with self.lock:
             if self.space is None and (record := Records(study).get(SPACE)) is not None:
                 self._start(SearchSpace.of(record))
@@ -142,7 +141,7 @@ class History:
         self.rows_of.setdefault(mask, []).append(len(self.trials))
         self.trials.append(trial)
         self.masks.append(mask)
-        size, cost, is_feasible = 0, 0, self._add_constraints(constraints_of(trial))
+        size, cost, is_feasible = 0, 0, self._add_constraints(trial.constraints)
         if self.space is not None:
             on = self.space.on(mask)
             size, cost = self.space.size(on), self.space.cost(on)

@@ -5,10 +5,11 @@ import copyreg
 import io
 import pickle
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from optuna import Study
+from optuna import Study, Trial
 from optuna.samplers import BaseSampler, PartialFixedSampler
 from optuna.trial import FrozenTrial
 
@@ -33,11 +34,11 @@ def unwrapped(sampler: BaseSampler) -> tuple[BaseSampler, dict[str, Any]]:
     return sampler, fixed
 
 
-def constraints_of(trial: FrozenTrial) -> dict[str, float]:
-    """Above 0 is a violation. Before Optuna 5, only samplers could read them."""
-    if hasattr(trial, "constraints"):
-        return trial.constraints
-    return {str(i): value for i, value in enumerate(trial.system_attrs.get("constraints") or ())}
+def set_constraints(study: Study, trial: FrozenTrial, values: Sequence[float]) -> None:
+    """A sampler is shown only a copy of the trial, and a constraint set on that is not stored."""
+    live = Trial(whole_study(study), trial._trial_id)
+    for position, value in enumerate(values):
+        live.set_constraint(str(position), value)
 
 
 def generators_of(sampler: Any) -> list[np.random.RandomState]:

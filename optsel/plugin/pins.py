@@ -17,7 +17,7 @@ class Pins:
     off: int = 0
 
     @classmethod
-    def of(cls, space: SearchSpace, params: Mapping[str, Any]) -> "Pins":
+    def of(cls, space: SearchSpace, params: Mapping[str, Any]) -> Pins:
         on = space.mask_of_params(params)
         return cls(on, space.mask_of_params(dict.fromkeys(params, 1)) & ~on)
 

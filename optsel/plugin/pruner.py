@@ -36,7 +36,7 @@ class FoldPruner(BasePruner):
         self.confidence = confidence
         self.rule = Rule(tolerance)
 
-    def guided(self, rule: Rule) -> "FoldPruner":
+    def guided(self, rule: Rule) -> FoldPruner:
         """A copy for one search, whose tolerance it follows."""
         pruner = copy.copy(self)
         pruner.rule = rule

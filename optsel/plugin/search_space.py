@@ -31,7 +31,7 @@ class SearchSpace(Space):
         return len(self.labels)
 
     @classmethod
-    def of(cls, record: Space) -> "SearchSpace":
+    def of(cls, record: Space) -> SearchSpace:
         return cls(**record.stored())
 
     @cached_property

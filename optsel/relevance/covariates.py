@@ -35,7 +35,7 @@ class Covariates:
     absorbed: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, given: list[int], executor: TimedExecutor) -> "Covariates":
+    def of(cls, data: Dataset, given: list[int], executor: TimedExecutor) -> Covariates:
         values, n_rows = data.table.values[:, given], data.n_rows
         terms = make_terms(values, data.table.categorical[given], executor)
         n_levels = terms.n_bins * terms.categorical
@@ -51,7 +51,7 @@ class Covariates:
             np.flatnonzero(~terms.categorical)[:_MOST_IN_PRODUCTS],
             terms.values[:, :_MOST_IN_PRODUCTS].copy(),
         )
-        for j in numeric[numeric < _MOST_IN_PRODUCTS]:
+        for j in numeric[numeric < _MOST_IN_PRODUCTS].tolist():
             lines[:, j] = _on_own_scale(values[:, j])
         pairs = [pair for pair in combinations_with_replacement(range(lines.shape[1]), 2) if n_pieces >= _FEWEST_PIECES]
         parts += [lines, *(lines[:, [a]] * lines[:, [b]] for a, b in pairs[: n_rows // _ROWS_PER_PRODUCT])]
@@ -62,12 +62,12 @@ class Covariates:
             found = found._with(np.column_stack(steps))
         return found
 
-    def seen_as(self, transform: Callable[[np.ndarray], np.ndarray]) -> "Covariates":
+    def seen_as(self, transform: Callable[[np.ndarray], np.ndarray]) -> Covariates:
         """For a response that is compared by its changes, or within groups."""
         none = replace(self, basis=self.basis[:, :0], absorbed=np.zeros_like(self.absorbed))
         return none._with(transform(self.basis))
 
-    def _with(self, terms: np.ndarray) -> "Covariates":
+    def _with(self, terms: np.ndarray) -> Covariates:
         design = self.remainder(standardised(terms.astype(np.float32))).astype(float)
         sizes, axes = np.linalg.eigh(design.T @ design)
         kept = np.flatnonzero(sizes > 1e-6 * len(design))[::-1][: max(0, len(design) // 2 - self.basis.shape[1])]

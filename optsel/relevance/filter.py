@@ -169,6 +169,7 @@ class RelevanceFilter(TableSelector):
         )
 
     def _check_settings(self) -> None:
+        self._check_params_are_whole()
         if not isinstance(self.fdr, Real) or not _LEAST_FDR <= float(self.fdr) < 1:
             raise ValueError(f"fdr must be a number from {_LEAST_FDR} to below 1, not {self.fdr!r}.")
         if self.tests not in ("all", "shap"):

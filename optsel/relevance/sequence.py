@@ -26,7 +26,7 @@ from optsel.relevance.scans.single import Probe, SingleScan, make_probes
 from optsel.relevance.shadows import Shadows
 from optsel.relevance.terms import make_terms
 
-Scan = Callable[[np.ndarray], np.ndarray]
+type Scan = Callable[[np.ndarray], np.ndarray]
 
 # Each test's share of the false discovery rate. The rest is held back, as later tests depend on earlier findings.
 SHARES = {"alone": 0.2, "residual": 0.4, "context": 0.07, "pair": 0.15, "model": 0.08}

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-Layout = Literal["independent", "groups", "series", "panel"]
+type Layout = Literal["independent", "groups", "series", "panel"]
 
 # With fewer groups than this there are too few ways to swap them, so their rows are rotated too.
 _FEWEST_GROUPS_TO_KEEP_ORDER = 10
@@ -78,7 +78,7 @@ class Shadows:
         """Sizes within a factor of two, merged from the largest down: a group with few peers meets itself often."""
         _, octave, counts = np.unique(-np.floor(np.log2(self.sizes)), return_inverse=True, return_counts=True)
         classes, n_in_class, n_left = np.zeros(len(counts)), 0, len(self.sizes)
-        for at, count in enumerate(counts):
+        for at, count in enumerate(counts.tolist()):
             if min(n_in_class, n_left) >= _FEWEST_GROUPS_TO_KEEP_ORDER:
                 classes[at:], n_in_class = classes[at] - 1, 0
             n_in_class, n_left = n_in_class + count, n_left - count

@@ -46,7 +46,7 @@ class Verdicts:
     complete: bool
 
     @classmethod
-    def of(cls, record: Relevance) -> "Verdicts":
+    def of(cls, record: Relevance) -> Verdicts:
         report = pd.DataFrame(record.report, index=pd.Index(record.columns, name="column"))
         return cls(report, record.shadow_quantiles, record.complete)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from optsel.report.text import as_labels
 
-Chart = dict[str, Any]
+type Chart = dict[str, Any]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, RED = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from optsel.analysis.assessment import Assessment
-from optsel.data.atomic import write_whole
+from optsel.data.disk import write_whole
 from optsel.data.names import counted
 from optsel.landscape.landscape import Landscape
 from optsel.report import column_charts, final_model, outcome_charts, text, trial_charts

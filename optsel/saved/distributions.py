@@ -21,7 +21,7 @@ class Distribution:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, has_levels: bool) -> "Distribution":
+    def of(cls, values: np.ndarray, has_levels: bool) -> Distribution:
         known = values[np.isfinite(values)]
         if has_levels:  # The commonest get a bin each.
             common = np.argsort(-np.bincount(known.astype(int)), kind="stable")[: 2 * _BINS]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optsel.data.disk import exists
 from optsel.data.names import listed
 from optsel.data.table import Encoding, as_tabular, column_names, take
 from optsel.saved.distributions import Distribution
@@ -113,7 +114,7 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a file that `save` wrote, or in the folder of an `optsel run`. No code in the file is run."""
     file = _file_at(path)
-    if not file.exists():
+    if not exists(file):
         advice = " A folder from optsel 0.1 has none: run the same command again." if file != Path(path) else ""
         raise FileNotFoundError(f"There is no saved model at {file}.{advice}")
     return Model(**read_file(file))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optsel.data.atomic import write_whole
+from optsel.data.disk import write_whole
 from optsel.data.table import Encoding
 from optsel.models.balance import BalancedClassifier
 from optsel.models.boosted import BoostedClassifier, BoostedRegressor, as_saved
@@ -53,7 +53,7 @@ def read_file(path: Path) -> dict[str, Any]:
         is_newer = stored["version"] > VERSION
         if not is_newer and stored["sha256"] == _digest(stored["model"]):
             return {name: _decoded(part) for name, part in stored["model"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise ValueError(damaged) from None
     newer = f"{path} has format version {stored['version']}, but this optsel reads up to {VERSION}. Upgrade optsel."
     raise ValueError(newer if is_newer else damaged)

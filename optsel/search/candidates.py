@@ -39,11 +39,11 @@ class Candidates:
     copies: dict[int, list[int]] = field(default_factory=dict)
 
     @classmethod
-    def all_of(cls, space: SearchSpace) -> "Candidates":
+    def all_of(cls, space: SearchSpace) -> Candidates:
         return cls(space.always, space.switched_columns)
 
     @classmethod
-    def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame, n_rows: int) -> "Candidates":
+    def in_folds(cls, full: SearchSpace, narrowed: SearchSpace, report: pd.DataFrame, n_rows: int) -> Candidates:
         is_confirmed = report["status"].isin(_SURE).to_numpy()
         is_usable = np.isfinite(report["evidence"].to_numpy(float))
         sure = [column for members in narrowed.members if is_confirmed[members].any() for column in members]
@@ -54,12 +54,12 @@ class Candidates:
         )
         return cls(full.always, sure, others, len(narrowed.switched_columns) - len(sure), n_rows >= _TINY_SAMPLE)
 
-    def within(self, space: SearchSpace) -> "Candidates":
+    def within(self, space: SearchSpace) -> Candidates:
         """For the final ranking, which takes the filter's own lucky ones."""
         others = sorted(set(space.switched_columns).difference(self.sure))
         return replace(self, others=others, n_lucky=len(others))
 
-    def with_copies(self, copies: dict[int, list[int]], space: SearchSpace) -> "Candidates":
+    def with_copies(self, copies: dict[int, list[int]], space: SearchSpace) -> Candidates:
         """A copy that costs less, or comes with a group, is a rival in its own right."""
         price = {j: space.prices[i] for j, i in space.switch_of.items() if j in copies and len(space.members[i]) == 1}
         return replace(self, copies={j: [other for other in copies[j] if price.get(other) == price[j]] for j in price})

@@ -31,7 +31,7 @@ _PATIENCE, _PATIENCE_ON_FEW_ROWS, _FEW_ROWS, _SHORTEST = 2, 4, 400, 12
 _REFINEMENTS = 2
 _TIE, _DEAD_HEAT = 0.003, 0.0005  # As shares of the way from chance to perfect.
 
-Contender = tuple[str, Objective]
+type Contender = tuple[str, Objective]
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Incumbents:
     weak: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, start: Any) -> "Incumbents":
+    def of(cls, start: Any) -> Incumbents:
         """From names, a fitted search, a model, or the path of a saved one."""
         start = load(start) if isinstance(start, str | os.PathLike) else getattr(start, "model_", start)
         if isinstance(start, Model):

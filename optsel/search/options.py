@@ -104,7 +104,7 @@ class Options:
             )
 
     @classmethod
-    def of(cls, params: Mapping[str, Any]) -> "Options":
+    def of(cls, params: Mapping[str, Any]) -> Options:
         chosen = {field.name: params[field.name] for field in fields(cls)}
         if hasattr(chosen["cv"], "__next__"):
             chosen["cv"] = list(chosen["cv"])

@@ -52,7 +52,7 @@ class Problem:
     curve: Curve | None = None
 
     @classmethod
-    def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> "Problem":
+    def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> Problem:
         data = whole if rows is None else whole.rows(rows)
         seed, space = resolve_seed(options.random_state), without(options.space(whole.table.names), data.label_columns)
         if options.is_exhaustive and not options.has_own_filter:
@@ -70,7 +70,7 @@ class Problem:
         problem.learner.check(data)
         return problem
 
-    def resumed(self, settings: Settings) -> "Problem":
+    def resumed(self, settings: Settings) -> Problem:
         """With the seed and folds that an earlier run drew."""
         splits = self.splits
         if settings.fold_rows is not None:
@@ -79,7 +79,7 @@ class Problem:
             splits = make_folds(self.cv, self.data, settings.seed)
         return replace(self, seed=settings.seed, splits=splits)
 
-    def guided(self, curve: Curve | None, space: SearchSpace) -> "Problem":
+    def guided(self, curve: Curve | None, space: SearchSpace) -> Problem:
         """With the model and the first choice that the plan settled on."""
         return replace(self, curve=curve, rule=self.rule.anchored(curve, space))
 

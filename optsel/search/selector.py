@@ -255,6 +255,7 @@ class SubsetSearch(TableSelector):
 
     def options(self) -> Options:
         """The parameters that bear on the result, checked."""
+        self._check_params_are_whole()
         return Options.of(self.get_params(deep=False))
 
     @property
@@ -292,6 +293,7 @@ class SubsetSearch(TableSelector):
         super().__setattr__(name, Address.guarding(value) if name == "storage" else value)
 
     def __sklearn_clone__(self) -> Self:
+        self._check_params_are_whole()
         params = self.get_params(deep=False)
         twin = type(self)(
             **{name: value if name in _SHARED else fresh(value, safe=False) for name, value in params.items()}

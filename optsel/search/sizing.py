@@ -10,7 +10,7 @@ import numpy as np
 
 from optsel.plugin.equivalence import Rule, mean_and_error
 
-Results = Mapping[int, np.ndarray]
+type Results = Mapping[int, np.ndarray]
 
 # What e times as many columns must gain near the usual size, as a share of the way from chance to perfect.
 # It follows the noise of a score, which falls with the root of the rows, within these bounds.
@@ -46,7 +46,7 @@ class Sizing:
 
     def _merits_by_fold(self, results: Results) -> np.ndarray:
         sizes = np.array(sorted(results))
-        scores, losses = np.moveaxis(np.array([results[size] for size in sizes]), 3, 0)
+        scores, losses = np.moveaxis(np.array([results[size] for size in sorted(results)]), 3, 0)
         span = self._span(results)
         merits = scores / span
         if np.isfinite(losses[np.isfinite(scores)]).all():
@@ -74,7 +74,7 @@ class Sizing:
         """For one contender. Under the user's own tolerance, the smallest size that comes within it of the best."""
         sizes = np.array(sorted(results))
         if self.rule.tolerance != "auto":
-            scores = np.nan_to_num([results[size][0, :, 0].mean() for size in sizes], nan=-np.inf)
+            scores = np.nan_to_num([results[size][0, :, 0].mean() for size in sorted(results)], nan=-np.inf)
             return int(sizes[np.argmax(scores >= scores.max() - self.rule.stated_tolerance(scores.max()))])
         merits = self._merits_by_fold(results)[:, 0]
         best, worked = merits.mean(axis=1).argmax(), np.isfinite(merits).all(axis=1)

@@ -9,9 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileSymlinkLock
+
+from optsel.data.disk import exists
+from optsel.store.locks import system_lock
 
 _FIRST_BYTES = b'{"op_code"'
 # A killed process loses nothing that it wrote. Forcing each line to the disk would only add cover for a power cut,
@@ -31,13 +33,13 @@ class _Backend(JournalFileBackend):
     def __init__(self, path: Path, lock_folder: Path, own_lock: Any = None) -> None:
         super().__init__(str(path))
         self._path, self._lock_folder, self._own_lock = path, lock_folder, own_lock
-        self._turn = FileLock(lock_folder / "append")
+        self._turn = system_lock(lock_folder / "append")
         self._synced_at = time.monotonic()
 
     def read_logs(self, log_number_from: int) -> Any:
         try:
             yield from super().read_logs(log_number_from)
-        except (json.JSONDecodeError, UnicodeDecodeError):
+        except json.JSONDecodeError, UnicodeDecodeError:
             number = _count_sound_lines(self._path)
             raise GarbledJournal(
                 f"Line {number + 1} of the journal {self._path} is garbled. Copy the {number} lines before it to a new "
@@ -70,7 +72,7 @@ class _Backend(JournalFileBackend):
 
 
 def open_journal(path: Path, lock_folder: Path, own_lock: Any) -> JournalStorage:
-    if path.exists():
+    if exists(path):
         with path.open("rb") as file:
             if not _FIRST_BYTES.startswith(file.read(len(_FIRST_BYTES))):
                 raise ValueError(f"{path} is not an Optuna journal, so it was left alone. Name another file.")

@@ -14,11 +14,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from optsel.store.workers import is_local, process_has_ended, process_id
 
-Release = Callable[[], None]
+type Release = Callable[[], None]
 
 # In seconds. Most locks are held for one write, but the plan's for a whole filter.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.03
@@ -90,12 +90,17 @@ class ProcessLocks(Locks):
         return is_local(worker)
 
 
+def system_lock(path: Path, thread_local: bool = True) -> BaseFileLock:
+    """Fails on a file system without `flock`. The marker file that would stand in for it outlives a dead holder."""
+    return FileLock(path, thread_local=thread_local, fallback_to_soft=False)
+
+
 class FileLocks(Locks):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def _try(self, key: int) -> Release | None:
-        lock = FileLock(self._folder / f"{key:x}", thread_local=False)
+        lock = system_lock(self._folder / f"{key:x}", thread_local=False)
         try:
             lock.acquire(blocking=False)
         except Timeout:

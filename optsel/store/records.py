@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from optuna import Study
 from optuna.study import StudyDirection
@@ -25,8 +25,6 @@ from optsel.store.schema import (
     Space,
 )
 
-Value = TypeVar("Value")
-
 FORMAT_VERSION = 4
 PREFIX = "optsel:"
 
@@ -38,7 +36,7 @@ _LONGEST_PART = 30_000
 
 
 @dataclass(frozen=True)
-class Key(Generic[Value]):
+class Key[Value]:
     name: str
     kind: type[Value]
 
@@ -78,7 +76,7 @@ class Snapshot:
     trials: list[FrozenTrial]
 
     @classmethod
-    def of(cls, study: "Study | Snapshot") -> "Snapshot":
+    def of(cls, study: Study | Snapshot) -> Snapshot:
         attrs = {key: value for key, value in study.user_attrs.items() if key.startswith(PREFIX)}
         trials = list(study.get_trials(deepcopy=False))
         return cls(study.study_name, study.directions, study.metric_names, attrs, trials)
@@ -106,17 +104,17 @@ class Records:
     def __contains__(self, key: Key[Any]) -> bool:
         return PREFIX + key.name in self._attrs
 
-    def __getitem__(self, key: Key[Value]) -> Value:
+    def __getitem__[Value](self, key: Key[Value]) -> Value:
         stored = self._attrs[PREFIX + key.name]
         if isinstance(stored, dict) and stored.keys() == {"parts", "digest"}:
             parts = (_part_key(key, stored["digest"], part) for part in range(stored["parts"]))
             stored = json.loads("".join(self._attrs[part][0] for part in parts))
         return getattr(key.kind, "parse", key.kind)(stored)  # type: ignore[call-arg]
 
-    def get(self, key: Key[Value]) -> Value | None:
+    def get[Value](self, key: Key[Value]) -> Value | None:
         return self[key] if key in self else None  # noqa: SIM401
 
-    def put(self, key: Key[Value], record: Value) -> None:
+    def put[Value](self, key: Key[Value], record: Value) -> None:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
         if _FORMAT not in self._attrs or key in (
             FINALISTS,

@@ -8,7 +8,7 @@ from typing import Any
 from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
 
-Log = dict[str, Any]
+type Log = dict[str, Any]
 
 _CREATE_STUDY, _CREATE_TRIAL = 0, 4  # Optuna's `op_code`s.
 
@@ -44,7 +44,7 @@ def untouched_studies(path: Path) -> JournalStorage | None:
 def _parsed(line: bytes) -> Log | None:
     try:
         return dict(json.loads(line))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

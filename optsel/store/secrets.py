@@ -53,5 +53,5 @@ class Address(str):
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return str, (redact(self),)
 
-    def __deepcopy__(self, memo: object) -> "Address":
+    def __deepcopy__(self, memo: object) -> Address:
         return self

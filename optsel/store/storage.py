@@ -1,25 +1,26 @@
 """Opening what a user passes as `storage`, and reporting its failures without its password."""
 
+import errno
 import logging
 import os
 import re
 import traceback
 import warnings
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, InMemoryStorage, RDBStorage
 
+from optsel.data.disk import exists
 from optsel.store.journal import GarbledJournal, journal_lock, journal_path, open_journal
 from optsel.store.locks import DatabaseLocks, FileLocks, Locks, ProcessLocks
 from optsel.store.salvage import untouched_studies
 from optsel.store.secrets import MASK, check_is_path, redact, scrub
-
-Held = TypeVar("Held")
 
 JOURNAL_NAME = "study.log"
 _LEFT_BEHIND = "(not saved)"
@@ -62,7 +63,7 @@ class Store:
         return self._guarding_ends(self.locks.worker())
 
     @contextmanager
-    def _guarding_ends(self, held: AbstractContextManager[Held]) -> Iterator[Held]:
+    def _guarding_ends[Held](self, held: AbstractContextManager[Held]) -> Iterator[Held]:
         with self.guarded():
             value = held.__enter__()
         try:
@@ -109,7 +110,7 @@ def open_store(storage: Any, *, create: bool = True) -> Store:
 
 
 def _open_database(url: str, create: bool) -> Store:
-    from sqlalchemy import create_engine, make_url  # Slow to import, and a journal does not need it.
+    from sqlalchemy import NullPool, create_engine, make_url  # Slow to import, and a journal does not need it.
 
     url = re.sub(rf":{re.escape(MASK)}(?=@)|\w+={re.escape(MASK)}", "", url)  # The driver may know the password.
     url = re.sub(r"^postgres(?=[+:])", "postgresql", url)  # As hosting services write it.
@@ -126,7 +127,7 @@ def _open_database(url: str, create: bool) -> Store:
         if parsed.database in (None, "", ":memory:"):
             return open_store(None)
         _prepare_file(Path(str(parsed.database)).resolve(), create)
-        options = {"connect_args": {"timeout": 120}}
+        options = {"connect_args": {"timeout": 120}, "poolclass": NullPool}  # So that no file stays open.
     alembic = logging.getLogger("alembic")
     level = alembic.level  # Optuna changes it.
     probe = create_engine(url, **options)
@@ -137,6 +138,7 @@ def _open_database(url: str, create: bool) -> Store:
     finally:
         alembic.setLevel(level)
         probe.dispose()
+    weakref.finalize(storage, storage.engine.dispose)
     return open_store(storage)
 
 
@@ -151,7 +153,7 @@ def _engine_locks(engine: Any, storage: object) -> Locks:
 def _prepare_file(path: Path, create: bool) -> None:
     if create:
         path.parent.mkdir(parents=True, exist_ok=True)
-    elif not path.exists():
+    elif not exists(path):
         raise StorageError(f"There is no storage at {path}.")
 
 
@@ -174,6 +176,8 @@ def _guarded(address: str) -> Iterator[None]:
             cause = cause.__cause__
         reason = scrub(" ".join(str(cause).split()), address)
         hint = " For PostgreSQL, install optsel[postgres]." if isinstance(error, ImportError) else ""
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSYS, errno.ENOLCK):
+            hint = " Its file system offers no locks: keep the study on a local disk, or in PostgreSQL."
         if MASK in address:
             hint = " Its password was left out when it was saved. Pass the full URL again, or set PGPASSWORD."
         # Chained exceptions could show the URL.

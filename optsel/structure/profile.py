@@ -24,7 +24,7 @@ class Profile:
     is_fine: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, rng: np.random.Generator) -> "Profile":
+    def of(cls, table: Table, rng: np.random.Generator) -> Profile:
         columns = some_of(len(table.names), _MOST_COLUMNS, rng)
         sample = table.cells(some_of(len(table.values), _SAMPLED_ROWS, rng), columns).astype(float)
         sample = np.sort(np.where(np.isfinite(sample), sample, np.nan), axis=0)
@@ -38,7 +38,7 @@ class Profile:
         kept = (scale > 0) & np.isfinite(scale) & ~(is_serial & (is_serial.mean() <= 0.5))
         return cls(table, columns[kept], centre[kept], scale[kept], n_values[kept] >= _FEWEST_FINE_VALUES)
 
-    def narrowed(self, kept: np.ndarray) -> "Profile":
+    def narrowed(self, kept: np.ndarray) -> Profile:
         return Profile(self.table, self.columns[kept], self.centre[kept], self.scale[kept], self.is_fine[kept])
 
     def points(self, rows: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ class Label:
     levels: pd.Index | None
 
     @classmethod
-    def of_column(cls, table: Table, j: int) -> "Label":
+    def of_column(cls, table: Table, j: int) -> Label:
         return cls(table.names[j], j, table.kinds[j], table.values[:, j], table.encoding.levels.get(j))
 
 

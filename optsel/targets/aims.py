@@ -20,7 +20,7 @@ class Aim:
     quantile: float | None = None
 
     @classmethod
-    def of(cls, metric: Any) -> "Aim":
+    def of(cls, metric: Any) -> Aim:
         """From a metric's name or one of scikit-learn's scorers, whose repr alone shows its settings."""
         is_known = isinstance(metric, str) or str(getattr(metric, "__module__", "")).startswith("sklearn.metrics")
         text = str(getattr(metric, "__name__", metric)) if is_known else ""

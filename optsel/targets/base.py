@@ -89,7 +89,7 @@ class Target(ABC):
     def exposed(self, weight: Weight) -> Weight:
         return weight if self.exposure is None else self.exposure * (1 if weight is None else weight)
 
-    def scanned(self) -> "Target":
+    def scanned(self) -> Target:
         """What the filter tests the columns against, with the weights of `exposed`."""
         return self
 

@@ -12,7 +12,7 @@ _MOST_BINS, _LEAST_ROWS_IN_A_BIN = 10, 20
 FALSE_ALARMS, THRESHOLDS = np.linspace(0, 1, 51), np.linspace(0.01, 0.99, 99)
 _SUREST, _NEWTON_STEPS, _LONGEST_STEP = 1e-12, 60, 2.0
 
-Link = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # From sums, the means and their slopes.
+type Link = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # From sums, the means and their slopes.
 
 
 def checks_of_chances(came: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from optsel.targets.predictions import Predictions
 
-Weight = np.ndarray | None
+type Weight = np.ndarray | None
 
 
 def area(positive: np.ndarray, confidence: np.ndarray, weight: Weight) -> float:

@@ -41,7 +41,7 @@ class Predictions:
     def point(self) -> np.ndarray:
         return self._answers if self._answers.ndim == 1 else self._answers.argmax(axis=1)
 
-    def rows(self, index: np.ndarray) -> "Predictions":
+    def rows(self, index: np.ndarray) -> Predictions:
         return Predictions(self._answers[index])
 
     def as_estimator(self, n_classes: int) -> BaseEstimator:
@@ -79,7 +79,7 @@ class ModelPredictions(Predictions):
             return np.asarray(self.model.predict_survival(self.X, times))
         try:  # As scikit-survival gives them, if the model was told to keep a baseline.
             steps = self.model.predict_survival_function(self.X)
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             return None
         return np.array([step(np.clip(times, *step.domain)) for step in steps])
 
@@ -97,7 +97,7 @@ class ModelPredictions(Predictions):
         answers = np.ravel(predicted(self.model, self.X))
         return answers if self._classes is None else self._numbered(answers)
 
-    def rows(self, index: np.ndarray) -> "Predictions":
+    def rows(self, index: np.ndarray) -> Predictions:
         """What the model has answered already is not asked again."""
         part = ModelPredictions(self.model, _safe_indexing(self.X, index), self._classes)
         known = {"probabilities", "confidences", "margins", "point"} & vars(self).keys()

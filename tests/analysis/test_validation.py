@@ -33,7 +33,7 @@ def test_its_figures_are_those_of_the_frozen_models_predictions(model):
     assert isinstance(result, Assessment)
     assert result.score == pytest.approx(metrics.roc_auc_score(came, chances))
     assert result.metrics["brier"] == pytest.approx(metrics.brier_score_loss(came, chances))
-    slope = LogisticRegression(C=1e9, tol=1e-9).fit(np.log(chances / (1 - chances))[:, None], came).coef_[0, 0]
+    slope = LogisticRegression(alpha=0, tol=1e-9).fit(np.log(chances / (1 - chances))[:, None], came).coef_[0, 0]
     assert result.metrics["calibration_slope"] == pytest.approx(slope, abs=1e-3)
     assert result.predictions.to_numpy() == pytest.approx(chances)
     draws = np.random.default_rng(0).integers(3000, size=(200, 3000))
@@ -61,7 +61,7 @@ def test_repeated_rows_of_a_group_do_not_narrow_the_interval(model):
 
 
 def test_sparse_input_and_another_coding_of_yes_and_no():
-    table, y = sparse.csr_matrix(X[["age", "noise"]]), OLD_Y["binary"] == "ill"
+    table, y = sparse.csr_array(X[["age", "noise"]]), OLD_Y["binary"] == "ill"
     assert validate(SubsetSearch("linear").fit(table, y), table, y.astype(int)).score > 0.65
 
 

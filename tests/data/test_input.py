@@ -56,9 +56,7 @@ def test_the_deciding_column_is_found_whatever_its_dtype_name_and_gaps(dtypes, n
     assert set(search.best_estimator_.predict(search.transform(X))) == {"yes", "no"}
 
 
-@pytest.mark.parametrize(
-    "convert", [np.asarray, sparse.csr_matrix, sparse.csc_array, pl.from_pandas, np.ndarray.tolist]
-)
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array, sparse.csc_array, pl.from_pandas, np.ndarray.tolist])
 def test_every_container_gives_the_frames_result(table, convert):
     X, y = table
     given_X = convert(X if convert is pl.from_pandas else X.to_numpy())
@@ -102,8 +100,8 @@ def test_task_follows_the_target(y, task):
         (lambda X, y: (X, y, {"time": ["01/02/2024"] * 240}), "order is unclear"),
         (lambda X, y: (X[["a", "a"]], y, {}), "must be unique.*'a'"),
         (lambda X, y: (X, y.astype(str) + X.index.astype(str), {}), "240 classes in y are past the limit"),
-        (lambda X, y: (sparse.csr_matrix((10**6, 10**3)), y, {}), "sparse matrix are past the limit"),
-        (lambda X, y: (sparse.csr_matrix((10, 2 * 10**6)), y, {}), "columns are past the limit"),
+        (lambda X, y: (sparse.csr_array((10**6, 10**3)), y, {}), "sparse matrix are past the limit"),
+        (lambda X, y: (sparse.csr_array((10, 2 * 10**6)), y, {}), "columns are past the limit"),
     ],
 )
 def test_bad_input_is_named(table, selector, spoil, message):

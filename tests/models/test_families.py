@@ -49,7 +49,7 @@ def test_the_linear_models_equal_scikit_learns(n_columns, weight):
     np.testing.assert_allclose(ours.predict(X), theirs.predict(scaled), atol=1e-8)
     classes = y + (X["n0"] > 1)
     ours = LinearClassifier(4.0).fit(X, classes, weight)
-    theirs = LogisticRegression(C=1 / 4, tol=1e-8, max_iter=999).fit(scaled, classes, weight)
+    theirs = LogisticRegression(alpha=4, tol=1e-8, max_iter=999).fit(scaled, classes, weight)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(scaled), atol=2e-3)
 
 
@@ -98,7 +98,7 @@ def test_each_gives_calibrated_probabilities(keys, balance):
     y = rng.random(len(X)) < expit(1.5 * X[:, 0] + X[:, 1] - 2)
     model = learner(keys, balance=balance).fit(prepare(X[:1000], y[:1000]), [0, 1], {})
     probabilities = model.predict_proba(X[1000:])[:, 1]
-    slope = LogisticRegression(C=1e6).fit(logit(probabilities)[:, None], y[1000:]).coef_[0, 0]
+    slope = LogisticRegression(alpha=0).fit(logit(probabilities)[:, None], y[1000:]).coef_[0, 0]
     assert 0.8 < slope < 1.25
     assert probabilities.mean() == pytest.approx(y.mean(), abs=0.025)
 

@@ -1,7 +1,11 @@
 """The estimators and metrics that users bring, through the filter, the search and the assessment."""
 
+import pickle
+
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from optuna.distributions import CategoricalDistribution
@@ -18,6 +22,7 @@ from optsel.models import learner_for
 from optsel.models.fitting import stopping_fold
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
+from optsel.parallel.portable import PortableTask
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 5)), columns=["n0", "up", "n1", "down", "n2"]).assign(
@@ -119,3 +124,57 @@ def test_row_sampling_can_be_tuned_at_any_size(name, choices, n_copies):
     assert not np.allclose(first, second)
     tuned = SubsetSearch(param_distributions={name: CategoricalDistribution(choices[:1])}, n_trials=2).fit(X, AMOUNT)
     assert tuned.landscape_.failures() == ""
+
+
+@pytest.mark.parametrize("n_jobs", [1, pytest.param(2, marks=pytest.mark.full)])
+def test_annotations_may_name_what_only_a_type_checker_imports(table, n_jobs):
+    class Annotated(LogisticRegression):
+        def fit(self, X: Frame, y: Column, sample_weight: Column = None):  # noqa: F821
+            return super().fit(X, y, sample_weight)
+
+    def scorer(model: Model, X: Frame, y: Column, *, sample_weight: Column = None) -> float:  # noqa: F821
+        return model.score(X, y, sample_weight)
+
+    X, y = table
+    search = SubsetSearch(Annotated(), scoring=scorer, n_trials=4, cv=2, n_jobs=n_jobs)
+    assert search.fit(X, y, sample_weight=1 + y).found_signal_
+    task = PortableTask(lambda data: scorer(Annotated().fit(data, y), data, y))
+    assert pickle.loads(pickle.dumps(task))(X) == task(X)
+
+
+class OwnBooster(lgb.LGBMClassifier):
+    pass
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda params: OwnBooster(**params),
+        lambda params: OwnBooster(**params, early_stopping_round=3),
+        lambda params: make_pipeline(lgb.LGBMClassifier(**params)),
+        lambda params: VotingClassifier([("trees", make_pipeline(OwnBooster(**params)))], voting="soft"),
+    ],
+    ids=["subclass", "early stopping", "pipeline", "nested"],
+)
+def test_lightgbm_takes_text_categories_and_dates_from_polars(wrap):
+    rng = np.random.default_rng(0)
+    ward, stage, day = rng.choice(["east", "west"], 300), rng.choice(["I", "II"], 300), rng.integers(15, size=300)
+    X = pl.DataFrame({"ward": ward, "stage": stage, "noise": rng.normal(size=300), "day": day})
+    X = X.cast({"stage": pl.Categorical, "day": pl.Date})
+    y = np.where((ward == "west") * 1 + (stage == "II") + (day > 7) > 1, "ill", "well")
+    estimator = wrap({"n_estimators": 30, "learning_rate": 0.3, "min_child_samples": 5, "verbose": -1})
+    search = pickle.loads(pickle.dumps(SubsetSearch(estimator, n_trials=4, cv=2).fit(X, y)))
+    assert search.get_feature_names_out().tolist() == ["ward", "stage", "day"]
+    assert (search.predict(X.reverse()) == y[::-1]).all()
+    assert RelevanceFilter(estimator=estimator).fit(X, y).support_.tolist() == [True, True, False, True]
+
+
+@pytest.mark.parametrize("labels", [(1, 2), ("no", "yes")])
+@pytest.mark.parametrize("kind", [lgb.LGBMClassifier, OwnBooster])
+def test_lightgbm_stops_early_alike_whatever_the_classes_are_called(table, labels, kind):
+    def rounds(y):
+        model = kind(n_estimators=200, early_stopping_round=5, verbose=-1)
+        return SubsetSearch(model, n_trials=1, cv=2, relevance=None).fit(X, y).best_estimator_.best_iteration_
+
+    X, y = table
+    assert rounds(np.array(labels)[np.asarray(y, int)]) == rounds(y) > 5

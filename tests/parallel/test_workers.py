@@ -5,6 +5,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from sklearn.linear_model import LogisticRegression
 from optsel import SubsetSearch, assess
 from optsel.cli import main
 from optsel.data.dataset import prepare
+from optsel.data.table import Table
 from optsel.parallel.pools import open_pool
+from optsel.parallel.processes import process_workers
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -108,3 +111,14 @@ def test_n_jobs_fits_here_at_once_and_in_another_process_when_it_is_ready(table)
             seen.add(pool.run(process_of))
     ((other, n_rows),) = seen - {(os.getpid(), 240)}
     assert (n_rows, psutil.pid_exists(other)) == (240, False)
+
+
+def test_the_table_is_pickled_before_any_thread_can_fill_its_caches(table, monkeypatch):
+    def state(self):
+        threads.append(threading.current_thread())
+        return vars(self)
+
+    threads = []
+    monkeypatch.setattr(Table, "__getstate__", state, raising=False)
+    with process_workers(prepare(*table), 3):
+        assert threads == [threading.current_thread()]

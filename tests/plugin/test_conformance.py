@@ -2,10 +2,9 @@
 
 import optuna
 import pytest
+from optuna.testing import pytest_samplers
 
 from optsel import SubsetSampler
-
-pytest_samplers = pytest.importorskip("optuna.testing.pytest_samplers", reason="needs Optuna 4.9")
 
 
 class Published:

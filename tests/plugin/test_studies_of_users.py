@@ -34,8 +34,6 @@ def evaluated(study, space, n_trials):
 
 @pytest.mark.parametrize("way", ["set_constraint", "constraints_func", "fallback"])
 def test_constraints_are_learnt_and_only_a_feasible_trial_is_chosen(way):
-    if way == "set_constraint" and not hasattr(optuna.Trial, way):
-        pytest.skip("needs Optuna 5")
     space, costs = FeatureSpace(range(30)), np.arange(30) % 5 + 1.0
 
     def excess(trial):
@@ -47,7 +45,8 @@ def test_constraints_are_learnt_and_only_a_feasible_trial_is_chosen(way):
             trial.set_constraint("cost", excess(trial)[0])
         return WORTH[columns].sum()
 
-    options = {"constraints_func": {way: excess}, "fallback": {way: TPESampler(constraints_func=excess)}}.get(way, {})
+    options = {"constraints_func": excess, "fallback": TPESampler() if way == "fallback" else None}
+    options = {} if way == "set_constraint" else options
     study = new_study(SubsetSampler(0, **options))
     study.optimize(objective, 60)
     landscape = Landscape(study)

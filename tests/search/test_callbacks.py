@@ -33,13 +33,6 @@ def test_a_callback_stops_the_trials_and_a_rerun_goes_on(tmp_path, n_trials):
     assert len(search(**options).fit(X, Y).study_.trials) > 10
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_optunas_terminator_gets_the_fold_scores():
-    terminator = pytest.importorskip("optuna.terminator")
-    rule = terminator.Terminator(terminator.BestValueStagnationEvaluator(3), min_n_trials=2)
-    assert len(search(callbacks=[terminator.TerminatorCallback(rule)], n_trials=60).fit(X, Y).study_.trials) < 20
-
-
 @pytest.mark.parametrize("sampler", [None, optuna.samplers.RandomSampler(0)])
 def test_enqueued_trials_run_though_the_budget_is_spent(tmp_path, sampler):
     first = search(storage=tmp_path, sampler=sampler).fit(X, Y)

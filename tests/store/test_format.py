@@ -1,4 +1,4 @@
-"""docs/format.md says what store/ writes, and what 0.1 left behind opens whole."""
+"""docs/format.md says what store/ writes, and what each release left behind opens whole."""
 
 import dataclasses
 import io
@@ -9,6 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pandas as pd
 import pytest
@@ -18,8 +19,12 @@ import optsel
 from optsel.cli import main
 from optsel.store import records, schema, trial_attrs
 from tests.stored.write_0_1 import answers, tables
+from tests.stored.write_0_2 import visits
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 OLD = Path(__file__).parents[1] / "stored" / "0.1"
+RELEASED = OLD.with_name("0.2")
 EXPECTED = json.loads((OLD / "expected.json").read_text())
 X, STATE, AMOUNT = tables()
 NUMBERS = X.iloc[:, :4]
@@ -83,8 +88,45 @@ def test_a_pickled_search_gives_the_answers_that_it_gave(name):
         assert type(loaded.landscape_) is optsel.Landscape
         assert loaded.relevance_.report_.equals(loaded.landscape_.relevance)
     assert search.predict(table).tolist() == EXPECTED[name]["predictions"]
-    refitted = clone(search).fit(table, AMOUNT if name == "regressor" else STATE)
-    assert refitted.found_signal_
+    if name != "plugins":
+        assert clone(search).fit(table, AMOUNT if name == "regressor" else STATE).found_signal_
+
+
+@pytest.mark.parametrize("path", [OLD / "plugins.pkl", RELEASED / "logistic.pkl"], ids=["0.1", "0.2"])
+def test_an_estimator_from_an_earlier_scikit_learn_is_named_when_it_cannot_be_refitted(path):
+    search = optsel.migrate(path)
+    relevance = optsel.RelevanceFilter(estimator=search.estimator)
+    for selector in (search, relevance):
+        for refit in (clone, lambda old: old.fit(NUMBERS, STATE)):
+            with pytest.raises(ValueError, match=r"LogisticRegression.*'alpha'.*sklearn.*a new LogisticRegression"):
+                refit(selector)
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor", "survival", "logistic", "booster", "visits"])
+def test_a_search_that_0_2_pickled_gives_the_answers_that_it_gave(name):
+    search = pickle.loads((RELEASED / f"{name}.pkl").read_bytes())
+    table = {"logistic": NUMBERS, "visits": visits()[0]}.get(name, X)
+    found, expected = answers(search, table), json.loads((RELEASED / "expected.json").read_text())[name]
+    assert found.pop("settings").items() >= expected.pop("settings").items()
+    for numbers in ("predictions", "probabilities"):
+        ours, theirs = np.array(found.pop(numbers)), np.array(expected.pop(numbers))
+        assert np.allclose(ours, theirs, rtol=1e-9) if ours.dtype == float else (ours == theirs).all()
+    assert found == expected
+    assert (search.predict(table) == search.best_estimator_.predict(search.transform(table))).all()
+
+
+def test_a_filter_and_an_assessment_that_0_2_pickled_open():
+    expected = json.loads((RELEASED / "expected.json").read_text())
+    relevance, assessment = (pickle.loads((RELEASED / f"{name}.pkl").read_bytes()) for name in ("filter", "assessment"))
+    assert relevance.report_.to_csv(float_format="%.9g") == expected["filter"]
+    assert (relevance.structure_.subjects, relevance.structure_.wild_rows) == ("patient", [7])
+    assert assessment.summary() == expected["assessment"]
+
+
+def test_an_output_folder_of_0_2_predicts_as_it_did(tmp_path):
+    X.to_csv(table := tmp_path / "patients.csv", index=False)
+    assert main(["predict", str(RELEASED / "run"), str(table), "-o", str(tmp_path / "found.csv")]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "found.csv"), pd.read_csv(RELEASED / "predictions.csv"))
 
 
 @pytest.mark.full
@@ -100,11 +142,12 @@ def test_pipelines_saved_by_joblib_predict_as_they_did():
         assert pipeline.predict(NUMBERS) == pytest.approx(EXPECTED["pipeline"], abs=1e-6)
 
 
-def test_an_output_folder_gives_the_same_tables(tmp_path):
-    shutil.copy(OLD / "run" / "study.log", tmp_path)
+@pytest.mark.parametrize(("release", "n_tables"), [(OLD, 7), (RELEASED, 8)], ids=["0.1", "0.2"])
+def test_an_output_folder_gives_the_same_tables(tmp_path, release, n_tables):
+    shutil.copytree(release / "run", tmp_path, ignore=shutil.ignore_patterns("*.csv"), dirs_exist_ok=True)
     assert main(["report", str(tmp_path)]) == 0
-    saved = list((OLD / "run").glob("*.csv"))
-    assert len(saved) == 7
+    saved = list((release / "run").glob("*.csv"))
+    assert len(saved) == n_tables
     for path in saved:
         expected = pd.read_csv(path)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / path.name)[list(expected)], expected)

@@ -1,5 +1,7 @@
 """Nothing stale is reused, nothing is lost, and nothing private is kept."""
 
+import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pandas as pd
+import psutil
 import pytest
 from optuna.storages.journal import JournalFileBackend
 from sklearn.exceptions import FitFailedWarning
@@ -184,3 +187,37 @@ def test_a_study_deleted_meanwhile_is_named(table, storage, optuna_storage):
 
 def test_optunas_cached_storage_gets_the_databases_locks(postgres):
     assert isinstance(open_store(optuna.storages.get_storage(postgres)).locks, DatabaseLocks)
+
+
+def test_a_sqlite_fit_leaves_no_file_open(table, tmp_path):
+    fitted = search(tmp_path / "s.db", n_trials=2).fit(*table)
+    assert len(fitted.study_.trials) == len(Landscape.load(tmp_path / "s.db").subsets())
+    assert [file.path for file in psutil.Process().open_files() if str(tmp_path) in file.path] == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs flock")
+@pytest.mark.parametrize("name", ["s.log", "s.db"])
+def test_a_file_system_without_locks_is_refused(table, tmp_path, monkeypatch, name):
+    def no_locks(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    with pytest.raises(StorageError, match="offers no locks"):
+        search(tmp_path / name).fit(*table)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["run", "{}/t.csv", "--target", "y"], ["predict", "{}", "t.csv"], ["report", "{}"], ["report", "{}/s.db"]],
+)
+def test_a_folder_that_may_not_be_read_is_not_called_missing(tmp_path, monkeypatch, capsys, command):
+    def stat(path, **options):  # Permissions would not hold for root.
+        if "closed/" in str(path):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return real(path, **options)
+
+    real = os.stat
+    (tmp_path / "closed").mkdir()
+    monkeypatch.setattr(os, "stat", stat)
+    assert main([part.format(tmp_path / "closed") for part in command]) == 1
+    assert "Permission denied" in capsys.readouterr().err

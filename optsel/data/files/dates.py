@@ -45,7 +45,7 @@ def parse_date(cell: str, order: str) -> datetime | None:
         moment = datetime(year, month, int(parts.get("day", 1))) + clock
         if parts["zone"][:1] in ("+", "-"):
             moment = datetime.fromisoformat(moment.isoformat() + parts["zone"]).astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return moment
 

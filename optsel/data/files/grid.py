@@ -37,7 +37,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def keep(self, wanted: np.ndarray) -> "Grid":
+    def keep(self, wanted: np.ndarray) -> Grid:
         """The wanted rows. They take the place of this grid's columns, so that the table is never held twice."""
         if not wanted.all():
             mask = pa.array(wanted)

@@ -9,7 +9,7 @@ from optsel.data.files.numerals import is_number
 from optsel.data.files.reading import Notes, ReadOptions, cited
 from optsel.data.names import counted
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 HEAD_ROWS = 100
 

@@ -9,6 +9,7 @@ from typing import IO, Literal
 
 from xopen import xopen
 
+from optsel.data.disk import exists
 from optsel.data.names import listed, nearest_hint
 
 _ZIP = b"PK\x03\x04"
@@ -27,7 +28,7 @@ _SIGNATURES = {
 def check_readable(path: Path) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder. Name one CSV, TSV, Parquet or xlsx file.")
-    if not path.exists():
+    if not exists(path):
         siblings = [file.name for file in path.parent.glob("*") if file.suffix]
         raise FileNotFoundError(
             f"There is no file {path}. {nearest_hint(path.name, siblings) if siblings else ''}".strip()
@@ -65,7 +66,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 def _naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (ValueError, MemoryError):
+    except ValueError, MemoryError:
         raise
     except Exception as error:  # Each decompressor has an error of its own.
         raise ValueError(f"{path} is damaged or cut short ({error}). Save or copy it again.") from None

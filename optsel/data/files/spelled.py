@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ from optsel.data.files.grid import MISSING, is_placeholder, place, tidy
 from optsel.data.files.numerals import MARKS, Numeral, parse_numeral
 from optsel.data.files.reading import Context, missing_option, quoted
 from optsel.data.names import counted
-
-Value = TypeVar("Value")
 
 # Whole numbers beyond this lose digits as floats.
 LARGEST_EXACT = 2**53
@@ -187,7 +185,7 @@ class SpelledColumn:
             self._note(f"Read as labels, because they do not fit --date-order {stated}: {{columns}}.")
         return None
 
-    def _parsed(self, parse: Callable[[str], Value | None]) -> dict[str, Value]:
+    def _parsed[Value](self, parse: Callable[[str], Value | None]) -> dict[str, Value]:
         if len(self.values) > _PROBED_CELLS:  # Spares trying every parser on a million names.
             probe = islice(self.values, 0, None, len(self.values) // _PROBED_CELLS)
             if all(parse(cell) is None for cell in probe):

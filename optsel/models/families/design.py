@@ -34,7 +34,7 @@ class Design:
     scale: np.ndarray
 
     @classmethod
-    def learn(cls, values: np.ndarray, categorical: np.ndarray, compress: bool = False) -> "Design":
+    def learn(cls, values: np.ndarray, categorical: np.ndarray, compress: bool = False) -> Design:
         """From rows by columns."""
         columns = np.ascontiguousarray(values.T, dtype=float)
         terms = [(j, False, np.nan) for j in np.flatnonzero(~categorical)]

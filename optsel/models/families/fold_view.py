@@ -20,10 +20,10 @@ _OVERHEAD = 50  # Of keeping any one array, in the same unit.
 # A wider subset is tried once, if at all.
 _MOST_KEPT_COLUMNS = 512
 
-_views: "WeakKeyDictionary[Dataset, dict[Hashable, FoldView]]" = WeakKeyDictionary()
+_views: WeakKeyDictionary[Dataset, dict[Hashable, FoldView]] = WeakKeyDictionary()
 
 
-def view_of(data: Dataset, fold: Fold, balance: bool = False) -> "FoldView":
+def view_of(data: Dataset, fold: Fold, balance: bool = False) -> FoldView:
     views, key = _views.setdefault(data, {}), (fold[0].tobytes(), fold[1].tobytes(), balance)
     if sum(view.n_kept for view in list(views.values())) > _MOST_KEPT:
         views.clear()

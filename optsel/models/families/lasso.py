@@ -30,7 +30,7 @@ _STEP, _PATIENCE, _MOST_STEPS = 0.7, 3, 26
 _REWEIGHTINGS, _SETTLED, _LONGEST_STEP, _LARGEST_SUM = 4, 0.03, 4.0, 30
 _MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 10_000_000, 1000
 
-Slopes = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Slopes = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Lasso(Learner):

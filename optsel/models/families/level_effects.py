@@ -18,7 +18,7 @@ class LevelEffects:
     @classmethod
     def learn(
         cls, values: np.ndarray, categorical: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None
-    ) -> tuple["LevelEffects", np.ndarray, np.ndarray]:
+    ) -> tuple[LevelEffects, np.ndarray, np.ndarray]:
         """Also the values to train on, and which columns are still categories.
 
         A training row gets the effect that other rows give its level. Its own outcome would look like a perfect column.

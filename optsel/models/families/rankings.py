@@ -23,7 +23,7 @@ _ROUNDING = 1e-9
 # A near copy of a chosen column follows it only if their difference explains this share of what is left.
 _GAIN_OF_A_COPY = 0.08
 
-Copies = Mapping[int, Sequence[int]]
+type Copies = Mapping[int, Sequence[int]]
 
 
 def rank(

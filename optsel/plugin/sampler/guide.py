@@ -29,7 +29,7 @@ class Guide:
     @classmethod
     def of(
         cls, space: SearchSpace, prior: Any, similar: Mapping[str, Sequence[str]] | None, rule: Rule, simplify: float
-    ) -> "Guide":
+    ) -> Guide:
         switch_of = {space.columns[column]: i for column, i in space.switch_of.items()}
         stand_ins: list[list[int]] = [[] for _ in space.members]
         for name, others in (similar or {}).items():

@@ -17,7 +17,7 @@ class Setting:
     distribution: BaseDistribution
 
 
-Settings = dict[str, Setting]
+type Settings = dict[str, Setting]
 
 
 class Cube:

@@ -21,7 +21,7 @@ from optsel.plugin.sampler.settings import Cube, Settings
 from optsel.plugin.sampler.surrogate import Surrogate
 from optsel.plugin.search_space import bits_of, mask_of
 
-Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill", "share"]
+type Goal = Literal["open", "improve", "simplify", "retune", "repeat", "fill", "share"]
 
 # The surrogate's cost is cubic in its trials, so it sees only the nearest and the best.
 _NEAREST_ROWS, _BEST_ROWS = 64, 16

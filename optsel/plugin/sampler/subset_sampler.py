@@ -16,7 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.plugin.equivalence import Rule
 from optsel.plugin.history import History, history_of, history_on
-from optsel.plugin.internals import copy_of, enqueued_params, generators_of, unwrapped, whole_study
+from optsel.plugin.internals import copy_of, enqueued_params, generators_of, set_constraints, unwrapped, whole_study
 from optsel.plugin.pins import Pins
 from optsel.plugin.sampler.combinations import choices_of, used_up
 from optsel.plugin.sampler.guide import Guide
@@ -63,7 +63,7 @@ class SubsetSampler(BaseSampler):
         tolerance: How much worse than the best still counts as good, in the objective's units.
         exhaustive: Try every subset once, in a fixed order.
         fallback: A sampler to leave all other parameters to.
-        constraints_func: As for `TPESampler`. Constraints from `trial.set_constraint` need no argument.
+        constraints_func: Gives a finished trial's constraints, in place of `trial.set_constraint`.
     """
 
     def __init__(
@@ -78,8 +78,6 @@ class SubsetSampler(BaseSampler):
         fallback: BaseSampler | None = None,
         constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
-        if fallback is not None and constraints_func is not None:
-            raise ValueError("With a fallback of your own, give constraints_func to that sampler.")
         if not 0 <= simplify <= 1:
             raise ValueError(f"simplify must be a share from 0 to 1, not {simplify!r}.")
         self.seed = resolve_seed(seed)
@@ -90,7 +88,8 @@ class SubsetSampler(BaseSampler):
         self.rule = Rule(tolerance)
         self.exhaustive = exhaustive
         # A constant liar would react to the trials that a crash leaves running.
-        self.fallback = copy_of(fallback) or TPESampler(constant_liar=False, constraints_func=constraints_func)
+        self.fallback = copy_of(fallback) or TPESampler(constant_liar=False)
+        self.constraints_func = constraints_func
         self.tunes = fallback is None
         self._memories: WeakKeyDictionary[History, _Memory] = WeakKeyDictionary()
 
@@ -98,9 +97,9 @@ class SubsetSampler(BaseSampler):
         return {name: value for name, value in vars(self).items() if name != "_memories"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"tunes": False} | state, _memories=WeakKeyDictionary())
+        vars(self).update({"tunes": False, "constraints_func": None} | state, _memories=WeakKeyDictionary())
 
-    def guided(self, seed: int, prior: Prior, rule: Rule) -> "SubsetSampler":
+    def guided(self, seed: int, prior: Prior, rule: Rule) -> SubsetSampler:
         """A copy for one search, which supplies whatever the user left open."""
         sampler: SubsetSampler = copy_of(self)
         sampler.seed = self.seed if self.is_seeded else seed
@@ -272,6 +271,8 @@ class SubsetSampler(BaseSampler):
         self.fallback.before_trial(study, trial)
 
     def after_trial(self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None) -> None:
+        if self.constraints_func is not None and state != TrialState.FAIL:
+            set_constraints(study, trial, self.constraints_func(trial))
         self.fallback.after_trial(study, trial, state, values)
         history = history_of(whole_study(study))
         if history.space is None or state == TrialState.FAIL:

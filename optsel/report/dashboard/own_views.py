@@ -12,14 +12,13 @@ from urllib.parse import parse_qs
 from optuna import Study
 
 from optsel.landscape.landscape import Landscape
-from optsel.plugin.internals import constraints_of
 from optsel.plugin.search_space import SearchSpace
 from optsel.store.records import SPACE, Records
 from optsel.store.storage import Store
 from optsel.store.studies import load_study
 
-Json = dict[str, Any]
-App = Callable[[Json, Callable[..., Any]], Iterable[bytes]]
+type Json = dict[str, Any]
+type App = Callable[[Json, Callable[..., Any]], Iterable[bytes]]
 
 _AMENDED = re.compile(r"/api/studies/(\d+)(/param_importances)?")
 _SIZE, _VERDICT = "(size)", "(verdict)"
@@ -62,7 +61,7 @@ class _View:
         )
 
     @classmethod
-    def of(cls, store: Store, study_id: int) -> "_View | None":
+    def of(cls, store: Store, study_id: int) -> _View | None:
         study = load_study(store, store.storage.get_study_name_from_id(study_id))
         try:
             return cls(study, Landscape(study))
@@ -97,7 +96,7 @@ class _View:
             return sorted(params, key=lambda param: place.get(param["name"], -1))
 
         for trial in answer["trials"]:
-            trial["constraints"] = list(constraints_of(frozen[trial["number"]]).values())
+            trial["constraints"] = list(frozen[trial["number"]].constraints.values())
             if trial["state"] == "Pruned":
                 trial.pop("values", None)  # Optuna gives it its last report.
             if (fact := facts.get(trial["number"])) is not None:

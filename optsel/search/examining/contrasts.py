@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class Bench:
     def run(self, runs: Sequence[Run], is_decided: Callable[[Run], bool] = lambda run: False) -> None:
         for number, fold in enumerate(self.folds):
             slots = self._pool.slots()
-            for batch in (runs[start : start + slots] for start in range(0, len(runs), slots)):
+            for batch in batched(runs, slots):
                 started = time.monotonic()
                 if self.is_late or self._clock.seconds_left < self._seconds_per_fit:
                     self.is_late = True

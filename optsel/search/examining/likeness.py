@@ -67,7 +67,7 @@ def likeness_to(
         own, unexplained = slopes**2 / precision.diagonal()[:, None], np.maximum(1 - (slopes * along).sum(axis=0), 0)
         for found, correlations in ((partial, np.sqrt(own / (own + unexplained + _RIDGE))), (plain, np.abs(along))):
             for at in np.flatnonzero(has_switch[:n_inside]):
-                np.maximum.at(found[owner[at]], owner[has_switch], correlations[at, has_switch].round(4))
+                np.maximum.at(found[int(owner[at])], owner[has_switch], correlations[at, has_switch].round(4))
     return Likeness(partial, plain)
 
 

@@ -3,12 +3,12 @@
 import copy
 from collections.abc import Callable, Sequence
 
-from optuna import Study, Trial
+from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optsel.store.storage import Store
 
-Callback = Callable[[Study, FrozenTrial], None]
+type Callback = Callable[[Study, FrozenTrial], None]
 
 
 class _StoppableStudy(Study):
@@ -31,13 +31,6 @@ class Callbacks:
     @property
     def have_stopped(self) -> bool:
         return self._study is not None and self._study.is_stopped
-
-    def share_folds(self, trial: Trial, scores: list[float]) -> None:
-        """Optuna's terminator reads the fold scores from a place of its own."""
-        if any("terminator" in type(callback).__module__ for callback in self._callbacks) and len(scores) > 1:
-            from optuna.terminator import report_cross_validation_scores
-
-            report_cross_validation_scores(trial, scores)
 
     def after(self, number: int) -> None:
         if self._study is not None:

@@ -66,7 +66,7 @@ class Runner:
             else:
                 return
 
-    def _collect(self, future: "Future[Any]") -> None:
+    def _collect(self, future: Future[Any]) -> None:
         current, started = self._fits.pop(future)
         outcome = future.result()
         self.seconds_per_fit = max(_FADING * self.seconds_per_fit, time.monotonic() - started)

@@ -140,7 +140,6 @@ class TrialQueue:
         """End the trial if its scores so far call for it, and say whether it goes on."""
         with self._store.guarded():
             if len(current.scores) == self._n_folds:
-                self.callbacks.share_folds(current.trial, current.scores)
                 self._study.tell(current.trial, float(np.mean(current.scores)))
             elif current.scores and current.trial.should_prune():
                 prune_trial(self._store, self._study, current.trial.number)

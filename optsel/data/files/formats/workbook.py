@@ -1,6 +1,5 @@
 """One sheet of an Excel or OpenDocument workbook, as a grid of text."""
 
-from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -38,16 +37,18 @@ def read_grid(path: Path, target: str, options: ReadOptions, notes: Notes) -> Gr
 
 def _fill_merged(rows: list[list[str]], first_row: int, sheet: CalamineSheet, notes: Notes) -> None:
     """A cell that is merged over several rows holds for each, but is stored only in the first."""
-    with suppress(MergedCellsNotSupported):
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if first_row <= top < min(bottom, len(rows)) and left < len(rows[top]):
-                notes.add("Gave each row the value of a cell that is merged over it.")
-                for row in filter(any, rows[top + 1 : bottom + 1]):
-                    row[left] = rows[top][left]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if first_row <= top < min(bottom, len(rows)) and left < len(rows[top]):
+            notes.add("Gave each row the value of a cell that is merged over it.")
+            for row in filter(any, rows[top + 1 : bottom + 1]):
+                row[left] = rows[top][left]
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name)
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # As in OpenDocument.
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _named_sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
