@@ -76,7 +76,7 @@ class Assessment:
         self.frequencies = pd.Series(chosen.mean(axis=0), self._columns, name="frequency")
         self.stability, self.jaccard = nogueira(chosen), jaccard(chosen)
         self.adjusted_stability = adjusted_stability(chosen, {(i, j): close for i, j, close in record.similar})
-        pairs = [nogueira(self._chosen(pair)) for pair in batched(record.halves, 2)]
+        pairs = [nogueira(self._chosen(list(pair))) for pair in batched(record.halves, 2)]
         self.half_stability = float(pd.Series(pairs).mean()) if pairs else None
         self.permuted_stability = nogueira(self._chosen(record.permuted)) if len(record.permuted) > 1 else None
 

@@ -14,7 +14,7 @@ from optsel.data.names import counted
 from optsel.data.samples import automatic_rows, stratified_sample
 from optsel.data.splits import Fold, as_many_as_fit, make_folds
 from optsel.models.families.lasso import Lasso
-from optsel.models.objective import Objective
+from optsel.models.objective import Objective, Outage, persistently
 from optsel.models.scoring import Scoring
 from optsel.search.curve import score_fold
 from optsel.store.schema import HeldOut
@@ -63,13 +63,16 @@ def judge_held_out(
 
     def yardstick(model: Objective, used: list[int], params: Mapping[str, Any]) -> tuple[HeldOut, Any]:
         try:
-            predictions = model.final_predictions(data, used, params, fold)
+            predictions = persistently(lambda: model.final_predictions(data, used, params, fold))
             return judged(predictions, scoring, data, test), predictions
+        except Outage:
+            raise
         except Exception as error:  # The user's model may not take every column, nor their scorer a model with none.
             warnings.warn(f"A model on {counted(len(used), 'column')} has no held-out score: {error!r}", stacklevel=2)
             return HeldOut(np.nan, {}), None
 
-    own, every = objective.final_predictions(data, columns, params, fold), list(range(len(data.table.names)))
+    own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
+    every = list(range(len(data.table.names)))
     features = [j for j in every if j not in data.label_columns]
     lasso, its_answers = yardstick(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
     found: dict[str, Any] = {

@@ -9,7 +9,7 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.splits import is_fixed, make_folds
+from optsel.data.splits import as_many_as_fit, is_fixed, make_folds
 from optsel.models.fitting import fresh, parameters_of, require_weights
 from optsel.models.polars_input import reading_polars
 from optsel.models.tuning import Tuning
@@ -45,7 +45,8 @@ class SearchProcedure:
     def __init__(self, options: Options, name: str | None, data: Dataset) -> None:
         _refuse_fixed(options.cv, getattr(options.relevance, "cv", None))
         self._options, self.tuning = replace(options, start_from=None), options.tuning
-        self._problem = Problem.of(options, data)
+        # Only parts of the table are searched, each with as many folds as it can give.
+        self._problem = Problem.of(replace(options, cv=as_many_as_fit(options.cv, data)), data)
         self.identity, self.always = self._problem.fingerprint(), self._problem.space.names(0)
         self._name = study_name(name, self.identity)
         self.budget: Budget | None = options.budget()

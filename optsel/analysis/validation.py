@@ -71,6 +71,8 @@ def validate(
         raise TypeError(f"validate needs a loaded model or a fitted SubsetSearch, not a {type(model).__name__}.")
     if groups is None and model.subjects in (column_names(X) or ()):
         groups = X[model.subjects]
+    if exposure is None and model.has_exposure:
+        raise ValueError("The model predicts a rate, so its validation needs each row's exposure: pass exposure.")
     own = model.selected(X)
     data = _cohort(model, own, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
     rows = np.arange(data.n_rows) if data.weight is None else np.flatnonzero(data.weight)

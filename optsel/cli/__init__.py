@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from optsel.cli.arguments import build_parser
+from optsel.cli.streams import outliving_readers
 from optsel.report.text import say
 from optsel.store.secrets import redact
 
@@ -15,7 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
         module = "applying" if args.command in ("predict", "validate") else "commands"
-        getattr(import_module(f"optsel.cli.{module}"), args.command)(args)
+        with outliving_readers():
+            getattr(import_module(f"optsel.cli.{module}"), args.command)(args)
     except KeyboardInterrupt:
         if args.command in ("run", "demo"):
             kept = redact(args.storage or args.out)

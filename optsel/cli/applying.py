@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from optsel.data.table import as_numbers
 from optsel.report.text import FORMULA, as_cell, say
 from optsel.saved.frozen_model import MODEL_NAME, Model, load
 from optsel.store.secrets import check_is_path
+from optsel.targets.follow_up import check_durations_are_known, survival_frame
 
 _OUTCOMES = ("target", "event", "exposure")
 _ARGUMENTS = {"groups": "groups", "time": "time", "weight": "sample_weight", "exposure": "exposure"}
@@ -61,6 +62,8 @@ def validate(args: Namespace) -> None:
     }
     table = _read(args, model, recipe, wanted).table
     roles = {role: name for role, name in roles.items() if name in table}
+    if "event" in roles:
+        check_durations_are_known(table[roles["event"]], table[roles["target"]].isna().to_numpy())
     known = table[list(roles.values())].notna().all(axis=1)
     if n_unknown := int((~known).sum()):
         say(
@@ -69,7 +72,7 @@ def validate(args: Namespace) -> None:
         )
     table = table[known]
     by_row = {_ARGUMENTS[role]: table[name] for role, name in roles.items() if role in _ARGUMENTS}
-    y = table[[roles["event"], roles["target"]]] if "event" in roles else table[roles["target"]]
+    y = survival_frame(table[roles["event"]], table[roles["target"]]) if "event" in roles else table[roles["target"]]
     result = validated(model, table, y, **by_row)
     say(validation_lines(result), sys.stderr if args.json else sys.stdout)
     if args.json:
@@ -78,8 +81,8 @@ def validate(args: Namespace) -> None:
 
 def _loaded(args: Namespace) -> tuple[Model, Recipe]:
     check_is_path(args.model, "The model")
-    model = load(args.model)
-    return model, Recipe(**(model.reading or {}))
+    model = load(args.model)  # It need not read a second time what this command has read for it.
+    return replace(model, reading=None), Recipe(**(model.reading or {}))
 
 
 def _checked_output(args: Namespace) -> Path:
@@ -93,12 +96,7 @@ def _checked_output(args: Namespace) -> Path:
 def _read(args: Namespace, model: Model, recipe: Recipe, others: dict[str, Wanted]) -> Reread:
     options = {field.name: vars(args).get(field.name) for field in fields(ReadOptions)}
     stated = {name: value for name, value in options.items() if value is not None and value is not False}
-    encoding = model.encoding
-    columns = {
-        name: Wanted(encoding.kinds[at], list(encoding.levels.get(at, ()))) if encoding else Wanted()
-        for at, name in enumerate(model.columns)
-    }
-    found = reread(args.data, recipe, stated, others | columns, vars(args).get("id", ()))
+    found = reread(args.data, recipe, stated, others | model.wanted(), vars(args).get("id", ()))
     say(found.notes, sys.stderr)
     return found
 
@@ -108,7 +106,9 @@ def _unseen_categories(model: Model, table: pd.DataFrame) -> list[str]:
     for at, levels in ({} if model.encoding is None else model.encoding.levels).items():
         column = table[model.columns[at]]
         if count := int((np.isnan(as_numbers(column, "categorical", levels)) & column.notna()).sum()):
-            notes.append(f"{counted(count, 'row')} with a new category in {column.name!r}: it counts as missing.")
+            notes.append(
+                f"{counted(count, 'row')} with a new or rare category in {column.name!r}: it counts as missing."
+            )
     return notes
 
 

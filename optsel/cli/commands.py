@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sys
 from argparse import Namespace
 from dataclasses import fields, replace
@@ -26,13 +27,14 @@ from optsel.report import terminal
 from optsel.report.cautions import CAUTION, cautions, scarcity
 from optsel.report.text import say
 from optsel.saved.description import with_levels
-from optsel.saved.frozen_model import MODEL_NAME, load
+from optsel.saved.frozen_model import MODEL_NAME, Model, load
 from optsel.search.problem import Problem
 from optsel.search.selector import SubsetSearch
 from optsel.store.records import NOTES, Records
 from optsel.store.secrets import check_is_path
 from optsel.store.storage import JOURNAL_NAME, Store, open_store
 from optsel.store.studies import find_searches, last_active, load_study
+from optsel.structure.finding import doubts
 
 _PLANTED_COLUMNS, _FOLDS = 20, 5
 # On a smaller table, fits are so short that threads would mostly wait for each other.
@@ -78,13 +80,24 @@ def report(args: Namespace) -> None:
 
     store, landscape, notes = _latest(args.storage, args.study)
     folder = args.out or (args.storage if "://" not in args.storage and Path(args.storage).is_dir() else "optsel-out")
-    for file in (Path(args.storage).parent / MODEL_NAME, Path(args.storage) / MODEL_NAME, Path(folder) / MODEL_NAME):
-        with contextlib.suppress(OSError, ValueError):  # Without the run's model, a category's levels go by number.
-            model = load(file)
-            if (model.study_name, model.columns) == (landscape.study_name, list(landscape.chosen()["columns"])):
-                landscape = Landscape(with_levels(load_study(store, landscape.study_name), model))
-                break
+    if (model := _model_beside(args.storage, folder)) is not None and _describes(model, landscape):
+        landscape = Landscape(with_levels(load_study(store, landscape.study_name), model))
+    if (there := _model_beside(folder)) is not None and not _describes(there, landscape):
+        folder = Path(folder, re.sub(r"[^\w.-]", "_", landscape.study_name))  # A folder holds one result.
     print(write_report(landscape, Assessment.of_search(store, landscape.study_name), folder, notes))
+
+
+def _model_beside(*places: str) -> Model | None:
+    """The saved model in one of these folders, or beside one of these files."""
+    for place in map(Path, places):
+        with contextlib.suppress(OSError, ValueError):
+            return load((place.parent if place.is_file() else place) / MODEL_NAME)
+    return None
+
+
+def _describes(model: Model, landscape: Landscape) -> bool:
+    chosen = list(landscape.chosen()["columns"]) if landscape.has_result else None
+    return (model.study_name, model.columns) == (landscape.study_name, chosen)
 
 
 def compare(args: Namespace) -> None:
@@ -97,10 +110,12 @@ def compare(args: Namespace) -> None:
 
 
 def _latest(storage: str, name: str | None) -> tuple[Store, Landscape, list[str]]:
-    """The search that ran last, and its notes."""
-    store = open_store(storage, create=False)
+    """The search that ran last, and its notes. A rerun adds no trial, but it does write the folder's model."""
+    store, model = open_store(storage, create=False), _model_beside(storage)
+    last_run = model and model.study_name
     with store.guarded():
-        *others, latest = sorted(find_searches(store, name), key=last_active)
+        searches = find_searches(store, name)
+        *others, latest = sorted(searches, key=lambda study: (study.study_name == last_run, last_active(study)))
         landscape, notes = Landscape(latest), Records(latest).get(NOTES) or []
     if others:
         names = ", ".join(study.study_name for study in others)
@@ -126,7 +141,7 @@ def _by_row(args: Namespace, loaded: Loaded) -> dict[str, Any]:
 
 
 def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
-    from optsel.report.page import write_report
+    from optsel.report.page import remove_report, write_report
 
     check_is_path(args.out, "--out")
     filterwarnings("ignore", category=StructureWarning)  # It is said below, in the command's words.
@@ -137,6 +152,7 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
         options = search.options()
         data = options.prepare(loaded.X, loaded.y, **by_row)
         found = [data.structure.describe(loaded.places, "--independent")] if data.structure else []
+        found += doubts(data, "--groups")
     finally:  # The notes on the file may explain an error.
         say([*found, *loaded.notes], sys.stderr)
     settings = Problem.of(options, data).settings()
@@ -155,7 +171,8 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
     with store.guarded():
         Records(search.study_).put(NOTES, [without_cells(note) for note in notes])
-    saved = replace(search.model_, reading=_reading(loaded, landscape)).save(args.out)
+    remove_report(args.out)  # Until the new one is written, it would pass for this model's.
+    saved = replace(search.model_, reading=_reading(loaded, landscape, search.model_)).save(args.out)
     say(terminal.selection(landscape), results)
 
     assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
@@ -172,13 +189,20 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
         )
 
 
-def _reading(loaded: Loaded, landscape: Landscape) -> dict[str, Any] | None:
+def _reading(loaded: Loaded, landscape: Landscape, model: Model) -> dict[str, Any] | None:
     """With the columns that only the search found to label the rows."""
     if (recipe := loaded.recipe) is None:
         return None
     found = [*terminal.row_ids(landscape), *(landscape.structure.labels if landscape.structure else ())]
+    found += [model.subjects] if model.subjects and model.subjects not in (*found, *model.columns) else []
+    levels = {name: set(map(str, own.levels)) for name, own in model.wanted().items()}
+    labels = {
+        name: {code: label for code, label in own.items() if label in levels[name]}
+        for name, own in recipe.value_labels.items()
+        if name in levels
+    }
     ties = [recipe.roles[role] for role in ("groups", "time") if role in recipe.roles]
-    return vars(replace(recipe, identifiers=[*recipe.identifiers, *found, *ties]))
+    return vars(replace(recipe, identifiers=[*recipe.identifiers, *found, *ties], value_labels=labels))
 
 
 def _search(args: Namespace, name: str | None) -> SubsetSearch:

@@ -1,5 +1,7 @@
 """A checked table with its target, groups, time order and weights: what every stage works on."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -7,18 +9,23 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
+from optsel.data.periods import period_order
 from optsel.data.structure import Structure
 from optsel.data.table import Table, as_numbers, is_polars, kind_of
 from optsel.targets import Target, TargetColumn, read_target
+from optsel.targets.follow_up import are_timedeltas, check_durations_are_known, in_days
 
 _MOST_EVENT_CODES = 4
+_EVENT_NAME = re.compile(r"event|status|cens|dead|died|death|fail|relaps|recur|observed|delta", re.IGNORECASE)
+_DURATION_NAME = re.compile(r"time|durat|surv|follow|tenure|day|week|month|year|^(t|os|pfs|dfs)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """`groups` holds codes from 0, and `time` ranks from 0 in which equal times share a rank.
 
-    `structure` says which of them were found in the rows, and not declared.
+    `structure` says which of them were found in the rows, and not declared. `is_made` marks the rows that were
+    interpolated from others. `possible_subjects` is a column that is named like subjects, but was not found to be.
     """
 
     table: Table
@@ -27,6 +34,8 @@ class Dataset:
     time: np.ndarray | None = None
     weight: np.ndarray | None = None
     structure: Structure | None = None
+    is_made: np.ndarray | None = None
+    possible_subjects: str | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -42,12 +51,18 @@ class Dataset:
         labels, names = {} if self.structure is None else self.structure.labels, self.table.names
         return {names.index(name): reason for name, reason in labels.items() if name in names}
 
+    @property
+    def counted(self) -> np.ndarray:
+        """Which rows are evidence: those that have weight and were not made from others."""
+        has_weight = np.ones(self.n_rows, bool) if self.weight is None else self.weight > 0
+        return has_weight if self.is_made is None else has_weight & ~self.is_made
+
     def as_declared(self) -> Dataset:
         """Without the groups and time that were only found."""
         if (found := self.structure) is None:
             return self
         groups, time = None if found.n_groups else self.groups, self.time if found.time is None else None
-        return replace(self, groups=groups, time=time, structure=None)
+        return replace(self, groups=groups, time=time, structure=None, is_made=None)
 
     def weight_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]
@@ -61,6 +76,7 @@ class Dataset:
             groups=None if self.groups is None else _ranks(self.groups[index]),
             time=None if self.time is None else _ranks(self.time[index]),
             weight=self.weight_of(index),
+            is_made=None if self.is_made is None else self.is_made[index],
         )
 
     def part(self, rows: np.ndarray, columns: list[int]) -> Dataset:
@@ -100,7 +116,7 @@ def prepare(
         weight = exposure if weight is None else exposure * weight
     return Dataset(
         table,
-        read_target(replace(_target_column(y, n_rows), exposure=exposure), task, metric, estimator, positive),
+        read_target(replace(_target_column(y, n_rows, positive), exposure=exposure), task, metric, estimator, positive),
         groups=None if groups is None else pd.factorize(_vector(groups, "groups", n_rows))[0],
         time=None if time is None else _time_ranks(_vector(time, "time", n_rows)),
         weight=weight,
@@ -144,28 +160,50 @@ def _vector(values: Any, name: str, n_rows: int) -> pd.Series:
     return vector
 
 
-def _target_column(y: Any, n_rows: int) -> TargetColumn:
-    y, events = y.to_pandas() if is_polars(y) else y, None
+def _target_column(y: Any, n_rows: int, positive: Any) -> TargetColumn:
+    y = y.to_pandas() if is_polars(y) else y
     y = pd.DataFrame(y) if getattr(getattr(y, "dtype", None), "names", None) else y
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 2:
-        events, y = _events_and_durations(y)
-        events = _vector(events, "The event", n_rows)
+    if not (isinstance(y, pd.DataFrame) and y.shape[1] == 2):
+        return _one_column(y, n_rows)
+    events, durations = _events_and_durations(y, positive)
+    check_durations_are_known(events, durations.isna().to_numpy())
+    column = _one_column(durations, n_rows)
+    if are_timedeltas(column.labels):
+        column = replace(column, numbers=in_days(column.labels))
+    is_shown = column.is_date or _EVENT_NAME.search(str(events.name)) or _DURATION_NAME.search(str(durations.name))
+    return replace(column, events=_vector(events, "The event", n_rows), is_pair_unclear=not is_shown)
+
+
+def _one_column(y: Any, n_rows: int) -> TargetColumn:
     labels, name = _vector(y, "y", n_rows), getattr(y, "name", None)
     kind = kind_of(labels)
     numbers = None if kind in ("categorical", "ordinal") else as_numbers(labels, kind)
     if numbers is not None and not np.isfinite(numbers).all():
         raise ValueError("y contains infinity. Drop those rows.")
-    return TargetColumn(labels, numbers, kind == "date", None if name is None else str(name), events)
+    return TargetColumn(labels, numbers, kind == "date", None if name is None else str(name))
 
 
-def _events_and_durations(y: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """In either order, since the event has only a few values."""
-    first, second = sorted(
-        (y.iloc[:, 0], y.iloc[:, 1]), key=lambda column: min(column.nunique(), _MOST_EVENT_CODES + 1)
+def _events_and_durations(y: pd.DataFrame, positive: Any) -> tuple[pd.Series, pd.Series]:
+    """In either order. The first sign that only one of the two columns shows marks the event."""
+    first, second = y.iloc[:, 0], y.iloc[:, 1]
+    signs: list[Callable[[pd.Series], object]] = [
+        lambda column: kind_of(column) not in ("numeric", "date"),
+        lambda column: positive is None and column.dropna().isin([0, 1]).all(),
+        lambda column: _EVENT_NAME.search(str(column.name)) and not _DURATION_NAME.search(str(column.name)),
+        lambda column: not _DURATION_NAME.search(str(column.name)) and (positive is not None or _has_few(column)),
+        lambda column: _has_few(column) and column.nunique() < y.nunique().max() / 2,
+    ]
+    for sign in signs:
+        if bool(sign(first)) != bool(sign(second)):
+            return (first, second) if sign(first) else (second, first)
+    raise ValueError(
+        "y must be one column, or the event and the duration of a survival target. If it is those, it is unclear which "
+        'is which: name them "event" and "duration".'
     )
-    if first.nunique() > _MOST_EVENT_CODES:
-        raise ValueError("y must be one column, or the event and the duration of a survival target.")
-    return first, second
+
+
+def _has_few(column: pd.Series) -> bool:
+    return bool(column.nunique() <= _MOST_EVENT_CODES)
 
 
 def _time_ranks(time: pd.Series) -> np.ndarray:
@@ -173,11 +211,14 @@ def _time_ranks(time: pd.Series) -> np.ndarray:
     if kind == "ordinal":
         return _ranks(time.cat.codes.to_numpy())
     if kind == "categorical":
+        codes, labels = pd.factorize(time)
+        if (periods := period_order(pd.Index(labels))) is not None:
+            return _ranks(periods[codes])
         parsed = pd.to_datetime(time.astype(str), format="ISO8601", utc=True, errors="coerce")
         if parsed.isna().any():
             raise ValueError(
                 f"time holds text such as {time[parsed.isna()].iloc[0]!r}, whose order is unclear. "
-                "Pass numbers, datetimes or dates written as 2024-12-31."
+                "Pass numbers, datetimes, or text such as 2024-12-31 or 2024 Q4."
             )
         time, kind = parsed, "date"
     return _ranks(as_numbers(time, kind))

@@ -19,6 +19,7 @@ _FIRST_ROWS = 256
 _MOST_GAPS_IN_SERIAL = 3
 # A record number that was entered twice is a record number still.
 _MOST_REPEATS = 0.01
+_MOST_OUT_OF_ORDER = 0.05
 _MOST_IDS = 2  # More serial columns than this are rather ranks.
 _RANK_NAME = re.compile(r"rank|position|place|standing", re.IGNORECASE)
 
@@ -28,7 +29,8 @@ def unusable_columns(table: Table, y: np.ndarray) -> tuple[dict[int, str], list[
     head, rankings = table.values[:_FIRST_ROWS], []
     reasons = {int(j): CONSTANT for j in np.flatnonzero(_is_constant(head)) if _is_constant(table.values[:, j])}
     if len(head) >= _FEWEST_ROWS_FOR_ID:
-        whole = np.flatnonzero((np.isfinite(head) & (head == np.round(head))).all(axis=0))
+        is_whole = (head == np.round(head)) & np.isfinite(head)
+        whole = np.flatnonzero((is_whole | np.isnan(head)).all(axis=0) & (is_whole.mean(axis=0) > 1 / 2))
         distinct = whole[_hardly_repeats(head[:, whole], len(table.values))]
         for j in filter(partial(_could_be_row_id, table), distinct.tolist()):
             if reason := _why_row_id(table, j, y, is_among_ranks=len(distinct) > _MOST_IDS):
@@ -65,17 +67,17 @@ def _hardly_repeats(values: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _could_be_row_id(table: Table, j: int) -> bool:
-    column = table.values[:, j]
+    column = np.sort(table.values[~np.isnan(table.values[:, j]), j])
     if table.kinds[j] == "date" or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
         return False
-    return bool(
-        table.categorical[j] or is_id_name(table.names[j]) or np.ptp(column) < _MOST_GAPS_IN_SERIAL * len(column)
-    )
+    is_serial = np.median(np.diff(column)) <= _MOST_GAPS_IN_SERIAL  # Each batch may start at a round number.
+    return bool(table.categorical[j] or is_id_name(table.names[j]) or is_serial)
 
 
 def _why_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> str | None:
     """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
-    column, name = table.values[:, j], table.names[j]
+    is_known = ~np.isnan(table.values[:, j])
+    column, y, name = table.values[is_known, j], y[is_known], table.names[j]
     if table.categorical[j]:
         return ", as text"
     if is_id_name(name) or (is_record_name(name) and not _RANK_NAME.search(name)):
@@ -85,8 +87,6 @@ def _why_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> st
     # Rows may also have been numbered class by class, and shuffled afterwards.
     n_runs = 1 + np.count_nonzero(np.diff(y[np.argsort(column)]))
     is_by_class = not is_among_ranks and y.dtype.kind != "f" and n_runs == len(np.unique(y))
-    return (
-        ", which counts up, and its name is not that of a ranking"
-        if is_by_class or (np.diff(column) >= 0).all()
-        else None
-    )
+    n_rises = np.count_nonzero(np.diff(column) > 0)
+    is_in_order = min(n_rises, len(column) - 1 - n_rises) <= _MOST_OUT_OF_ORDER * len(column)
+    return ", which counts up, and its name is not that of a ranking" if is_by_class or is_in_order else None

@@ -8,6 +8,11 @@ _LONGEST = 160
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|index|idx|level_0|unnamed: 0|row[\W_]?(id|no|num|number|names?)?|no\.?|nr\.?|#)|.*[a-z]I[dD]"
 )
+_SUBJECT_NAME = re.compile(
+    r"(patient|subject|subj|participant|person|individual|volunteer|donor|animal|mouse|user|customer|client|student|"
+    r"speaker|mrn|pid|ptid|eid)[\W_]*(id|no|nr|num|number|code|key|name)?\.?",
+    re.IGNORECASE,
+)
 _RECORD_NAME = re.compile(
     r"serial|record|accession|patient|subject|sample|(\b|_)(case|code|key|mrn|no|nr|num|number)(\b|_)", re.IGNORECASE
 )
@@ -52,6 +57,10 @@ def counted(count: int, noun: str) -> str:
 
 def is_id_name(name: str) -> bool:
     return _ID_NAME.fullmatch(name) is not None
+
+
+def is_subject_name(name: str) -> bool:
+    return _SUBJECT_NAME.fullmatch(name) is not None
 
 
 def is_record_name(name: str) -> bool:

@@ -23,6 +23,7 @@ type Fold = tuple[np.ndarray, np.ndarray]
 
 # Past this many groups, random assignment balances the classes, and scikit-learn's greedy balancing is slow.
 _MOST_GROUPS_TO_BALANCE = 2000
+_STRETCHES_PER_FOLD = 2  # The fewest that leave a choice by which to balance the classes.
 
 
 def is_fixed(cv: Any) -> bool:
@@ -34,8 +35,8 @@ def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
     """Training and validation rows from a number of folds, a scikit-learn splitter or a list of folds."""
     if isinstance(cv, str | float) or cv is None:
         raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}.")
-    if data.weight is not None and not data.weight.all():
-        return _without_weightless_rows(cv, data, seed)
+    if not data.counted.all():
+        return _of_counted_rows(cv, data, seed)
     if data.structure is not None and data.structure.ties_rows:
         # What was only found must not make a program fail, nor overrule the user's splitter.
         found = folds_for_structure(int(cv), data, seed) if isinstance(cv, Integral) else None
@@ -59,6 +60,9 @@ def make_folds(cv: Any, data: Dataset, seed: int) -> list[Fold]:
 def folds_for_structure(most: int, data: Dataset, seed: int) -> list[Fold] | None:
     """As many folds as the groups and time allow with a target that varies on both sides of each; None if not two."""
     stated = replace(data, structure=None)
+    if data.structure is not None and data.structure.in_stretches:
+        assert data.time is not None
+        stated = replace(stated, time=None, groups=data.time * _STRETCHES_PER_FOLD * most // (data.time.max() + 1))
     for n_folds in range(min(most, as_many_as_fit(most, stated)), 1, -1):
         with contextlib.suppress(ValueError):
             folds = make_folds(n_folds, stated, seed)
@@ -71,17 +75,16 @@ def as_many_as_fit(cv: Any, data: Dataset) -> Any:
     """A number of folds, lowered to what part of a table can give. The user chose it for the whole."""
     if not isinstance(cv, Integral):
         return cv
-    counted = data if data.weight is None else replace(data, weight=None).rows(np.flatnonzero(data.weight))
+    counted = data if data.counted.all() else data.part(np.flatnonzero(data.counted), [])
     most = [int(cv), counted.n_rows // 2]
     most += [] if counted.groups is None else [int(counted.groups.max()) + 1]
     most += [] if counted.time is None else [int(counted.time.max())]
     return max(2, min(most))
 
 
-def _without_weightless_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
-    """A fold of nothing but such rows could be neither fitted nor scored."""
-    assert data.weight is not None
-    counts, plain = data.weight > 0, replace(data, weight=None)
+def _of_counted_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
+    """A fold of weightless rows could be neither fitted nor scored, and a made row would give its parents away."""
+    counts, plain = data.counted, replace(data, weight=None, is_made=None)
     if is_fixed(cv):
         folds = [(train[counts[train]], test[counts[test]]) for train, test in make_folds(cv, plain, seed)]
         return make_folds(folds, plain, seed)
@@ -109,6 +112,8 @@ def describe_folds(cv: Any, data: Dataset, n_folds: int) -> str:
     manner = "shuffled" if data.target.strata is None else "stratified"
     if data.time is not None:
         manner = "forward in time"
+    if data.structure is not None and data.structure.in_stretches:
+        manner = "with stretches of rows kept whole"
     return f"{n_folds} {manner}" + ("" if data.groups is None else ", groups kept whole")
 
 
@@ -163,10 +168,10 @@ def _split(splitter: Any, data: Dataset, seed: int) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # _check refuses if that matters.
         if data.time is None or is_fixed(splitter):
-            return list(splitter.split(data.table.source, data.target.labels, data.groups))
+            return list(splitter.split(data.table.source, data.target.split_labels, data.groups))
         order = np.argsort(data.time, kind="stable")
         ordered = data.rows(order)
-        pairs = splitter.split(ordered.table.source, ordered.target.labels, ordered.groups)
+        pairs = splitter.split(ordered.table.source, ordered.target.split_labels, ordered.groups)
         return [(order[train], order[test]) for train, test in pairs]
 
 

@@ -19,6 +19,7 @@ type Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
 type Positions = Sequence[int] | np.ndarray
 
 _WIDE, _MOST_CELLS_JOINED = 100, 5_000_000
+FEWEST_ROWS_NAMED = 3  # With two, each could work out the other's outcome.
 _CELLS_PER_BLOCK = 500_000
 _MOST_NUMBERED_LABELS, _MOST_KINDS_OF_STRAY_TEXT, _LABELS_TRIED_FIRST = 20, 3, 100
 _OBJECT_KINDS: dict[str, Kind] = {
@@ -61,6 +62,14 @@ class Encoding:
         for j in np.flatnonzero(~plain).tolist():
             values[:, j] = as_numbers(frame.iloc[:, j], self.kinds[j], self.levels.get(j))
         return values
+
+    def without_rare(self, values: np.ndarray) -> Encoding:
+        """Less the categories that hardly any of these encoded rows have. Those then count as missing."""
+        levels = dict(self.levels)
+        for j in (j for j in levels if self.kinds[j] == "categorical"):
+            counts = np.bincount(values[~np.isnan(values[:, j]), j].astype(int), minlength=len(levels[j]))
+            levels[j] = levels[j][counts >= FEWEST_ROWS_NAMED]
+        return Encoding(self.kinds, levels)
 
     def _check_dates(self, frame: pd.DataFrame) -> None:
         """Either would pass for the other, with wild values."""
@@ -111,6 +120,13 @@ class Table:
 
     def rows(self, index: np.ndarray) -> Table:
         return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
+
+    def pooled(self) -> Table:
+        """As a model may keep it: a rare category's name, beside its effect, would tell of single rows."""
+        if not self.categorical.any():
+            return self
+        encoding = self.encoding.without_rare(self.values)
+        return Table(self.names, encoding, encoding.apply(self.source), self.source)
 
     def columns(self, positions: list[int]) -> Table:
         levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
@@ -246,8 +262,18 @@ def _seconds(column: pd.Series) -> np.ndarray:
     if form.startswith("timedelta"):
         elapsed = pd.to_timedelta(column)
     else:
-        elapsed = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        elapsed = _moments(column) - pd.Timestamp(0, unit="s", tz="UTC")
     return elapsed.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
+
+
+def _moments(column: pd.Series) -> pd.Series:
+    try:
+        return pd.to_datetime(column, utc=True, format="ISO8601")
+    except ValueError:  # Day and month could be swapped.
+        raise ValueError(
+            f"Column {column.name!r} must hold dates, as it did in training. Convert its text with pd.to_datetime, "
+            "or write it as 2024-12-31."
+        ) from None
 
 
 def _factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

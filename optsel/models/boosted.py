@@ -1,5 +1,6 @@
 """Boosted trees as a saved model holds them: LightGBM's own text, without its scikit-learn wrapper."""
 
+import re
 from functools import cached_property, partial
 
 import lightgbm as lgb
@@ -8,6 +9,9 @@ import numpy as np
 from optsel.models.calibration import Calibration
 from optsel.models.lightgbm_tables import TableClassifier, TableRegressor, visible
 from optsel.models.table_model import Classifier, Regressor, TableModel
+
+# Each column's least and greatest value, which are single rows' and which no prediction needs.
+_RANGES = re.compile(r"^feature_infos=.*", re.MULTILINE)
 
 
 class _Boosted(TableModel):
@@ -49,5 +53,5 @@ def as_saved(model: object) -> object:
     saved = BoostedClassifier() if isinstance(model, TableClassifier) else BoostedRegressor()
     for name in filter(partial(hasattr, model), _Boosted.SAVED):
         setattr(saved, name, getattr(model, name))
-    saved.trees_ = model.booster_.model_to_string()
+    saved.trees_ = _RANGES.sub(lambda line: re.sub(r"\[\S+", "[0:0]", line[0]), model.booster_.model_to_string())
     return saved

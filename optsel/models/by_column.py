@@ -16,10 +16,16 @@ from optsel.models.fitting import library_of
 # One value for each column, with what a mapping leaves to those that it does not name.
 _VALUES = {
     **dict.fromkeys(("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc"), 0),
-    **dict.fromkeys(("feature_weights", "feature_contri"), 1),
+    **dict.fromkeys(("feature_weights", "feature_contri", "feature_contrib", "feature_penalty", "fc", "fp"), 1),
+    **dict.fromkeys(("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), 0),
+    **dict.fromkeys(("first_feature_use_penalties", "per_object_feature_penalties"), 0),
+    "max_bin_by_feature": 255,
     "feature_types": "q",
 }
-_LISTS = {"cat_features", "categorical_features", "categorical_feature", "text_features", "ignored_features"}
+_LISTS = {
+    *("cat_features", "categorical_features", "text_features", "embedding_features", "ignored_features"),
+    *("categorical_feature", "cat_feature", "categorical_column", "cat_column"),
+}
 _SETS = {"interaction_constraints", "interaction_cst"}
 
 

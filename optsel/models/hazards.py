@@ -7,10 +7,11 @@ from sklearn.base import BaseEstimator, clone
 
 from optsel.data.dataset import read_alone
 from optsel.models.fitting import fit_weighted
+from optsel.targets.follow_up import are_timedeltas, in_days
 from optsel.targets.predictions import Predictions
 from optsel.targets.survival import Survival
 
-_MOST_KNOTS = 2000
+_MOST_KNOTS, _DIGITS = 2000, 3
 
 
 class HazardModel(BaseEstimator):
@@ -25,19 +26,23 @@ class HazardModel(BaseEstimator):
         target, weight = _read(y, sample_weight)
         self.estimator_ = fit_weighted(clone(self.estimator), X, target.labels, weight)
         times, hazard = target.baseline(self.estimator_.predict(X), weight)
-        rises = np.flatnonzero(np.diff(hazard, prepend=0))
-        knots = (
-            rises[np.unique(np.linspace(0, len(rises) - 1, _MOST_KNOTS).round().astype(int))] if rises.size else rises
-        )
-        self.times_, self.baseline_ = times[knots], hazard[knots]
+        # Each time is rounded up, so that none is a row's own. The curve stays exact at the round times.
+        step = 10.0 ** (np.floor(np.log10(np.median(times) or 1)) - _DIGITS + 1)
+        ends = np.ceil((times / step).round(9)) * step
+        is_last = np.append(ends[1:] > ends[:-1], True)
+        ends, hazard = ends[is_last], hazard[is_last]
+        knots = np.flatnonzero(np.diff(hazard, prepend=0))
+        knots = knots[np.linspace(0, len(knots) - 1, min(len(knots), _MOST_KNOTS)).round().astype(int)]
+        self.times_, self.baseline_ = ends[knots].round(12 - int(np.log10(step))), hazard[knots]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         return np.asarray(self.estimator_.predict(X))
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """Rows by times: the chance of no event by then."""
-        baseline = np.append(0, self.baseline_)[np.searchsorted(self.times_, np.atleast_1d(times), side="right")]
+        """Rows by times: the chance of no event by then. A timedelta counts in days."""
+        at = in_days(times) if are_timedeltas(times) else np.atleast_1d(times)
+        baseline = np.append(0, self.baseline_)[np.searchsorted(self.times_, at, side="right")]
         return np.asarray(np.exp(-np.outer(self.predict(X), baseline)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

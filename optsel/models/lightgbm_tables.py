@@ -68,7 +68,9 @@ class _ReadsTables:
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
         X = as_tabular(X)
-        self.columns_, self.encoding_ = column_names(X), Encoding.learn(X)
+        encoding = Encoding.learn(X)
+        self.columns_ = column_names(X)
+        self.encoding_ = encoding.without_rare(encoding.apply(X)) if encoding.levels else encoding
         categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind == "categorical"]
         weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
         if options.get("eval_X") is not None:

@@ -43,7 +43,7 @@ def persistently[Result](fit: Callable[[], Result]) -> Result:
             time.sleep(pause)
     try:
         return fit()
-    except OSError as error:
+    except (OSError, MemoryError) as error:
         raise Outage(
             f"A fit keeps failing with {type(error).__name__}: {error}. Mend the cause and run again: "
             "a stored search goes on where it stopped."

@@ -1,7 +1,8 @@
 """LightGBM ends the process on a polars table with text, categories or dates. Here it gets pandas instead."""
 
+from collections.abc import Hashable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import lightgbm as lgb
 
@@ -12,8 +13,9 @@ from optsel.models.lightgbm_tables import TableClassifier, TableRegressor
 def reading_polars(estimator: Any) -> Any:
     """Changes each LightGBM model in it, however deep, in place. Earlier steps of a pipeline still get polars."""
     for part in (estimator, *estimator.get_params().values()):
-        if isinstance(part, lgb.LGBMModel) and not isinstance(part, _ReadsPolars | TableClassifier | TableRegressor):
-            part.__class__ = _reader_of(type(part))
+        kind: type = type(part)
+        if issubclass(kind, lgb.LGBMModel) and not issubclass(kind, _ReadsPolars | TableClassifier | TableRegressor):
+            part.__class__ = _reader_of(cast(Hashable, kind))
     return estimator
 
 
@@ -33,7 +35,7 @@ class _ReadsPolars(lgb.LGBMModel):
 
 
 @cache
-def _reader_of(kind: type) -> type:
+def _reader_of(kind: Any) -> type:
     return _ReadsPolars if kind in _ReadsPolars.__mro__ else type(kind.__name__, (kind, _ReadsPolars), {})
 
 

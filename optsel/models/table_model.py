@@ -1,5 +1,6 @@
 """What the built-in models share as scikit-learn estimators: they take the user's table and labels as they are."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class TableModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = prepare(X, y, sample_weight=sample_weight, estimator=self)
+        data = replace(data, table=data.table.pooled())
         self.columns_, self.encoding_ = column_names(data.table.source), data.table.encoding
         self.n_features_in_ = len(data.table.names)
         if data.target.classes is not None:

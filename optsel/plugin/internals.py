@@ -25,6 +25,11 @@ def enqueued_params(trial: FrozenTrial) -> dict[str, Any] | None:
     return trial.system_attrs.get("fixed_params")
 
 
+def fix_param(trial: Trial, name: str, value: Any) -> None:
+    """Make the next suggestion of this parameter give this value, whatever its range."""
+    trial._fixed_params = {name: value} | trial._fixed_params
+
+
 def unwrapped(sampler: BaseSampler) -> tuple[BaseSampler, dict[str, Any]]:
     """The sampler inside any `PartialFixedSampler`, and the parameters that it fixes."""
     fixed: dict[str, Any] = {}

@@ -2,14 +2,15 @@
 
 import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from optuna import Trial
+from optuna.samplers import BaseSampler, BruteForceSampler, QMCSampler
 from optuna.trial import BaseTrial
 
 from optsel.plugin.history import History, history_on
-from optsel.plugin.internals import enqueued_params, unwrapped
+from optsel.plugin.internals import enqueued_params, fix_param, unwrapped
 from optsel.plugin.pins import Pins
 from optsel.plugin.sampler.subset_sampler import SPACE_IN_USE, SubsetSampler, give_up
 from optsel.plugin.search_space import SearchSpace, bits_of
@@ -40,7 +41,7 @@ def suggest_subset(trial: Trial, space: SearchSpace, index: int) -> int:
             if space.params[i] not in drawn:
                 trial.suggest_int(space.params[i], 0, 1)
     else:
-        mask = _draw_switches(trial, pins.narrow(space), index)
+        mask = _draw_switches(trial, pins.narrow(space), index, sampler)
         for i in bits_of(pins.on | pins.off):
             if (name := space.params[i]) not in drawn:
                 trial.suggest_int(name, *((0, 1) if name in settled else (0, 0)))
@@ -98,9 +99,16 @@ def _claim(
     return int(give_up(trial.study)) if mask is None else mask
 
 
-def _draw_switches(trial: BaseTrial, space: SearchSpace, index: int) -> int:
+def _draw_switches(trial: BaseTrial, space: SearchSpace, index: int, sampler: BaseSampler | None = None) -> int:
     """Ask any sampler for each switch, narrowing the range of those that a limit decides."""
-    # In a fixed order, the first columns would use up a size limit in every trial.
-    order = np.random.default_rng(index).permutation(len(space)).tolist()
-    mask = space.walk(order, lambda i, low, high: trial.suggest_int(space.params[i], min(low, high), high))
-    return space.checked(mask)
+
+    def choose(switch: int, low: int, high: int) -> int:
+        name = space.params[switch]
+        if isinstance(sampler, QMCSampler) and low >= high:  # It keeps the first trial's ranges for all later ones.
+            fix_param(cast(Trial, trial), name, high)
+            return trial.suggest_int(name, 0, 1)
+        return trial.suggest_int(name, min(low, high), high)
+
+    # In a fixed order, the first columns would use up a size limit in every trial. But brute force walks one tree.
+    order = np.random.default_rng(0 if isinstance(sampler, BruteForceSampler) else index).permutation(len(space))
+    return space.checked(space.walk(order.tolist(), choose))

@@ -16,12 +16,14 @@ from optsel.data.dataset import Dataset
 from optsel.data.table import blocks
 from optsel.parallel.threads import TimedExecutor
 from optsel.relevance.dependence import block_means
+from optsel.relevance.interactions import factors_of, with_products
 from optsel.relevance.terms import Terms, make_terms, standardised
 
 _ROWS_PER_TERM, _MOST_TERMS, _MOST_LEVELS = 4, 400, 100
 _FEWEST_PIECES, _MOST_PIECES, _DEGREE = 2, 16, 3
 _MOST_IN_PRODUCTS, _ROWS_PER_PRODUCT = 12, 12
 _MOST_STEPS, _LEAST_STEP_Z, _MOST_BANDS, _ROWS_FOR_BANDS = 2, 2.5, 12, 2000
+_COMMON_PARTS = 3
 _NOTHING_LEFT = 1e-4  # As a share of a term's variance.
 
 
@@ -35,7 +37,7 @@ class Covariates:
     absorbed: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset, given: list[int], executor: TimedExecutor) -> Covariates:
+    def of(cls, data: Dataset, given: list[int], tested: Terms, executor: TimedExecutor) -> Covariates:
         values, n_rows = data.table.values[:, given], data.n_rows
         terms = make_terms(values, data.table.categorical[given], executor)
         n_levels = terms.n_bins * terms.categorical
@@ -54,13 +56,24 @@ class Covariates:
         for j in numeric[numeric < _MOST_IN_PRODUCTS].tolist():
             lines[:, j] = _on_own_scale(values[:, j])
         pairs = [pair for pair in combinations_with_replacement(range(lines.shape[1]), 2) if n_pieces >= _FEWEST_PIECES]
-        parts += [lines, *(lines[:, [a]] * lines[:, [b]] for a, b in pairs[: n_rows // _ROWS_PER_PRODUCT])]
+        first, second = np.array(pairs[: n_rows // _ROWS_PER_PRODUCT], int).reshape(-1, 2).T
+        products = lines[:, first] * lines[:, second]
+        parts += [lines, products]
         found = cls(values, terms, np.empty((n_rows, 0), np.float32), absorbed)._with(np.hstack(parts))
-        for _ in range(_MOST_STEPS if n_pieces >= _FEWEST_PIECES else 0):
-            if not (steps := found._steps(data, numeric)):
+        if n_pieces < _FEWEST_PIECES:
+            return found
+        steps: list[np.ndarray] = []
+        for _ in range(_MOST_STEPS):
+            if not (more := found._steps(data, numeric)):
                 break
-            found = found._with(np.column_stack(steps))
-        return found
+            found, steps = found._with(np.column_stack(more)), steps + more
+        outputs = np.hstack([data.target.outcome(), found._common_parts(tested)]).astype(np.float32)
+        return with_products(found, factors_of(terms, lines, steps), products, outputs, cls.remainder, cls._with)
+
+    def _common_parts(self, tested: Terms) -> np.ndarray:
+        """What the tested columns still share. Echoes show a joint effect more clearly than a noisy target does."""
+        left = self.remainder(tested.scores[:, :: 1 + tested.n_columns // _MOST_TERMS])
+        return np.asarray(left @ np.linalg.eigh(left.T @ left)[1][:, -_COMMON_PARTS:])
 
     def seen_as(self, transform: Callable[[np.ndarray], np.ndarray]) -> Covariates:
         """For a response that is compared by its changes, or within groups."""

@@ -27,6 +27,7 @@ from optsel.relevance.sequence import SHAP_ALONE, SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
 from optsel.structure.copies import first_rows
 from optsel.structure.finding import announce, examine
+from optsel.structure.wild import tamed
 
 _LEAST_FDR = 0.001
 _MOST_CELLS = 20_000_000
@@ -134,7 +135,7 @@ class RelevanceFilter(TableSelector):
         """
         self._check_settings()
         seed, n_threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
-        data = _visible_rows(data, self.cv, seed)
+        data = _visible_rows(tamed(data), self.cv, seed)
         unusable, rankings = unusable_columns(data.table, data.y)
         given = sorted(set(positions(self.given, data.table.names, "given")))
         unusable |= data.label_columns | dict.fromkeys(given, "given: the others are judged by what they add to it")
@@ -179,7 +180,7 @@ class RelevanceFilter(TableSelector):
 
 
 def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
-    """The rows that have weight and that some fold of `cv` trains on, less their copies."""
+    """The rows that count and that some fold of `cv` trains on, less their copies."""
     visible = np.ones(data.n_rows, bool)
     ordered = isinstance(cv, TimeSeriesSplit)
     if cv is not None and not ordered:
@@ -190,8 +191,7 @@ def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
         ordered = len(folds) > 1 and all(train.max() < test.min() for train, test in folds)
     if ordered and data.time is None:
         data = replace(data, time=np.arange(data.n_rows))
-    if data.weight is not None:
-        visible &= data.weight > 0
+    visible &= data.counted
     if not visible.all():
         data = data.rows(np.flatnonzero(visible))
     if data.structure is not None and data.structure.are_redundant:

@@ -67,7 +67,7 @@ class ScanSequence:
         whole = len(columns) == data.table.values.shape[1]
         self.values = data.table.values if whole else data.table.values[:, columns]
         self.terms = make_terms(self.values, data.table.categorical[columns], executor)
-        self.given = Covariates.of(data, given, executor) if given else None
+        self.given = Covariates.of(data, given, self.terms, executor) if given else None
         if self.given is not None:
             self.terms, evidence.echoes = self.given.adjusted(self.terms, self.values)
         self.shadows = Shadows(data.n_rows, data.groups, data.time, seed)
@@ -106,7 +106,7 @@ class ScanSequence:
             return self._decide_by_shap()
         # Each with the share of the usual time that has passed by its end.
         stages: list[tuple[float, Callable[[], None]]] = [
-            (0.3, partial(self._scan_singles, "alone", self.responses)),
+            (0.3, self._scan_alone),
             (0.5, self._follow_up),
             (0.75, self._scan_pairs),
             (0.8, self._follow_up),
@@ -117,6 +117,13 @@ class ScanSequence:
             self.progress.begin(end)
             stage()
             self.progress.advance(1)
+
+    def _scan_alone(self) -> None:
+        whole = self.data.target.whole_outcome()
+        has_more = self.given is None and whole.shape != self.outcome.shape
+        self._scan_singles(
+            "alone", make_responses(whole, self.data, self.shadows, None) if has_more else self.responses
+        )
 
     def _follow_up(self) -> None:
         """Look again beside the confirmed columns, for as long as that finds more."""

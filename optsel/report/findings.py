@@ -171,7 +171,7 @@ def _added_value(assessment: Assessment | None) -> list[Finding]:
 def _structure(landscape: Landscape) -> list[Finding]:
     if (found := landscape.structure) is None:
         return []
-    lead = "The rows are not independent." if found.ties_rows else "The target has wild values."
+    lead = "The rows are not independent." if found.ties_rows or found.interpolated else "The target has wild values."
     return [
         Finding(
             lead,

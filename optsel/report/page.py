@@ -48,6 +48,11 @@ def write_report(
     return write_whole(folder / "report.html", page.encode("utf-8", "backslashreplace"), "The report")
 
 
+def remove_report(folder: str | os.PathLike[str]) -> None:
+    for name in ("report.html", *map(_file_name, TABLES)):
+        Path(folder, name).unlink(missing_ok=True)
+
+
 def _file_name(table: str) -> str:
     """The prefix protects a user's own features.csv in the same folder."""
     return f"report-{table}.csv"

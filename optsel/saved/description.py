@@ -10,7 +10,6 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from optuna import Study
 
 from optsel.data.dataset import Dataset
@@ -25,7 +24,6 @@ from optsel.version import __version__
 _LIBRARIES = ("optuna", "scikit-learn", "lightgbm", "pandas", "numpy")
 _QUANTILES, _BACKGROUND_ROWS, _MOST_ROWS = np.linspace(0.05, 0.95, 7), 24, 5000
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_CLASSES = 40, 8, 8
-_FEWEST_ROWS_NAMED = 3  # A rarer level's figure would tell of single rows.
 
 
 @cache
@@ -46,7 +44,7 @@ def describe(model: Model, data: Dataset, trial: int, order: list[str]) -> Descr
     return Description(
         trial,
         effects,
-        coefficients=_coefficients(model, data.table) if is_linear else None,
+        coefficients=_coefficients(model) if is_linear else None,
         ratio=data.target.ratio_name,
         baseline=_baseline(model.estimator) if is_linear and hasattr(model.estimator, "baseline_") else None,
         versions=versions(),
@@ -117,7 +115,6 @@ def _marks(table: Table, j: int) -> tuple[list[Any], list[int]]:
     distinct, first, counts = np.unique(values[known], return_index=True, return_counts=True)
     if j in table.encoding.levels:
         common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        common = common[counts[common] >= _FEWEST_ROWS_NAMED]
         return [_numbered(int(code)) for code in distinct[common]], known[first[common]].tolist()
     if len(distinct) > len(_QUANTILES):
         picked = np.unique(np.searchsorted(counts.cumsum(), _QUANTILES * len(known)))
@@ -129,16 +126,8 @@ def _marks(table: Table, j: int) -> tuple[list[Any], list[int]]:
     return shown, known[first].tolist()
 
 
-def _coefficients(model: Model, table: Table) -> dict[str, list[Any]]:
-    rare = [
-        f"{table.names[j]}={levels[code]}"
-        for j, levels in table.encoding.levels.items()
-        for code in np.flatnonzero(
-            pd.Series(table.values[:, j]).value_counts().reindex(range(len(levels)), fill_value=0) < _FEWEST_ROWS_NAMED
-        )
-    ]
+def _coefficients(model: Model) -> dict[str, list[Any]]:
     terms = model.coefficients()
-    terms = terms[~terms.index.isin(rare)]
     numbered = {
         f"{column}={label}": f"{column}={number}"
         for column, own in _levels(model).items()

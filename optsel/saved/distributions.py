@@ -20,6 +20,10 @@ class Distribution:
     edges: np.ndarray
     counts: np.ndarray
 
+    @property
+    def share_of_gaps(self) -> float:
+        return float(self.counts[-1] / self.counts.sum())
+
     @classmethod
     def of(cls, values: np.ndarray, has_levels: bool) -> Distribution:
         known = values[np.isfinite(values)]

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from optsel.data.disk import exists
+from optsel.data.files.reading import Recipe
+from optsel.data.files.rereading import Wanted, reread_frame
 from optsel.data.names import listed
-from optsel.data.table import Encoding, as_tabular, column_names, take
+from optsel.data.table import Encoding, as_pandas, as_tabular, column_names, take
 from optsel.saved.distributions import Distribution
 from optsel.saved.model_file import read_file, write_file
 from optsel.targets.aims import MEAN, Aim
+from optsel.targets.follow_up import are_timedeltas
 from optsel.targets.predictions import predicted
 
 MODEL_NAME = "model.json"
@@ -47,6 +50,8 @@ class Model:
     aim: Aim = MEAN
     constant: np.ndarray | None = None
     subjects: str | None = None
+    has_exposure: bool = False
+    is_in_days: bool = False
     encoding: Encoding | None = None
     distributions: list[Distribution] | None = None
     # For `start_from`: the columns whose evidence was weak from the start.
@@ -58,8 +63,26 @@ class Model:
         return f"<Model: {self.family} for a {self.task} target, on {listed(self.columns)}>"
 
     def selected(self, X: Any) -> Any:
-        """Its columns of X: by name, or else by their place in the table that it was selected from."""
+        """Its columns of X: by name, or else by their place in the table that it was selected from.
+
+        If it was trained from a file, a frame's cells are read as that file's were.
+        """
         X = as_tabular(X)
+        if self.reading is not None and column_names(X) is not None:
+            return reread_frame(as_pandas(X), Recipe(**self.reading), self.wanted())
+        return self._by_name_or_place(X)
+
+    def wanted(self) -> dict[str, Wanted]:
+        """Its columns as training had them, for reading them again."""
+        if self.encoding is None or self.distributions is None:
+            return dict.fromkeys(self.columns, Wanted())
+        kinds, levels = self.encoding.kinds, self.encoding.levels
+        return {
+            name: Wanted(kinds[at], list(levels.get(at, ())), gaps=self.distributions[at].share_of_gaps)
+            for at, name in enumerate(self.columns)
+        }
+
+    def _by_name_or_place(self, X: Any) -> Any:
         names = column_names(X)
         if names is not None and (self.has_names or set(self.columns) <= set(names)):
             position_of = {name: at for at, name in enumerate(names)}
@@ -86,7 +109,9 @@ class Model:
         return np.asarray(self._method("predict_proba", "classes")(self.selected(X)))
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """Rows by times: the chance of no event by then."""
+        """Rows by times: the chance of no event by then. If the durations were timedeltas, a number counts days."""
+        if are_timedeltas(times) and not self.is_in_days:
+            raise ValueError("The model's durations were plain numbers, so give the times as numbers in their unit.")
         return np.asarray(self._method("predict_survival", "a survival target")(self.selected(X), times))
 
     def coefficients(self) -> pd.DataFrame:

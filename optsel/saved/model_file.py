@@ -25,7 +25,7 @@ from optsel.models.hazards import HazardModel
 from optsel.saved.distributions import Distribution
 from optsel.targets.aims import Aim
 
-FORMAT, VERSION = "optsel model", 1
+FORMAT, VERSION = "optsel model", 2
 
 _PARTS = (Aim, Calibration, Design, Distribution, Encoding, LevelEffects)
 _MODELS = (

@@ -21,7 +21,7 @@ from optsel.store.storage import Store
 def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -> dict[str, Any]:
     """Fields of a `Model`."""
     data, positive = problem.data, problem.options.positive_class
-    table = data.table.columns(columns)
+    table = data.table.columns(columns).pooled()
     return {
         "classes": data.target.classes,
         "positive": None if positive is None else str(positive),
@@ -32,6 +32,7 @@ def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -
         "distributions": distributions(table),
         "weak": weak_columns(data, columns, landscape.features().query("selected")["effect"], problem.seed),
         "versions": versions(),
+        **data.target.facts(),
     }
 
 
@@ -39,7 +40,7 @@ def with_description(model: Model, data: Dataset, landscape: Landscape, study: S
     if landscape.description is None:
         with store.guarded():
             stored = Records(study)
-        weights, own = stored[PRIOR].weights, replace(data, table=data.table.columns(model.positions))
+        weights, own = stored[PRIOR].weights, replace(data, table=data.table.columns(model.positions).pooled())
         order = sorted(model.columns, key=lambda name: -weights.get(name, np.inf))
         with one_blas_thread():
             description = describe(model, own, int(landscape.chosen()["trial"]), order)

@@ -23,7 +23,7 @@ from optsel.search.options import Options, count_subsets
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
-_METHOD = 3
+_METHOD = 4
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Below this many rows, the luck of the split is large enough to need two new ones.
@@ -163,7 +163,7 @@ class Problem:
 
     def learning_rows(self) -> np.ndarray | None:
         """The rows that the filter and the ranking may see; None for all. A fixed test set stays unseen."""
-        if not is_fixed(self.cv):
+        if not is_fixed(self.cv) and self.data.is_made is None:
             return self.rows
         trained = np.unique(np.concatenate([train for train, _ in self.splits]))
         return trained if self.rows is None else self.rows[trained]

@@ -25,7 +25,7 @@ from optsel.store.schema import (
     Space,
 )
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 PREFIX = "optsel:"
 
 _FORMAT = PREFIX + "format"

@@ -9,86 +9,128 @@ from typing import Any
 import numpy as np
 
 from optsel.data.dataset import Dataset, prepare
+from optsel.data.missing_codes import columns_with_codes, likely_missing_codes
+from optsel.data.names import listed
 from optsel.data.splits import folds_for_structure
 from optsel.data.structure import Structure, StructureWarning
 from optsel.parallel.threads import one_blas_thread
 from optsel.structure.copies import find_copies, first_rows, shares_target
-from optsel.structure.drift import find_drift
+from optsel.structure.interpolation import find_interpolated
+from optsel.structure.labels import Label, labels_of
+from optsel.structure.numbered_classes import are_numbered_classes
 from optsel.structure.profile import Profile
-from optsel.structure.subjects import Subjects, find_subjects
+from optsel.structure.series import Series, find_series
+from optsel.structure.subjects import Subjects, find_subjects, named_like_subjects
 from optsel.structure.wild import wild_rows
 
-_FEWEST_ROWS, _FEWEST_COLUMNS = 30, 2
-_PERIOD = 0.5  # A level that follows itself in time this often is a stretch of time, such as a day.
+_FEWEST_ROWS = 30
 
 
 def examine(X: Any, y: Any, *, cvs: Sequence[Any], groups: Any = None, time: Any = None, **hints: Any) -> Dataset:
     """As `prepare`, and what is neither given nor False is looked for. `cvs` are all that will split the rows."""
     data = prepare(X, y, groups=groups, time=time, cv=list(cvs), **hints)
     with one_blas_thread(), np.errstate(all="ignore"):  # Cells may be infinite, or nearly so.
+        if are_numbered_classes(data):
+            data = prepare(X, y, groups=groups, time=time, cv=list(cvs), **hints | {"task": "classification"})
+            data = replace(data, target=replace(data.target, is_guessed=True))
         data = _with_ties(data, groups is None, time is None and data.time is None)
-        data = _without_wild_values(data)
+        if (wild := wild_rows(data)).size:
+            data = _noting(data, wild_rows=wild.tolist())
     if data.structure is None or not data.structure.ties_rows:
         return data
-    return replace(data, structure=replace(data.structure, unheeded=_why_unheeded(data, cvs)))
+    return _noting(data, unheeded=_why_unheeded(data, cvs))
 
 
-def announce(data: Dataset) -> None:
-    if data.structure is not None:
-        index = getattr(data.table.source, "index", None)
-        warnings.warn(data.structure.describe(index), StructureWarning, stacklevel=3)
+def announce(data: Dataset, *more: str) -> None:
+    """One warning with all that the user should know about their table."""
+    index = getattr(data.table.source, "index", None)
+    found = "" if data.structure is None else data.structure.describe(index)
+    if text := " ".join(filter(None, [found, *more, *doubts(data), _missing_codes(data)])):
+        warnings.warn(text, StructureWarning, stacklevel=3)
+
+
+def doubts(data: Dataset, remedy: str = "groups=") -> list[str]:
+    """Sentences on what could have been meant otherwise."""
+    found = [data.target.reading()]
+    if data.possible_subjects is not None:
+        found.append(
+            f"{data.possible_subjects!r} was taken as an ordinary column, since its rows are not much alike. If it "
+            f"names subjects, and the model is for new ones, pass it as {remedy}."
+        )
+    return list(filter(None, found))
+
+
+def _missing_codes(data: Dataset) -> str:
+    table = data.table
+    with np.errstate(all="ignore"):
+        found = {
+            repr(table.names[j]): codes
+            for j, codes in columns_with_codes(table.values).items()
+            if table.kinds[j] == "numeric"
+        }
+        found |= {"y": codes} if not data.target.HAS_CLASSES and (codes := likely_missing_codes(data.y)) else {}
+    if not found:
+        return ""
+    places = listed([f"{' and '.join(codes)} in {name}" for name, codes in found.items()], 6)
+    return (
+        f"These look like codes for a missing value, but were taken as numbers: {places}. "
+        "If they are such codes, replace them with NaN, and drop the rows where y has one."
+    )
+
+
+def _noting(data: Dataset, **found: Any) -> Dataset:
+    return replace(data, structure=replace(data.structure or Structure(), **found))
 
 
 def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
     if data.n_rows < _FEWEST_ROWS or not (seeks_groups or seeks_time):
         return data
     rng = np.random.default_rng(0)  # What a table holds does not depend on the user's seed.
-    profile = Profile.of(data.table, rng)
-    groups, structure, drift = data.groups, Structure(), None
+    profile, labels = Profile.of(data.table, rng), labels_of(data.table)
+    if seeks_groups and (is_made := find_interpolated(data, profile, rng)) is not None:
+        return _noting(replace(data, is_made=is_made), interpolated=int(is_made.sum()))
     if seeks_groups:
-        # Folds in time keep a row's copies together.
-        seeks_copies = data.time is None and len(profile.columns) >= _FEWEST_COLUMNS
-        copies = find_copies(data, profile, rng) if seeks_copies else None
-        candidates = find_subjects(data, profile, np.arange(data.n_rows) if copies is None else first_rows(copies), rng)
-        if candidates and seeks_time:
-            drift = find_drift(data, profile, None, rng)
-        times = data.time if drift is None else drift.times
-        if subjects := next((found for found in candidates if not _is_period(found, times)), None):
-            groups, structure = subjects.codes(), Structure(subjects=subjects.label.name)
-        elif copies is not None:
-            groups, structure = copies, _copies(data, copies, profile, rng)
-        if groups is not None:
-            structure = replace(structure, n_groups=int(groups.max()) + 1)
-    if seeks_time and (drift := find_drift(data, profile, groups, rng)) is not None:
-        data, structure = replace(data, time=drift.times), replace(structure, time=drift.label.name)
-    return replace(data, groups=groups, structure=structure) if structure.ties_rows else data
+        data = _with_groups(data, profile, labels, rng)
+        data = data if data.groups is not None else replace(data, possible_subjects=named_like_subjects(labels))
+    if data.structure is not None:
+        labels = [label for label in labels if label.name != data.structure.subjects]
+    if seeks_time and (series := find_series(data, profile, labels, data.groups, rng)) is not None:
+        data = _with_series(data, series)
+    return data
 
 
-def _is_period(subjects: Subjects, times: np.ndarray | None) -> bool:
-    if times is None or subjects.is_named:
-        return False
-    order = np.argsort(times + np.random.default_rng(0).random(len(times)) / 2)
-    return bool(np.mean(np.diff(subjects.label.values[order]) == 0) > _PERIOD)
-
-
-def _copies(data: Dataset, copies: np.ndarray, profile: Profile, rng: np.random.Generator) -> Structure:
-    """Visits that hardly differ are copies too, and a column may name them."""
-    n_groups = int(copies.max()) + 1
-    labels = [
-        found.label.name
-        for found in find_subjects(data, profile, np.arange(data.n_rows), rng)
-        if (found.is_named or found.label.levels is not None)
-        and abs(found.codes().max() + 1 - n_groups) < n_groups / 10
-    ]
-    return Structure(data.n_rows - n_groups, next(iter(labels), None), are_redundant=shares_target(data, copies))
-
-
-def _without_wild_values(data: Dataset) -> Dataset:
-    if not (wild := wild_rows(data)).size:
+def _with_groups(data: Dataset, profile: Profile, labels: list[Label], rng: np.random.Generator) -> Dataset:
+    every = np.arange(data.n_rows)
+    seeks_copies = data.time is None and len(profile.columns) > 1  # Folds in time keep a row's copies together.
+    copies = find_copies(data, profile, rng) if seeks_copies else None
+    subjects = find_subjects(data, profile, labels, every if copies is None else first_rows(copies), rng)
+    if subjects is not None:
+        return _with_subjects(data, subjects)
+    if copies is None:
         return data
-    tame = np.delete(data.y, wild)
-    target = replace(data.target, values=np.clip(data.y, tame.min(), tame.max()))
-    return replace(data, target=target, structure=replace(data.structure or Structure(), wild_rows=wild.tolist()))
+    n_groups = int(copies.max()) + 1
+    # Visits that hardly differ are copies too. But any column that copies share would pass for their subject.
+    subjects = find_subjects(data, profile, labels, every, rng)
+    if subjects is not None and (
+        subjects.has_key or (subjects.is_mere_label and subjects.codes().max() > n_groups / 2)
+    ):
+        return _with_subjects(data, subjects)
+    found = {"copies": data.n_rows - n_groups, "n_groups": n_groups, "are_redundant": shares_target(data, copies)}
+    return _noting(replace(data, groups=copies), **found)
+
+
+def _with_subjects(data: Dataset, subjects: Subjects) -> Dataset:
+    groups, name = subjects.codes(), subjects.label.name
+    candidates = [] if subjects.is_mere_label else [name]
+    return _noting(replace(data, groups=groups), subjects=name, n_groups=int(groups.max()) + 1, candidates=candidates)
+
+
+def _with_series(data: Dataset, series: Series) -> Dataset:
+    """Folds that go forward in time show what a year is worth as a column. A counter could only fill in a stretch."""
+    clock, earlier = series.clock, [] if data.structure is None else data.structure.candidates
+    is_year = clock.is_date and clock.columns[0] >= 0 and data.table.kinds[clock.columns[0]] == "numeric"
+    found = {"time": clock.name, "in_stretches": not clock.is_date, "candidates": earlier + [clock.name] * is_year}
+    return _noting(replace(data, time=series.times), **found)
 
 
 def _why_unheeded(data: Dataset, cvs: Sequence[Any]) -> str:

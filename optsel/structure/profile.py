@@ -1,12 +1,12 @@
-"""Rows as points on one bounded scale, and the columns that might label them."""
+"""Rows as points on one bounded scale."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from optsel.data.table import Kind, Table, as_numbers, kind_of
+from optsel.data.table import Table
 
+CHANCE = 0.001  # Of a false find by any one test, on a table whose rows are independent.
 _MOST_COLUMNS, _SAMPLED_ROWS = 1024, 256
 _BOUND = 3  # In deviations, so that no one cell carries a distance.
 _QUARTILES_PER_DEVIATION = 1.35
@@ -46,39 +46,6 @@ class Profile:
         z = (self.table.cells(rows, self.columns) - self.centre) / self.scale
         z = np.clip(np.where(np.isnan(z), 0, z), -1e9, 1e9)
         return np.asarray(z / (1 + np.abs(z) / _BOUND))
-
-
-@dataclass(frozen=True)
-class Label:
-    """A column, or a level of the frame's index, whose `position` is then -1."""
-
-    name: str
-    position: int
-    kind: Kind
-    values: np.ndarray
-    levels: pd.Index | None
-
-    @classmethod
-    def of_column(cls, table: Table, j: int) -> Label:
-        return cls(table.names[j], j, table.kinds[j], table.values[:, j], table.encoding.levels.get(j))
-
-
-def index_labels(table: Table) -> list[Label]:
-    """A plain index of numbers is only the rows' order, unless it has a name."""
-    if not isinstance(table.source, pd.DataFrame):
-        return []
-    labels, index = [], table.source.index
-    for level in map(index.get_level_values, range(index.nlevels)):
-        if level.name is None and level.dtype.kind in "iu" and index.nlevels == 1:
-            continue
-        column, levels = level.to_series(), None
-        if (kind := kind_of(column)) in ("categorical", "ordinal"):
-            codes, levels = pd.factorize(column)
-            values = np.where(codes < 0, np.nan, codes)
-        else:
-            values = as_numbers(column, kind)
-        labels.append(Label("the index" if level.name is None else str(level.name), -1, kind, values, levels))
-    return labels
 
 
 def some_of(count: int, most: int, rng: np.random.Generator) -> np.ndarray:

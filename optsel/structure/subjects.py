@@ -1,130 +1,140 @@
-"""A column that names subjects: rows that share its value are alike across many other columns."""
+"""A column that names subjects.
 
-import re
-from collections.abc import Callable
+Its values are labels: the rows of one value are alike, and unlike those of the next value. A quantity fails that test,
+since its effect is smooth. A category passes it, so one of two more things must hold. Either the column is half of a
+key, as a patient is with the visit, or the likeness runs through most of the table.
+"""
+
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import pdtr
 
 from optsel.data.dataset import Dataset
-from optsel.data.names import is_id_name
-from optsel.structure.profile import Label, Profile, index_labels, some_of
+from optsel.data.names import is_id_name, is_subject_name
+from optsel.structure.labels import Label, edge_columns
+from optsel.structure.own_effects import OwnEffects, codes_of, means_by
+from optsel.structure.profile import CHANCE, Profile, some_of
 
-_SUBJECT_NAME = re.compile(
-    r"(patient|subject|subj|participant|person|individual|volunteer|donor|animal|mouse|user|customer|client|student|"
-    r"household|speaker|mrn|pid|ptid|eid|id)[\W_]*(id|no|nr|num|number|code|key|name)?\.?",
-    re.IGNORECASE,
-)
-_CATEGORY_NAME = re.compile(r"product|item|sku|ward|site|store|region|zip|categ|type|brand|class", re.IGNORECASE)
-_MOST_LABELS, _MOST_COMPARED, _SAMPLED_ROWS, _FEWEST_PAIRS = 48, 48, 600, 20
-_FEWEST_NAMED, _FEWEST_UNNAMED = 3, 12
-_CLEAR_ERRORS = 3
-# The share of a column's variance that lies between subjects: what makes it alike, and how many columns must be.
-_ALIKE, _ALIKE_IF_NAMED, _MANY, _MANY_IF_NAMED, _FEWEST_ALIKE = 0.35, 0.15, 0.5, 0.2, 3
-# Numbers with wide gaps between them are rather amounts, and equal amounts go with like rows.
-_ALIKE_IF_SCATTERED, _MOST_GAPS = 0.7, 2
+_DAYS_OF_A_WEEK = 7  # So few values are a category.
+# A sample of c * sqrt(n) rows meets c**2 / 2 subjects twice even if each has only two rows.
+_SAMPLED_PER_ROOT, _MOST_COMPARED = 20, 48
+_MOST_CLASHES = 0.1  # In a key, as a share of those that chance would give. Real keys have a few.
+# The share of a column's variance that must be the subjects' own. Beside a key, one such column is enough. Without,
+# it takes a little in nearly all columns, or most of it in half of them.
+_ALIKE_WITH_KEY = 0.05
+_ALIKE = ((3 / 4, 0.2), (1 / 2, 0.7))
 
 
 @dataclass(frozen=True)
 class Subjects:
     label: Label
-    n_levels: int
+    has_key: bool
     likeness: float
-
-    @property
-    def is_named(self) -> bool:
-        return _is_named(self.label)
 
     def codes(self) -> np.ndarray:
         """A row that names no subject is one of its own."""
-        values = self.label.values
-        codes = pd.factorize(values)[0]
+        codes = pd.factorize(self.label.values)[0]
         codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
         return np.asarray(codes)
 
+    @property
+    def is_mere_label(self) -> bool:
+        """Text says nothing about a new subject. Nor does a number that counts up, though it may seem to if the table
+        was sorted."""
+        steps = np.diff(pd.unique(self.label.values[~np.isnan(self.label.values)]))
+        return self.label.kind == "text" or bool((steps > 0).all() or (steps < 0).all())
 
-def find_subjects(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.Generator) -> list[Subjects]:
-    """Judged on these rows, the likeliest first."""
-    sample = rows[some_of(len(rows), _SAMPLED_ROWS, rng)]
+
+def find_subjects(
+    data: Dataset, profile: Profile, labels: list[Label], rows: np.ndarray, rng: np.random.Generator
+) -> Subjects | None:
+    """The likeliest column, judged on these rows."""
+    sample = rows[some_of(len(rows), int(_SAMPLED_PER_ROOT * np.sqrt(len(rows))), rng)]
+    candidates = [label for label in labels if label.kind != "date" and _could_name_subjects(label.values[sample])]
+    if not candidates:
+        return None
     compared = profile.narrowed(some_of(len(profile.columns), _MOST_COMPARED, rng))
-    points, found = compared.points(sample), []
-    for label in _labels(profile, sample):
-        own = _with_pairs(label.values, rows, sample)
-        cells = (points if own is sample else compared.points(own))[:, compared.columns != label.position]
-        subjects = _judge(label, label.values[own], cells, partial(_outcome, data, own))
-        found += [subjects] if subjects else []
-    # Of a patient and their samples, the patient. A whole number that is constant for each may be a mere attribute.
-    return sorted(found, key=lambda s: (not s.is_named, s.n_levels * s.is_named, s.label.levels is None, -s.likeness))
+    outcome = data.target.rows(sample).outcome()
+    in_index = [label.values[sample] for label in labels if label.position < 0]
+    cells = np.column_stack([data.table.cells(sample, edge_columns(data.table)), *in_index])
+    occasions = np.column_stack([codes_of(column) for column in cells.T])
+    test = _Test(data, sample, outcome, compared, compared.points(sample), occasions, CHANCE / len(candidates))
+    return max(filter(None, map(test.judge, candidates)), key=_standing, default=None)
 
 
-def _is_named(label: Label) -> bool:
-    is_id = is_id_name(label.name) and not _CATEGORY_NAME.search(label.name)
-    return is_id or _SUBJECT_NAME.fullmatch(label.name) is not None
+def named_like_subjects(labels: list[Label]) -> str | None:
+    """For a word of caution only, where the rows do not show subjects."""
+    named = (label for label in labels if is_subject_name(label.name) and label.position >= 0)
+    return next((label.name for label in named if _could_name_subjects(label.values)), None)
 
 
-def _labels(profile: Profile, sample: np.ndarray) -> list[Label]:
-    """Text and whole numbers. In a table of many counts, only those at its edges."""
-    table = profile.table
-    n_columns = len(table.names)
-    edges = np.unique(np.clip(np.r_[:_MOST_LABELS, n_columns - _MOST_LABELS // 4 : n_columns], 0, n_columns - 1))
-    cells = table.cells(sample[:_FEWEST_PAIRS], edges)
-    whole = edges[((cells == np.rint(cells)) | np.isnan(cells)).all(axis=0)]
-    text = [j for j, levels in table.encoding.levels.items() if len(levels) >= _FEWEST_NAMED]
-    columns = sorted({*whole.tolist(), *sorted(text, key=lambda j: -len(table.encoding.levels[j]))[:_MOST_LABELS]})
-    labels = [*(Label.of_column(table, j) for j in columns), *index_labels(table)]
-    return [label for label in labels if label.kind in ("numeric", "categorical")]
+def _standing(subjects: Subjects) -> tuple[bool, bool, bool, bool, float]:
+    """Several columns can pass, such as a patient's number and their weight at entry. Only then does a name count."""
+    name = subjects.label.name
+    return subjects.has_key, is_subject_name(name), subjects.is_mere_label, is_id_name(name), subjects.likeness
 
 
-def _with_pairs(values: np.ndarray, rows: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """The sample or, where subjects are too many for it to meet one twice, all rows of a range of them."""
-    ordered = np.sort(values[sample])
-    if len(sample) == len(rows) or np.count_nonzero(np.diff(ordered) > 0) < 0.75 * len(sample):
-        return sample
-    start = len(sample) // 3
-    end = start + max(2, len(sample) ** 2 // len(rows))
-    every = values if len(rows) == len(values) else values[rows]
-    inside = rows[(every >= ordered[start]) & (every <= ordered[min(end, len(sample) - 1)])]
-    return inside[np.argsort(values[inside], kind="stable")[:_SAMPLED_ROWS]]
+def _could_name_subjects(values: np.ndarray) -> bool:
+    sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    n_effective = sizes.sum() ** 2 / max(sizes @ sizes, 1)  # As many equally common values would coincide as often.
+    return min(np.count_nonzero(sizes > 1), n_effective) > _DAYS_OF_A_WEEK
 
 
-def _outcome(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    return data.target.rows(rows).outcome()
+@dataclass(frozen=True)
+class _Test:
+    """On a sample of the rows. `level` is the chance of a false find that each label is allowed."""
+
+    data: Dataset
+    sample: np.ndarray
+    outcome: np.ndarray
+    compared: Profile
+    points: np.ndarray
+    occasions: np.ndarray
+    level: float
+
+    def judge(self, label: Label) -> Subjects | None:
+        values = label.values[self.sample]
+        is_known = ~np.isnan(values)
+        codes = codes_of(values[is_known])
+        columns = self.points[is_known][:, self.compared.columns != label.position]
+        if not label.could_be_calendar and (occasion := self._key_partner(codes, is_known)) is not None:
+            return self._beside_key(label, codes, occasion, np.hstack([self.outcome[is_known], columns]))
+        effects = OwnEffects.of(codes, columns)
+        shares = effects.shares * (effects.p_rougher < self.level)
+        is_found = any(np.count_nonzero(shares > least) >= max(2, part * len(shares)) for part, least in _ALIKE)
+        return Subjects(label, False, float(shares.mean())) if is_found else None
+
+    def _key_partner(self, codes: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+        """The column that hardly ever repeats within a subject, though by chance it often would."""
+        occasions, n_pairs = self.occasions[rows], len(codes) * (len(codes) - 1) / 2
+        expected = _n_equal_pairs(occasions) * (_n_equal_pairs(codes[:, None]) / n_pairs)
+        clashes = _n_equal_pairs(occasions * len(codes) + codes[:, None])
+        is_key = (clashes <= _MOST_CLASHES * expected) & (pdtr(clashes, expected) < self.level / len(expected))
+        return codes_of(occasions[:, np.argmax(is_key * expected)]) if is_key.any() else None
+
+    def _beside_key(self, label: Label, codes: np.ndarray, occasion: np.ndarray, points: np.ndarray) -> Subjects | None:
+        """Of a key's two halves, the subject is the one with more effects of its own."""
+        # What all subjects do on one occasion would hide how they differ.
+        effects = OwnEffects.of(codes, points - means_by(occasion, points)[occasion])
+        is_alike = (effects.p_rougher < self.level / points.shape[1]) & (effects.shares > _ALIKE_WITH_KEY)
+        is_occasion = (
+            occasion.max() > codes.max() and OwnEffects.of(occasion, points).shares.sum() > effects.shares.sum()
+        )
+        is_occasion &= not is_subject_name(label.name)  # Users and films both pass, and the name breaks the tie.
+        is_found = (is_alike.any() and not is_occasion) or self._is_numbered_by_outcome(label)
+        return Subjects(label, True, float(effects.shares.mean())) if is_found else None
+
+    def _is_numbered_by_outcome(self, label: Label) -> bool:
+        """On all rows, since a sample would give like subjects unlike means."""
+        rows = np.flatnonzero(~np.isnan(label.values))
+        effects = OwnEffects.of(codes_of(label.values[rows]), self.data.target.rows(rows).outcome())
+        return bool((effects.repeats & (effects.p_smoother < self.level)).any())
 
 
-def _judge(label: Label, values: np.ndarray, points: np.ndarray, outcome: Callable[[], np.ndarray]) -> Subjects | None:
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf) > 0)
-    sizes, is_named = np.diff(starts, append=len(order)), _is_named(label)
-    n_pairs = len(order) - len(starts)
-    if len(starts) < (_FEWEST_NAMED if is_named else _FEWEST_UNNAMED) or n_pairs < _FEWEST_PAIRS:
-        return None
-    if sizes.max() > len(order) / (2 if is_named else 3):
-        return None
-    shares = _between_shares(points[order], starts, sizes)
-    error = np.sqrt(2 / min(n_pairs, len(starts))) * len(starts) / len(order)
-    alike, many = (_ALIKE_IF_NAMED, _MANY_IF_NAMED) if is_named else (_ALIKE, _MANY)
-    if label.levels is None and not is_named and np.ptp(values[order]) > _MOST_GAPS * len(starts):
-        alike = _ALIKE_IF_SCATTERED
-    n_alike = np.count_nonzero(shares >= max(alike, _CLEAR_ERRORS * error))
-    if n_alike >= max(min(_FEWEST_ALIKE, len(shares)) if is_named else _FEWEST_ALIKE, many * len(shares), 1):
-        return Subjects(label, len(starts), float(shares.mean()))
-    # A category may have any effect on the target. A patient's effect is of no use on the next patient.
-    if _SUBJECT_NAME.fullmatch(label.name):
-        of_target = _between_shares(outcome()[order], starts, sizes).max(initial=0)
-        return Subjects(label, len(starts), 0.0) if of_target >= max(alike, _CLEAR_ERRORS * error) else None
-    return None
-
-
-def _between_shares(points: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Each column's intraclass correlation, with a level compared only to the next one.
-
-    Neighbouring values of a quantity go with like rows, so it scores nothing here. Neighbouring subjects do not.
-    """
-    means = np.add.reduceat(points, starts) / sizes[:, None]
-    within = (np.square(points).sum(axis=0) - sizes @ np.square(means)) / (len(points) - len(starts))
-    weights = 1 / (1 / sizes[1:] + 1 / sizes[:-1])
-    between = (weights @ np.square(np.diff(means, axis=0)) - len(weights) * within) / (2 * weights.sum())
-    total = np.maximum(between, 0) + within
-    return np.asarray(np.maximum(between, 0)[total > 1e-9] / total[total > 1e-9])
+def _n_equal_pairs(codes: np.ndarray) -> np.ndarray:
+    """For each column."""
+    ordered, places = np.sort(codes, axis=0), np.arange(1, len(codes))[:, None]
+    starts = np.maximum.accumulate(places * (ordered[1:] != ordered[:-1]))
+    return np.asarray((places - starts).sum(axis=0))

@@ -1,5 +1,7 @@
 """A target that was mistyped, or that holds a code such as -999. One such row would decide every squared error."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from optsel.data.dataset import Dataset
@@ -9,6 +11,14 @@ _FEWEST_ROWS, _MOST_VALUES, _MOST_SHARE = 30, 5, 0.1
 # Wild values lie this many times as far from the median as any other, and further still where the tail is long.
 _LEAST_GAP, _TAIL = 5, 0.9
 _COMPARED_ROWS, _CLEAR_ERRORS, _SAME_ROWS = 5000, 3, 0.7
+
+
+def tamed(data: Dataset) -> Dataset:
+    """With each wild target drawn in to the nearest ordinary one: to tell which columns matter, never for a score."""
+    if data.structure is None or not data.structure.wild_rows:
+        return data
+    ordinary = np.delete(data.y, wild_rows(data))
+    return replace(data, target=replace(data.target, values=np.clip(data.y, ordinary.min(), ordinary.max())))
 
 
 def wild_rows(data: Dataset) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Kinds of target, one to a file. Other code asks a target what it needs, never which kind it is."""
 
+from dataclasses import replace
 from typing import Any
 
 from optsel.targets.aims import Aim
@@ -31,7 +32,8 @@ def read_target(column: TargetColumn, task: str, metric: Any, estimator: Any, po
     aim = Aim.of(metric[0] if isinstance(metric, list | tuple) and metric else metric)
     stated += [] if aim.is_plain else [Quantity]
     kind = stated[0] if stated else next(kind for kind in KINDS if kind.suits(column))
-    return kind.read(column, positive, aim)
+    is_unclear = column.is_pair_unclear and task == "auto" and positive is None
+    return replace(kind.read(column, positive, aim), is_guessed=not stated or is_unclear)
 
 
 def kind_stored_as(task: str) -> type[Target]:

@@ -24,6 +24,7 @@ class TargetColumn:
     name: str | None
     events: pd.Series | None = None  # Where `labels` are durations.
     exposure: np.ndarray | None = None
+    is_pair_unclear: bool = False  # Whether `events` and `labels` might be two targets.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Target(ABC):
     name: str | None = None
     classes: np.ndarray | None = None
     aim: Aim = MEAN
+    is_guessed: bool = False  # Whether only the values of y gave its kind.
 
     TASK: ClassVar[str]  # What users pass as `task`.
     STORED_TASKS: ClassVar[tuple[str, ...]]  # What `task` below can be.
@@ -72,6 +74,19 @@ class Target(ABC):
     def identity(self) -> list[Any]:
         """What tells it from another with the same `values`, `task` and `classes`."""
         return []
+
+    def facts(self) -> dict[str, Any]:
+        """Fields of a saved `Model` that only this kind of target sets."""
+        return {}
+
+    @property
+    def split_labels(self) -> np.ndarray:
+        """What a splitter gets as y."""
+        return self.labels
+
+    def reading(self) -> str:
+        """A sentence for the user, where y could have been meant otherwise."""
+        return ""
 
     @property
     def n_events(self) -> int | None:
@@ -199,3 +214,7 @@ class Target(ABC):
     @abstractmethod
     def outcome(self) -> np.ndarray:
         """Rows by parts: what the filter scans the columns against."""
+
+    def whole_outcome(self) -> np.ndarray:
+        """As `outcome`, with nothing merged to save time. For the first scan alone."""
+        return self.outcome()

@@ -14,10 +14,12 @@ from optsel.targets.base import Target, TargetColumn
 from optsel.targets.checks import checks_of_chances, roc_curve
 from optsel.targets.metrics import Weight, is_for_numbers, neg_brier_score, neg_log_loss, roc_auc
 from optsel.targets.predictions import Predictions
+from optsel.targets.quantity import MOST_NUMBERED_CLASSES
 
 MAX_CLASSES, _MOST_CURVES = 200, 8
 # Each class costs the filter a scan, so further ones are merged into this many.
 _MOST_SCANNED_CLASSES = 16
+_MOST_MARKS = 5_000_000  # Past this many, each class has rows enough to show among those that it is merged with.
 # In probability. A rare class bends within a part of its own share, or its predictions would all be lifted.
 _WIDEST_BEND, _LEAST_SHARE = 0.05, 1e-9
 
@@ -55,6 +57,13 @@ class Classes(Target):
     @property
     def task(self) -> str:
         return "binary" if self.n_classes == 2 else "multiclass"
+
+    def reading(self) -> str:
+        is_unusual = self.is_guessed and self.n_classes > MOST_NUMBERED_CLASSES and self.classes.dtype.kind in "iuf"
+        return bool(is_unusual) * (
+            f"y was read as {self.n_classes} classes, since neighbouring numbers do not go with like rows. "
+            "If it is a quantity, set the task to regression."
+        )
 
     @property
     def labels(self) -> np.ndarray:
@@ -165,11 +174,21 @@ class Classes(Target):
         codes = self._merged_codes()
         return (codes[:, None] == np.arange(1, codes.max() + 1)).astype(float)
 
+    def whole_outcome(self) -> np.ndarray:
+        present = np.unique(self.values)
+        if len(present) <= _MOST_SCANNED_CLASSES or len(present) * len(self.values) > _MOST_MARKS:
+            return self.outcome()
+        return (self.values[:, None] == present[1:]).astype(float)
+
     def _merged_codes(self) -> np.ndarray:
         """The classes present, numbered from the commonest."""
         _, codes, counts = np.unique(self.values, return_inverse=True, return_counts=True)
         place = np.argsort(np.argsort(-counts, kind="stable"))
-        return place[codes] % _MOST_SCANNED_CLASSES
+        # At random: dealt out in turn, a column that rises with the class would have the same mean in every hand.
+        hands = np.append(
+            np.arange(_MOST_SCANNED_CLASSES), np.random.default_rng(0).integers(_MOST_SCANNED_CLASSES, size=MAX_CLASSES)
+        )
+        return np.asarray(hands[place[codes]])
 
 
 def pooled_confusion(sheets: Sequence[dict[str, Any]]) -> np.ndarray | None:

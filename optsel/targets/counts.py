@@ -43,6 +43,9 @@ class Counts(Quantity):
         rates = counts / np.where(column.exposure > 0, column.exposure, 1)
         return cls(rates, column.name, aim=aim if aim.is_positive else RATE, has_exposure=True)
 
+    def facts(self) -> dict[str, Any]:
+        return {"has_exposure": self.has_exposure}
+
     @property
     def strata(self) -> np.ndarray | None:
         """Rare events must be in every fold: a rate of 0 has no logarithm."""

@@ -1,6 +1,35 @@
 """Statistics of times to an event, some of which are censored. At one time, events come before censorings."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
+
+
+def check_durations_are_known(events: pd.Series, lacks_duration: np.ndarray) -> None:
+    """A few rows without a duration can be left out, but not most rows of one status."""
+    if not lacks_duration.any():
+        return
+    by_event = pd.Series(lacks_duration).groupby(np.asarray(events, object))
+    shares = by_event.sum() / (by_event.size() + 1)  # So that a lone row with an odd status does not count.
+    if shares.max() > 1 / 2:
+        raise ValueError(
+            f"Most rows whose event is {shares.idxmax()} have no duration. A censored row needs one too: the time for "
+            "which it was followed. Fill those in, since without such rows every risk would be wrong."
+        )
+
+
+def survival_frame(events: pd.Series, durations: pd.Series) -> pd.DataFrame:
+    """As `y`, in a form that leaves no doubt about which is which."""
+    return pd.concat([events.astype("category").rename(f"event: {events.name}"), durations], axis=1)
+
+
+def are_timedeltas(times: Any) -> bool:
+    return pd.api.types.infer_dtype(np.atleast_1d(times)).startswith("timedelta")
+
+
+def in_days(times: Any) -> np.ndarray:
+    return np.asarray(pd.to_timedelta(np.atleast_1d(times)) / pd.Timedelta(days=1))
 
 
 def risk_sets(codes: np.ndarray, amounts: np.ndarray) -> np.ndarray:

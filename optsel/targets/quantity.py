@@ -10,8 +10,8 @@ from optsel.targets.base import Target, TargetColumn
 from optsel.targets.metrics import Weight, is_for_numbers, neg_mean_squared_error, r2
 from optsel.targets.predictions import Predictions
 
-# Whole numbers with more distinct values than this are a quantity, not class labels.
-_MOST_NUMBERED_CLASSES = 10
+# Whole numbers with more distinct values than this are a quantity, unless the table shows them to be labels.
+MOST_NUMBERED_CLASSES = 10
 # Values further beyond these quantiles than the two are apart count as outliers.
 _TAILS = (0.01, 0.99)
 _FAR, _FEWEST_FAR, _MUCH = 8, 6, 0.2  # In deviations; in rows; as a share of the variance.
@@ -28,7 +28,7 @@ class Quantity(Target):
         if column.numbers is None or column.is_date:
             return column.is_date
         distinct = np.unique(column.numbers)
-        most_classes = max(2, min(_MOST_NUMBERED_CLASSES, len(column.numbers) // 2))
+        most_classes = max(2, min(MOST_NUMBERED_CLASSES, len(column.numbers) // 2))
         return len(distinct) > most_classes or bool((distinct % 1).any())
 
     @classmethod

@@ -33,6 +33,7 @@ class Survival(Target):
     events: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     horizon: float = 0.0
     midway: float = 0.0
+    is_in_days: bool = False  # Whether the durations were timedeltas.
 
     TASK = task = "survival"
     STORED_TASKS = (TASK,)
@@ -55,10 +56,25 @@ class Survival(Target):
             raise ValueError(f"The table has {events.sum()} event(s), so there is nothing to predict.")
         horizon = float(f"{np.quantile(column.numbers, _CURVE_QUANTILE) or column.numbers.max():.2g}")
         midway = float(f"{np.median(column.numbers[events]):.2g}")
-        return cls(column.numbers, column.name, events=events, horizon=horizon, midway=midway)
+        return cls(
+            column.numbers, column.name, events=events, horizon=horizon, midway=midway, is_in_days=column.is_date
+        )
 
     def rows(self, index: np.ndarray) -> Self:
         return replace(self, values=self.values[index], events=self.events[index])
+
+    def facts(self) -> dict[str, Any]:
+        return {"is_in_days": self.is_in_days}
+
+    @property
+    def split_labels(self) -> np.ndarray:
+        return self.strata
+
+    def reading(self) -> str:
+        return self.is_guessed * (
+            "The two columns of y were read as an event and the time until it. If they are two targets, select for one "
+            'at a time. Pass task="survival" to confirm.'
+        )
 
     def identity(self) -> list[Any]:
         return [self.events]

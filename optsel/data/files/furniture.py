@@ -12,7 +12,7 @@ from optsel.data.files.reading import Notes, cited
 from optsel.data.names import counted
 
 _SUMMARY = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
-_MOST_FOOTER_ROWS = 20
+_MOST_FOOTER_ROWS, _MOST_DESCRIPTION_ROWS = 20, 4
 _SAMPLED_COLUMNS = 200
 
 
@@ -27,8 +27,8 @@ def data_rows(grid: Grid, notes: Notes, keeps_sparse: bool = False) -> np.ndarra
         notes.add(f"Left out {counted(int(n_repeats), 'row')} repeating the column names.")
         wanted &= ~repeats
     rows = np.flatnonzero(wanted).tolist()
-    if len(rows) > 2 and _holds_units(grid, rows[0], rows[1:6]):
-        notes.add(f"Left out {place(grid.lines[rows[0]], grid.separator)}, which holds units or descriptions.")
+    for row in rows[: _n_description_rows(grid, rows)]:
+        notes.add(f"Left out {place(grid.lines[row], grid.separator)}, which holds units or descriptions.")
         wanted[rows.pop(0)] = False
     for row in reversed(rows[2:][-_MOST_FOOTER_ROWS:]):
         start = _footer_start(grid, row)
@@ -50,6 +50,12 @@ def _rows_matching(grid: Grid, cells: list[str]) -> np.ndarray:
 
 def _equals(column: pa.ChunkedArray, cell: str) -> np.ndarray:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), cell).to_numpy(), dtype=bool)
+
+
+def _n_description_rows(grid: Grid, rows: list[int]) -> int:
+    """Survey tools put the question, and more, under each name."""
+    counts = range(min(_MOST_DESCRIPTION_ROWS, len(rows) - 2), 0, -1)
+    return next((n for n in counts if all(_holds_units(grid, row, rows[n : n + 5]) for row in rows[:n])), 0)
 
 
 def _holds_units(grid: Grid, row: int, rows_below: list[int]) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,10 +22,18 @@ _ODD_SPACE = re.compile("[\r\n\xa0\u2009\u202f]+")
 
 
 @dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as SPSS and Stata store it: codes, and by the text of some or all of those a label."""
+
+    codes: pa.ChunkedArray
+    labels: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
 class Grid:
     """`columns` hold text, or Parquet's own types. `lines` numbers each row as the user's editor would.
 
-    `index` lists the columns that only label the rows.
+    `index` lists the columns that only label the rows. With `omits_zeros`, a column that it lacks holds only 0.
     """
 
     header: list[str]
@@ -33,6 +41,8 @@ class Grid:
     lines: np.ndarray
     separator: str | None = None
     index: Sequence[int] = ()
+    coded: dict[str, Coded] = field(default_factory=dict)
+    omits_zeros: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -43,6 +53,7 @@ class Grid:
             mask = pa.array(wanted)
             for position, column in enumerate(self.columns):
                 self.columns[position] = column.filter(mask)
+            self.coded.update({name: replace(own, codes=own.codes.filter(mask)) for name, own in self.coded.items()})
         return replace(self, lines=self.lines[wanted])
 
 

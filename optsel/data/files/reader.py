@@ -21,8 +21,10 @@ from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, as_te
 from optsel.data.files.reshaping import transposed, with_labels
 from optsel.data.files.source import check_readable, format_of
 from optsel.data.files.spelled import SpelledColumn
-from optsel.data.files.suspects import likely_missing_code, reason_to_leave_out
+from optsel.data.files.suspects import reason_to_leave_out
+from optsel.data.missing_codes import likely_missing_codes
 from optsel.data.names import counted, listed, positions
+from optsel.targets.follow_up import check_durations_are_known, survival_frame
 
 _SAMPLED_CELLS, _SAMPLED_COLUMNS = 5000, 500  # To tell the decimal mark from.
 _MOST_FAULTS, _MOST_ADVISED = 12, 30
@@ -101,6 +103,8 @@ def read_input(
             is_time=position == roles.get("--time"),
         )
 
+    if event is not None:
+        check_durations_are_known(pd.Series(read(roles["--event"])), np.asarray(pd.isna(read(roles["--target"]))))
     rows = np.arange(len(grid))
     for flag, position in roles.items():
         known = ~pd.isna(read(position))
@@ -139,10 +143,11 @@ def read_input(
     pa.default_memory_pool().release_unused()
     places = pd.Index(grid.lines, name="column" if options.transpose else "line" if grid.separator else "row")
     y, by_group, by_time, by_weight = vectors["--target"], *map(vectors.get, ("--groups", "--time", "--weight"))
-    y = y if event is None else pd.concat([vectors["--event"], y], axis=1)
+    y = y if event is None else survival_frame(vectors["--event"], y)
     named = {flag.removeprefix("--"): names[position] for flag, position in roles.items()}
     stated = vars(replace(options, labels=None, usual_sep=grid.separator))
-    recipe = Recipe(stated, decimal, context.date_orders, named, identifiers, context.units, width)
+    value_labels = {name: coded.labels for name, coded in grid.coded.items()}
+    recipe = Recipe(stated, decimal, context.date_orders, named, identifiers, context.units, width, value_labels)
     X, by_exposure = pd.DataFrame(features), vectors.get("--exposure")
     return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe)
 
@@ -213,11 +218,11 @@ def sampled_cells(grid: Grid) -> Iterator[str]:
 def _point_out_missing_codes(columns: dict[str, Any], notes: Notes) -> None:
     names_by_code = defaultdict(list)
     for name, values in columns.items():
-        names_by_code[likely_missing_code(values)].append(name)
+        for code in likely_missing_codes(values):
+            names_by_code[code].append(name)
     for code, names in names_by_code.items():
-        if code is not None:
-            where, option = listed(list(map(repr, names)), 6), missing_option(names[:_MOST_ADVISED], code)
-            notes.add(f"{code} looks like a code for a missing value in {where}; if it is, pass {option}")
+        where, option = listed(list(map(repr, names)), 6), missing_option(names[:_MOST_ADVISED], code)
+        notes.add(f"{code} looks like a code for a missing value in {where}; if it is, pass {option}")
 
 
 def raise_first(faults: dict[str, ValueError]) -> None:

@@ -71,6 +71,7 @@ class Recipe:
     identifiers: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)
     width: int | None = None
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # By column and code.
 
 
 def markers_by_column(missing: Sequence[str], names: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optsel.data.files.columns import read_column
-from optsel.data.files.grid import Grid, tidy
+from optsel.data.files.grid import Coded, Grid, tidy
 from optsel.data.files.header import unique_names
 from optsel.data.files.numerals import decimal_mark, parse_numeral
 from optsel.data.files.reader import raise_first, read_grid, sampled_cells, with_pairs_split
@@ -24,6 +24,9 @@ from optsel.data.table import kind_of
 
 _WORDS = {"date": "dates", "boolean": "true and false"}
 _SAMPLED_ROWS, _MOST_DIGITS = 1000, 15
+# An empty column is a fault in the file if chance would give one less often than this. Any cell may lack a value now
+# and then, so one or two rows are never refused.
+_CHANCE, _LEAST_GAPS = 0.001, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,7 @@ class Wanted:
     kind: str | None = None
     levels: Sequence[Any] = ()
     is_needed: bool = True
+    gaps: float = 1.0  # The share of its cells that were empty.
 
 
 def reread(
@@ -66,12 +70,49 @@ def reread(
         )
     if options.labels is not None:
         grid = with_labels(grid, read_grid(options.labels, "", ReadOptions(), notes), set(map(tidy, wanted)), notes)
+    if grid.omits_zeros:
+        absent = [name for name in needed if name not in grid.header]
+        zeros = [pa.chunked_array([np.zeros(len(grid))])] * len(absent)
+        grid = replace(grid, header=grid.header + absent, columns=grid.columns + zeros)
     grid = with_pairs_split(grid, options, notes, needed)[0]
     position_of = {name: at for at, name in enumerate(unique_names(grid.header, notes))}
-    _require(needed, position_of, grid, path)
-
+    _require(needed, position_of, grid, str(path))
     decimal = options.decimal or decimal_mark(sampled_cells(grid), grid.separator, recipe.decimal)
     context = Context(options, notes, grid.lines, grid.separator, decimal, dict(recipe.date_orders))
+    table = _columns(grid, position_of, context, recipe, wanted)
+    known = {*recipe.identifiers, *map(tidy, ids), *(name for name, at in position_of.items() if at in grid.index)}
+    identifiers = {
+        name: grid.columns[at]
+        for name, at in position_of.items()
+        if name in known or is_id_name(name) or (name not in wanted and _names_the_rows(name, grid.columns[at]))
+    }
+    return Reread(table, identifiers, notes.sentences())
+
+
+def reread_frame(frame: pd.DataFrame, recipe: Recipe, wanted: Mapping[str, Wanted]) -> pd.DataFrame:
+    """The wanted columns of a file that pandas has read, as `reread` gives those of the file itself."""
+    options, notes = ReadOptions(**recipe.options), Notes()
+    names = {*wanted, *map(tidy, options.numeric)}
+    given = {name: label for label in frame.columns if (name := tidy(str(label))) in names}
+    grid = Grid(list(given), [_as_arrow(frame[label]) for label in given.values()], np.arange(len(frame)) + 1)
+    grid = with_pairs_split(grid, options, notes, wanted)[0]
+    position_of = {name: at for at, name in enumerate(grid.header)}
+    _require(list(wanted), position_of, grid, "X")
+    if not len(frame):
+        return pd.DataFrame(columns=list(wanted))
+    context = Context(options, notes, grid.lines, None, recipe.decimal, dict(recipe.date_orders))
+    return _columns(grid, position_of, context, recipe, wanted)
+
+
+def _as_arrow(column: pd.Series) -> pa.ChunkedArray:
+    is_typed = column.dtype.kind in "iufbmM"
+    return pa.chunked_array([pa.array(column if is_typed else column.astype("str").fillna(""), from_pandas=True)])
+
+
+def _columns(
+    grid: Grid, position_of: Mapping[str, int], context: Context, recipe: Recipe, wanted: Mapping[str, Wanted]
+) -> pd.DataFrame:
+    options = context.options
     # A marker for a column that only the first file had does not matter here.
     markers = [marker for marker in options.missing if "=" not in marker or marker.rpartition("=")[0] in position_of]
     shared, own = markers_by_column(markers, list(position_of))
@@ -80,18 +121,29 @@ def reread(
         if (at := position_of.get(tidy(name))) is not None:
             its_context = replace(context, options=replace(options, missing=shared + own.get(at, [])))
             try:
-                columns[name] = _as_before(name, grid.columns[at], its_context, as_before)
-                _check_unit(name, columns[name], recipe, context.units.get(name, ""))
+                cells = _by_code(grid.columns[at], grid.coded.get(name), recipe.value_labels.get(name, {}), as_before)
+                columns[name] = _as_before(name, cells, its_context, as_before)
+                _check_cells(name, columns[name], as_before, recipe, context.units.get(name, ""))
             except ValueError as fault:
                 faults[name] = fault
     raise_first(faults)
-    known = {*recipe.identifiers, *map(tidy, ids), *(name for name, at in position_of.items() if at in grid.index)}
-    identifiers = {
-        name: grid.columns[at]
-        for name, at in position_of.items()
-        if name in known or is_id_name(name) or (name not in wanted and _names_the_rows(name, grid.columns[at]))
-    }
-    return Reread(pd.DataFrame(columns, copy=False), identifiers, notes.sentences())
+    return pd.DataFrame(columns, copy=False)
+
+
+def _by_code(column: pa.ChunkedArray, coded: Coded | None, known: Mapping[str, str], wanted: Wanted) -> pa.ChunkedArray:
+    """Where values have codes and labels: a label that training knew, else training's label for the code."""
+    if wanted.kind is None or (coded is None and not known):
+        return column
+    column = column if coded is None else coded.codes
+    if wanted.kind not in ("categorical", "ordinal"):
+        return column
+    own, levels = {} if coded is None else coded.labels, set(map(str, wanted.levels))
+    cells = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+    codes = cells.dictionary.to_pylist()
+    labels = [
+        own[code] if own.get(code) in levels else code if code in levels else known.get(code, code) for code in codes
+    ]
+    return pa.chunked_array([pa.array(labels, pa.string()).take(cells.indices)])
 
 
 def _names_the_rows(name: str, column: pa.ChunkedArray) -> bool:
@@ -100,7 +152,7 @@ def _names_the_rows(name: str, column: pa.ChunkedArray) -> bool:
     return is_named_so and len(set(map(str, sample))) == len(sample)
 
 
-def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: Path) -> None:
+def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: str) -> None:
     if missing := [name for name in needed if name not in known]:
         raise ValueError(
             f"{path} lacks the column(s) {listed(list(map(repr, missing)))}. {nearest_hint(missing[0], known)}"
@@ -142,11 +194,13 @@ def _value_of(label: str) -> Any:
     return label if len(label) > _MOST_DIGITS else parse_numeral(label.replace(",", "."), ".") or label
 
 
-def _check_unit(name: str, values: Any, recipe: Recipe, unit: str) -> None:
-    """A bare number may go on where a unit stood. But for a percentage it could be either 55 or 0.55."""
-    before = recipe.units.get(name, "")
-    if unit == before or recipe.width is None or pd.isna(values).all():
+def _check_cells(name: str, values: Any, wanted: Wanted, recipe: Recipe, unit: str) -> None:
+    if pd.isna(values).all():
+        if max(wanted.gaps, _LEAST_GAPS) ** len(values) < _CHANCE:
+            raise ValueError(f"Column {name!r} is empty, but the model needs it. Fill it in.")
         return
-    if (unit and before) or unit == "%" or (before == "%" and np.nanmax(np.abs(values)) > 1):
+    # A bare number may go on where a unit stood. But for a percentage it could be either 55 or 0.55.
+    before = recipe.units.get(name, "")
+    if unit != before and wanted.kind == "numeric" and (unit or (before == "%" and np.nanmax(np.abs(values)) > 1)):
         then, now = (f"in {each}" if each else "as bare numbers" for each in (before, unit))
         raise ValueError(f"Column {name!r} was written {then} in training, but here {now}. Write it as it was.")

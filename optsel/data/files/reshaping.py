@@ -51,7 +51,7 @@ def with_labels(grid: Grid, labels: Grid, wanted: Collection[str], notes: Notes)
             notes.add("Did not use {columns} of the --labels file (--always adds a column).", name)
     header = grid.header + [labels.header[at] for at in added]
     columns = grid.columns + [labels.columns[at].take(rows) for at in added]
-    return Grid(header, columns, grid.lines, grid.separator, index=[*grid.index, key])
+    return Grid(header, columns, grid.lines, grid.separator, index=[*grid.index, key], coded=grid.coded)
 
 
 def _best_keys(grid: Grid, labels: Grid) -> tuple[int, pd.Series, pd.Series]:

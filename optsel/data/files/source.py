@@ -22,6 +22,7 @@ _SIGNATURES = {
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
     "ARFF": rb"(?i)(?:\s|%.*+)*+@relation",
+    "LIBSVM": rb"(?:#.*\n|[-+\d.]+\s*\n)*+[-+\d.e]+(?:[ \t]+(?:qid|\d+):[-+\d.e]+)+[ \t]*(?:#|\r?\n|\d*:?\Z)",
 }
 
 
@@ -37,7 +38,7 @@ def check_readable(path: Path) -> None:
         raise ValueError(f"{path} is a pipe or a device, which cannot be read twice. Save the table to a file first.")
 
 
-def format_of(path: Path) -> Literal["parquet", "workbook", "statistical", "delimited"]:
+def format_of(path: Path) -> Literal["parquet", "workbook", "statistical", "libsvm", "delimited"]:
     start = _first_bytes(path)
     if start.startswith(b"PAR1\x15"):
         return "parquet"
@@ -46,7 +47,8 @@ def format_of(path: Path) -> Literal["parquet", "workbook", "statistical", "deli
             return "workbook" if _WORKBOOK_PARTS & set(archive.namelist()) else "delimited"
     if start.startswith(_OLD_EXCEL):
         return "workbook"
-    return "statistical" if program_of(path) else "delimited"
+    program = program_of(path)
+    return "delimited" if program is None else "libsvm" if program == "LIBSVM" else "statistical"
 
 
 def program_of(path: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""Columns that must not be features, and numbers that look like codes for a missing value."""
+"""Columns that must not be features."""
 
 from typing import Any
 
@@ -9,10 +9,6 @@ from optsel.data.names import is_id_name
 
 # In fewer rows, a real measurement can run 41, 42, 43, and real labels can all differ.
 _ROWS_TO_RULE_OUT_CHANCE = 20
-_MISSING_CODES = {
-    *(-9, -99, -999, -9999, -99999, -999999, -99.9, -99.99, -999.9, -999.25, -100, -200, -1000, -777, -888),
-    *(99, 999, 9999, 99999, 999999, 9999999, 999.9, 9999.9),
-}
 
 
 def reason_to_leave_out(name: str, values: Any, rows: np.ndarray, *, is_unnamed_start: bool) -> str | None:
@@ -25,18 +21,6 @@ def reason_to_leave_out(name: str, values: Any, rows: np.ndarray, *, is_unnamed_
             return "row names"
     elif values.dtype.kind == "i" and (is_unnamed_start or _numbers_the_rows(name, values, rows)):
         return "row numbers"
-    return None
-
-
-def likely_missing_code(values: Any) -> str | None:
-    """A conventional code that is the column's extreme and lies far from its other values."""
-    if values.dtype.kind not in "if":
-        return None
-    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if code in _MISSING_CODES:
-            others = values[(values != code) & ~np.isnan(values)]
-            if others.size and (others / code).max() < (0.25 if code < 0 else 0.5):
-                return f"{code:.10g}"
     return None
 
 

@@ -45,9 +45,7 @@ class Design:
 
         is_finite = np.isfinite(columns)
         ordered, last = np.sort(np.where(is_finite, columns, np.nan), axis=1), is_finite.sum(axis=1, keepdims=True) - 1
-        low, median, high = (
-            np.nan_to_num(np.take_along_axis(ordered, at, 1))[owner] for at in (0 * last, last // 2, last)
-        )
+        low, median, high = (_mean_near(ordered, at, last)[owner] for at in (0 * last, last // 2, last))
         centre, scale, numbers = np.zeros_like(low), np.full_like(low, _MARK_SCALE), ~is_mark
         design = cls(owner, is_mark, levels, low, median, high, None, centre, np.ones_like(low))
         raw = design.apply(values)
@@ -77,6 +75,13 @@ class Design:
         terms -= self.centre
         terms /= self.scale
         return terms
+
+
+def _mean_near(ordered: np.ndarray, at: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Of the three values nearest to a place in each sorted column, so that the model keeps no one row's."""
+    places = (at.clip(1, last - 1) + np.array([-1, 0, 1])).clip(0, last.clip(0))
+    below, middle, above = np.nan_to_num(np.take_along_axis(ordered, places, 1)).T[:, :, None]
+    return np.asarray(middle + (below - middle) / 3 + (above - middle) / 3)
 
 
 def _common_levels(column: np.ndarray) -> np.ndarray:

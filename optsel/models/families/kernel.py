@@ -50,7 +50,7 @@ class Kernel(Family):
         return view.target.from_least_squares(fitted + mean, mean)
 
     def _draws(self, view: FoldView, column: int, terms: np.ndarray) -> np.ndarray:
-        shape, seed = (len(terms), _QUICK_FREQUENCIES), [self.seed, *view.table.names[column].encode(errors="replace")]
+        shape, seed = (len(terms), _QUICK_FREQUENCIES), [self.seed, column]
         return view.kept(("draws", self.seed, column), lambda: np.random.default_rng(seed).normal(size=shape))
 
     def settled(

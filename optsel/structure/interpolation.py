@@ -1,0 +1,100 @@
+"""Rows that were made between two others of their class, as SMOTE makes them.
+
+Such a row lies on a straight line between two more. How nearly real rows do depends on the table, so the class in
+which they do so least is the yardstick.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from optsel.data.dataset import Dataset
+from optsel.data.table import blocks
+from optsel.structure.profile import Profile, some_of
+
+# These bound the work. A row's two parents are sought among its nearest rows, and one of them among the very nearest.
+_MOST_COLUMNS, _MOST_CLASSES, _PROBES, _MOST_PAIRS, _FEWEST_NEAR, _VERY_NEAR, _TREE_COLUMNS = (
+    24,
+    12,
+    16,
+    4_000_000,
+    64,
+    12,
+    8,
+)
+_FEWEST_ROWS = 20
+_FEWEST_COLUMNS = 3  # In a plane, real rows line up too often.
+_STRAIGHTER = 20  # A made row is bent this many times less than the yardstick's straightest.
+_SHARPEST = 2.0  # Of a bend: the way turns right back.
+_FEWEST_MADE = 3  # Of the probes.
+
+
+def find_interpolated(data: Dataset, profile: Profile, rng: np.random.Generator) -> np.ndarray | None:
+    """Which rows were made."""
+    if not data.target.HAS_CLASSES:
+        return None
+    counts = np.bincount(data.y)
+    codes = [code for code in np.argsort(-counts, kind="stable")[:_MOST_CLASSES] if counts[code] >= _FEWEST_ROWS]
+    classes = [np.flatnonzero(data.y == code) for code in codes]
+    is_made = np.zeros(data.n_rows, bool)
+    for rows in classes:
+        measured = _measured(data, profile, rows, rng)
+        if len(measured.columns) < _FEWEST_COLUMNS:
+            continue
+        own = _Class(data, measured, rows)
+        bend = np.sort(own.probed_bends(rng))[_FEWEST_MADE - 1]
+        if bend < _SHARPEST / _STRAIGHTER:
+            others = [_Class(data, measured, other).probed_bends(rng).min() for other in classes if other is not rows]
+            # A class in which these columns do not vary has no bends to measure.
+            limit = max((other for other in others if np.isfinite(other)), default=0) / _STRAIGHTER
+            if bend < limit:
+                is_made[rows] = own.all_bends() < limit
+    return is_made if is_made.any() else None
+
+
+def _measured(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.Generator) -> Profile:
+    """The columns whose values seldom repeat in these rows, as interpolated ones would not.
+
+    Whole numbers were rounded afterwards, so they serve only if too few others do.
+    """
+    numeric = np.flatnonzero(profile.is_fine & ~data.table.categorical[profile.columns])[: 4 * _MOST_COLUMNS]
+    cells = np.sort(data.table.cells(rows[some_of(len(rows), _FEWEST_NEAR, rng)], profile.columns[numeric]), axis=0)
+    is_varied = (np.diff(cells, axis=0) > 0).mean(axis=0) > 1 / 2
+    is_fractional = is_varied & (np.abs(cells - np.rint(cells)) > 0).any(axis=0)
+    return profile.narrowed(
+        numeric[is_fractional if is_fractional.sum() >= _FEWEST_COLUMNS else is_varied][:_MOST_COLUMNS]
+    )
+
+
+class _Class:
+    def __init__(self, data: Dataset, profile: Profile, rows: np.ndarray) -> None:
+        self._scale = profile.scale
+        self._cells = np.nan_to_num(data.table.cells(rows, profile.columns) - profile.centre, posinf=0, neginf=0)
+        # Neighbours are sought on the columns' own scale, as SMOTE does.
+        self._widest = self._cells[:, np.argsort(-profile.scale)[:_TREE_COLUMNS]]
+        self._n_near = min(len(rows), max(_FEWEST_NEAR, _MOST_PAIRS // len(rows)))
+
+    def probed_bends(self, rng: np.random.Generator) -> np.ndarray:
+        probes = some_of(len(self._cells), _PROBES, rng)
+        distances = cdist(self._widest[probes], self._widest, "sqeuclidean")
+        return self._bends(probes, np.argpartition(distances, self._n_near - 1)[:, : self._n_near])
+
+    def all_bends(self) -> np.ndarray:
+        tree, every = KDTree(self._widest), np.arange(len(self._cells))
+        parts = blocks(len(every), self._n_near * len(self._scale))
+        return np.concatenate(
+            [self._bends(every[part], tree.query(self._widest[part], self._n_near)[1]) for part in parts]
+        )
+
+    def _bends(self, own: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """For each row, the least turn on a way from one near row through it to another: a chord of the unit circle."""
+        legs = (self._cells[near] - self._cells[own, None]) / self._scale
+        lengths = np.linalg.norm(legs, axis=2, keepdims=True)
+        # Rows that differ in few columns, as in a sparse table or on a grid, line up by nature.
+        is_general = np.count_nonzero(legs, axis=2, keepdims=True) >= _FEWEST_COLUMNS
+        lengths = np.where(is_general, lengths, np.inf)
+        directions = legs / lengths
+        shortest = np.argsort(lengths, axis=1)[:, :_VERY_NEAR]
+        cosines = np.take_along_axis(directions, shortest, axis=1) @ directions.swapaxes(1, 2)
+        bends = np.sqrt(2 * np.maximum(1 + cosines.min(axis=(1, 2)), 1e-15))
+        return np.where(is_general.any(axis=(1, 2)), bends, np.inf)
