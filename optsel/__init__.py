@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from optsel.version import __version__
 
 if TYPE_CHECKING:
-    from optsel.analysis.assess import assess
     from optsel.analysis.assessment import Assessment
-    from optsel.analysis.comparison import compare
     from optsel.analysis.validation import validate
     from optsel.data.structure import StructureWarning
     from optsel.landscape.landscape import Landscape
     from optsel.migration import migrate
+    from optsel.nested.assess import assess
+    from optsel.nested.comparison import compare
     from optsel.plugin.pruner import FoldPruner
     from optsel.plugin.sampler.subset_sampler import SubsetSampler
     from optsel.plugin.space import FeatureSpace
@@ -50,8 +50,8 @@ _MODULES = {
     "StructureWarning": "data.structure",
     "SubsetSampler": "plugin.sampler.subset_sampler",
     "SubsetSearch": "search.selector",
-    "assess": "analysis.assess",
-    "compare": "analysis.comparison",
+    "assess": "nested.assess",
+    "compare": "nested.comparison",
     "load": "saved.frozen_model",
     "migrate": "migration",
     "validate": "analysis.validation",

@@ -61,6 +61,7 @@ def search_rows(folder, name):
             "columns": list(search.get_feature_names_out()),
             "order": list(getattr(search, "feature_order_", []))[:1000],
             "with_role": int(roles.isin(["indispensable", "needed", "replaceable"]).sum()),
+            "minor": int((roles == "minor").sum()),
             "seconds": seconds,
         }
 
@@ -93,6 +94,7 @@ def by_table(rows):
                 "optimism": (own["expected"] - own["score"]).mean(),
                 "stability": stability(list(own["columns"]), n_columns),
                 "with_role": own["with_role"].sum() / sizes.sum(),
+                "minor": own["minor"].sum() / sizes.sum() if "minor" in own else 0,
                 "is_wide": n_columns > n_rows,
             }
         )
@@ -101,7 +103,7 @@ def by_table(rows):
 
 
 def overall(table):
-    means = table[["score", "stability", "with_role"]].mean()
+    means = table[["score", "stability", "with_role", "minor"]].mean()
     geometric = np.exp(np.log(table[["columns", "seconds"]]).mean())
     wide = table.loc[table["is_wide"] > 0, "stability"].mean()
     return pd.Series({**means, **geometric, "stability, wide": wide, "worst optimism": table["optimism"].max()})

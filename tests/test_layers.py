@@ -8,7 +8,9 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "optsel"
-LAYERS = "targets data models parallel store structure relevance plugin landscape saved search analysis report cli"
+LAYERS = (
+    "targets data models parallel store structure relevance plugin landscape saved analysis search nested report cli"
+)
 LAYERS = LAYERS.split()
 
 

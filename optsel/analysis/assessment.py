@@ -21,11 +21,15 @@ from optsel.targets.classes import pooled_confusion
 
 _MODELS = ("selected", "all", "none")
 IGNORED_START = "The assessment ignores start_from, since those columns may have been chosen on the same rows."
+_OF_THE_PICK = (
+    "This is the score of the columns that the ranking picked, but trials had a say in the answer: "
+    "assess, or --nested, repeats those too."
+)
 _PARTS_PER_FOLD, _SHARED_TRAINING = 19, 1.25  # Degrees of freedom; how much folds that share rows err together.
 
 
 class Assessment:
-    """The result of `assess`. Scores are means over the outer folds, in `metric`.
+    """The result of `assess`, and a search's `assessment_`. Scores are means over the outer folds, in `metric`.
 
     Attributes:
         score, score_interval: The held-out score of the whole procedure, and its 95% interval.
@@ -94,7 +98,7 @@ class Assessment:
         store = open_store(storage, create=False)
         with store.guarded():
             budget = Records(load_study(store, search_name)).get(BUDGET)
-            for name in reversed(assessments_of(store, search_name)):
+            for name in [*reversed(assessments_of(store, search_name)), search_name]:
                 record = Records(load_study(store, name)).get(ASSESSMENT)
                 if record is not None and record.settings.budget == budget and record.settings.own_model:
                     return cls(name, record)
@@ -210,7 +214,7 @@ class Assessment:
             self.added_value(),
             score + (f", against {in_words(others)}." if others else "."),
         ]
-        sentences += [self.calibration_in_words(), IGNORED_START * self.record.settings.ignored_start]
+        sentences += [self.calibration_in_words(), self.caveat()]
         if not np.isnan(self.score_optimistic):
             sentences.append(
                 f"In those folds the search itself claimed {self.score_optimistic:.3g}: do not quote that."
@@ -225,6 +229,11 @@ class Assessment:
                     f"With a column and its stand-ins counted as one, it is {self.mechanism_stability:.2f}."
                 )
         return " ".join(filter(None, sentences))
+
+    def caveat(self) -> str:
+        """Where the score is not quite that of the search's answer."""
+        settings = self.record.settings
+        return IGNORED_START * settings.ignored_start + _OF_THE_PICK * settings.trials_decided
 
     def interval_in_words(self) -> str:
         low, high = self.score_interval

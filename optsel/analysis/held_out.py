@@ -1,29 +1,30 @@
 """Judging a selection on rows that it never saw. Only totals are stored, never a row's prediction."""
 
-import contextlib
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from optsel.analysis.intervals import jackknife
 from optsel.data.dataset import Dataset
-from optsel.data.names import counted
-from optsel.data.samples import automatic_rows, stratified_sample
-from optsel.data.splits import Fold, as_many_as_fit, make_folds
+from optsel.data.names import counted, positions
+from optsel.data.splits import Fold
 from optsel.models.families.lasso import Lasso
 from optsel.models.objective import Objective, Outage, persistently
 from optsel.models.scoring import Scoring
-from optsel.search.curve import score_fold
-from optsel.store.schema import HeldOut
+from optsel.relevance.association import correlations
+from optsel.store.schema import HeldOut, Outcome
 from optsel.targets import Target
 from optsel.targets.predictions import Predictions
 
-_INNER_FOLDS, _JACKKNIFE_PARTS = 5, 20
+_JACKKNIFE_PARTS = 20
+_SIMILAR = 0.9  # The usual threshold of Zucknick's measure.
+_MOST_COMPARED = 5000
 
-type Base = tuple[Objective, list[int]]  # The `always` columns, with a model that is yet to be chosen.
+# The `always` columns, with the whole stack. Under a family that does not suit them, any echo would seem to add.
+type Base = tuple[Objective, list[int]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def judged(predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.n
 def score_error(
     predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray, most: int
 ) -> dict[str, Any]:
-    error, n_parts = jackknife(_scorer(predictions, scoring, data, rows), data, rows, most)
+    error, n_parts = jackknife(scoring.on_parts(predictions, data, rows), data, rows, most)
     return {"error": error if np.isfinite(error) else None, "n_parts": n_parts}
 
 
@@ -55,65 +56,64 @@ def answer(data: Dataset, objective: Objective, columns: list[int], params: Mapp
     return Answers.of(objective.final_predictions(data, columns, params, fold), data.target)
 
 
-def judge_held_out(
-    data: Dataset, objective: Objective, columns: list[int], params: Mapping[str, Any], fold: Fold, base: Base | None
-) -> tuple[dict[str, Any], Answers]:
-    """Fields of an `Outcome`: a model on the selected columns, on all, on none and on those of `base`; and a lasso."""
-    test, scoring = fold[1], objective.scoring
+def judged_fold(
+    data: Dataset,
+    objective: Objective,
+    own: Predictions,
+    columns: list[int],
+    params: Mapping[str, Any],
+    fold: Fold,
+    base: Base | None,
+    has_yardsticks: bool,
+) -> dict[str, Any]:
+    """Fields of an `Outcome`: `own` predictions on these columns, beside a model on none and on the `always` ones.
 
-    def yardstick(model: Objective, used: list[int], params: Mapping[str, Any]) -> tuple[HeldOut, Any]:
+    The yardsticks are a model on all columns, and a lasso.
+    """
+    test, scoring, unknown = fold[1], objective.scoring, (HeldOut(np.nan, {}), None)
+
+    def beside(model: Objective, used: list[int], params: Mapping[str, Any]) -> tuple[HeldOut, Any]:
         try:
             predictions = persistently(lambda: model.final_predictions(data, used, params, fold))
             return judged(predictions, scoring, data, test), predictions
         except Outage:
             raise
         except Exception as error:  # The user's model may not take every column, nor their scorer a model with none.
-            warnings.warn(f"A model on {counted(len(used), 'column')} has no held-out score: {error!r}", stacklevel=2)
-            return HeldOut(np.nan, {}), None
+            if has_yardsticks:
+                warnings.warn(
+                    f"A model on {counted(len(used), 'column')} has no held-out score: {error!r}", stacklevel=2
+                )
+            return unknown
 
-    own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
-    every = list(range(len(data.table.names)))
-    features = [j for j in every if j not in data.label_columns]
-    lasso, its_answers = yardstick(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
     found: dict[str, Any] = {
         "selected": judged(own, scoring, data, test),
-        "all": yardstick(objective, every, params)[0],
-        "none": yardstick(objective, [], params)[0],
-        "lasso": lasso,
-        "lasso_size": its_answers and its_answers.model.n_columns_used_,
+        "all": unknown[0],
+        "none": beside(objective, [], params)[0],
+        "n_train": len(fold[0]),
+        "n_test": len(test),
         **score_error(own, scoring, data, test, _JACKKNIFE_PARTS),
     }
+    if has_yardsticks:
+        features = [j for j in range(len(data.table.names)) if j not in data.label_columns]
+        found["all"] = beside(objective, features, params)[0]
+        found["lasso"], lasso = beside(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
+        found["lasso_size"] = lasso and lasso.model.n_columns_used_
     if base is not None and set(base[1]) == set(columns):
         found |= {"base": found["selected"], "gain_error": 0.0}
     elif base is not None:
-        found["base"], theirs = yardstick(_suited(data, *base, fold[0]), base[1], params)
-        if theirs is not None:
-            ours, others = (_scorer(each, scoring, data, test) for each in (own, theirs))
-            error = jackknife(lambda kept: ours(kept) - others(kept), data, test, _JACKKNIFE_PARTS)[0]
+        found["base"], alone = beside(*base, params)
+        if alone is not None:
+            ours, theirs = (scoring.on_parts(each, data, test) for each in (own, alone))
+            error = jackknife(lambda kept: ours(kept) - theirs(kept), data, test, _JACKKNIFE_PARTS)[0]
             found["gain_error"] = error if np.isfinite(error) else None
-    return found, Answers.of(own, data.target)
+    return found
 
 
-def _scorer(
-    predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray
-) -> Callable[[np.ndarray], float]:
-    def score(kept: np.ndarray) -> float:
-        try:
-            return scoring(predictions.rows(kept), data, rows[kept])
-        except ValueError:  # The metric needs a class that these rows lack.
-            return np.nan
-
-    return score
-
-
-def _suited(data: Dataset, objective: Objective, columns: list[int], rows: np.ndarray) -> Objective:
-    """The model that suits these columns best. Under another, any echo of them would seem to add."""
-    seed = objective.learner.seed
-    part = data.part(stratified_sample(data, rows, automatic_rows(len(rows)), seed), columns)
-    learners = {id(learner): learner for _, learner in objective.learner.contenders(part.n_rows, data.target)}
-    tasks = [(replace(objective, learner=learner), list(range(len(columns)))) for learner in learners.values()]
-    if len(tasks) > 1:
-        with contextlib.suppress(ValueError):  # Too few rows or groups for folds inside this one.
-            inner = make_folds(as_many_as_fit(_INNER_FOLDS, part), part, seed)
-            return tasks[np.nanargmin(np.mean([score_fold(part, tasks, fold)[:, 1] for fold in inner], axis=0))][0]
-    return objective
+def similar_pairs(data: Dataset, outcomes: list[Outcome], seed: int) -> list[tuple[int, int, float]]:
+    """Among the columns that any fold took."""
+    names = {name for outcome in outcomes for name in outcome.columns}
+    columns = sorted(positions(names, data.table.names, "The selector"))[:_MOST_COMPARED]
+    if not columns:
+        return []
+    closeness = np.triu(correlations(data, np.arange(data.n_rows), columns, seed))
+    return [(columns[i], columns[j], float(min(closeness[i, j], 1))) for i, j in np.argwhere(closeness >= _SIMILAR)]

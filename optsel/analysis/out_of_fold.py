@@ -17,11 +17,12 @@ class OutOfFold:
 
     data: Dataset
     tested: list[np.ndarray]
-    remake: Callable[[int], Answers]
+    remake: Callable[[int], Answers] | None = None
     known: dict[int, Answers] = field(default_factory=dict)
 
     def _all(self) -> list[Answers]:
         for number in set(range(len(self.tested))) - self.known.keys():
+            assert self.remake is not None
             self.known[number] = self.remake(number)
         return [self.known[number] for number in range(len(self.tested))]
 

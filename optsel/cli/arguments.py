@@ -91,7 +91,7 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     search.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
     search.add_argument("--scoring", metavar="METRIC", help="a scikit-learn metric, or a sum such as accuracy+roc_auc")
     search.add_argument(
-        "--folds", type=int, metavar="N", help="inner and outer (default: 5, and more outer passes on few rows)"
+        "--folds", type=int, metavar="N", help="default: 5; with --nested, more outer passes on few rows"
     )
     search.add_argument(
         "--fdr", type=float, default=0.05, help="the filter's false discovery rate (default: %(default)s)"
@@ -114,7 +114,10 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
     )
     search.add_argument("--balance", action="store_true", help="train on balanced classes")
     search.add_argument("--exhaustive", action="store_true", help="try every subset")
-    search.add_argument("--no-assess", action="store_true", help="skip the held-out score and stability")
+    search.add_argument(
+        "--no-assess", action="store_true", help="skip the outer folds, and the all-columns model and lasso"
+    )
+    search.add_argument("--nested", action="store_true", help="repeat the whole selection in outer folds")
 
     work = command.add_argument_group("output and workers")
     work.add_argument(

@@ -13,14 +13,14 @@ from warnings import filterwarnings
 import numpy as np
 import pandas as pd
 
-from optsel.analysis import comparison
-from optsel.analysis.assess import assess
 from optsel.analysis.assessment import IGNORED_START, Assessment
 from optsel.data.files import Loaded, ReadOptions, read_input
 from optsel.data.files.reading import without_cells
 from optsel.data.names import is_record_name, listed
 from optsel.data.structure import StructureWarning
 from optsel.landscape.landscape import Landscape
+from optsel.nested import comparison
+from optsel.nested.assess import assess
 from optsel.parallel.pools import resolve_jobs
 from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
@@ -168,14 +168,18 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
     Path(args.out).mkdir(parents=True, exist_ok=True)
     store = open_store(args.storage or Path(args.out) / JOURNAL_NAME)
-    landscape = search.set_params(storage=store).fit(loaded.X, loaded.y, **by_row).landscape_
+    is_nested = args.nested or options.trials_decide or options.start_from is not None
+    fit = search.fit if args.no_assess or is_nested else search.fit_with_yardsticks
+    search.set_params(storage=store)
+    landscape = fit(loaded.X, loaded.y, **by_row).landscape_
     with store.guarded():
         Records(search.study_).put(NOTES, [without_cells(note) for note in notes])
     remove_report(args.out)  # Until the new one is written, it would pass for this model's.
     saved = replace(search.model_, reading=_reading(loaded, landscape, search.model_)).save(args.out)
     say(terminal.selection(landscape), results)
 
-    assessment = Assessment.of_search(store, landscape.study_name) if args.no_assess else _assess(args, search, loaded)
+    assessment = _assess(args, search, loaded) if is_nested and not args.no_assess else None
+    assessment = assessment or Assessment.of_search(store, landscape.study_name)
     say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
     page = write_report(landscape, assessment, args.out, notes=map(without_cells, notes))
     say(["", f"Report: {page}", f"Saved model: {saved}", f"Study: {landscape.study_name} in {store.label}"], results)

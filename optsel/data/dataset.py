@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -36,6 +37,14 @@ class Dataset:
     structure: Structure | None = None
     is_made: np.ndarray | None = None
     possible_subjects: str | None = None
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """What has been worked out from these rows and may be needed again. No copy or pickle keeps it."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def y(self) -> np.ndarray:

@@ -16,19 +16,19 @@ from optsel.data.structure import Structure
 from optsel.landscape.leaderboard import Leaderboard
 from optsel.landscape.objectives import score_objective
 from optsel.landscape.roles import Examined, column_roles
-from optsel.models.families.blend import Automatic
+from optsel.models.families.blend import Stack
 from optsel.models.scoring import top_score
 from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.history import History
 from optsel.relevance.verdicts import Verdicts
 from optsel.store import records
 from optsel.store.records import Records, Snapshot
-from optsel.store.schema import Description
+from optsel.store.schema import Description, Resamples
 from optsel.store.storage import open_store
 from optsel.store.studies import find_search
 from optsel.store.trial_attrs import error_of
 
-WIDENED = "The columns that the filter kept scored clearly below all columns, so the search used all of them."
+WIDENED = "Some chosen columns did not pass the filter. They are kept because together they raise the held-out score."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
 _CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "concordance": 0.5, "r2": 0.0}, 0.9
 
@@ -79,10 +79,12 @@ class Landscape:
             top = None if search.scale is None else top_score(search.metric)
             rule = Rule(search.tolerance, search.scale, top).anchored(self.curve, self._space)
         self._rule = rule if tolerance is None else replace(rule, tolerance=tolerance)
-        self._rescored, self._n_searched = {}, None
-        # Format 2 does not say whether later trials came of a longer search, which its finalists would shut out.
+        self.known_subjects = stored.get(records.KNOWN_SUBJECTS)
+        self._rescored, self._n_searched, self._chosen = {}, None, None
+        # Format 1 does not say whether later trials came of a longer search, which its finalists would shut out.
         finalists = stored.get(records.FINALISTS)
         if finalists and (finalists.searched is not None or finalists.of_trials == len(self._history.trials)):
+            self._chosen = finalists.chosen if tolerance is None else None
             self._n_searched = finalists.of_trials
             self._rescored = {number: stored[records.rescored(number)] for number in finalists.trials}
 
@@ -112,7 +114,7 @@ class Landscape:
         if not self.has_result:
             which = "trial" if self._history.feasible.all() else "feasible trial"
             raise ValueError(f"No {which} of study {self.study_name!r} has finished yet.")
-        return Leaderboard(self._history, self._rule, self._rescored, self._n_searched)
+        return Leaderboard(self._history, self._rule, self._rescored, self._n_searched, self._chosen)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -152,14 +154,43 @@ class Landscape:
             return " + ".join(self.curve.families)
         if self.search is None:
             return None
-        return Automatic.KEY if self.search.estimator == Automatic.name else self.search.estimator
+        return "trees" if self.search.estimator == Stack.name else self.search.estimator
+
+    @property
+    def is_pick(self) -> bool:
+        """Whether the chosen subset is the one that the curve picked, and no trial replaced it."""
+        if self.curve is None or not self.curve.sets_size:
+            return False
+        return self.chosen("smallest")["columns"] == tuple(self.columns[j] for j in self.curve.seeds[0])
+
+    @property
+    def order(self) -> list[str]:
+        """Every column, the most useful first; empty for your own study."""
+        prior = Records(self._snapshot).get(records.PRIOR)
+        if prior is None or prior.order is not None:
+            return [] if prior is None else [self.columns[j] for j in prior.order or ()]
+        always = [self.columns[j] for j in self._space.always]
+        return list(
+            dict.fromkeys([*always, *sorted(prior.weights, key=lambda name: -prior.weights[name]), *self.columns])
+        )
+
+    @cached_property
+    def held_out(self) -> Resamples | None:
+        """The assessment from the search's own folds, if it is of what the search was last asked to select."""
+        found = Records(self._snapshot).get(records.ASSESSMENT)
+        return found if found and found.settings.budget and found.settings.budget.select == self.select else None
 
     def expected_score(self, select: str | int | None = None) -> float:
         """What to expect of `chosen(select)` on new rows; NaN if the selection was not cross-validated.
 
-        It is the curve's estimate for its own pick, moved by as much of the difference to that pick as is not luck.
+        It is the held-out score. For another subset, that is lowered by as much as it scores below the chosen one.
         """
         history, leaderboard, row = self._history, self._leaderboard, int(self.chosen(select).name)
+        if self.held_out is not None:
+            held_out = float(np.mean([fold.selected.score for fold in self.held_out.outer if fold.selected]))
+            return held_out + min(
+                0.0, float(leaderboard.estimates[row] - leaderboard.estimates[int(self.chosen().name)])
+            )
         if self.curve is None:
             is_tiny = self.search is not None and len(self._space) <= _TOO_FEW_TO_FLATTER and bool(self.found_signal)
             return float(leaderboard.values[row]) if is_tiny else np.nan
@@ -176,6 +207,8 @@ class Landscape:
         is_fixed = len(chosen) <= len(self._space.always)
         if report is not None and self.found_signal and not is_fixed and "confirmed" not in set(report.status[chosen]):
             found.append("The filter confirmed none of the chosen columns: they are tentative at most.")
+        if self.known_subjects is not None:
+            found.append(self.known_subjects.describe(show if show is not str else repr))
         if carrier := self._carrier():
             column, alone, whole = carrier
             found.append(
@@ -214,7 +247,12 @@ class Landscape:
         `score` is the trial's value, and `rescored` a finalist's mean with the new splits included. `gap` is how
         far it falls behind the best on the folds that both ran.
         """
-        return self._subsets.copy()
+        subsets = self._subsets.copy()
+        if self.has_result and self._chosen is not None and self._examined is not None:
+            subsets["verdict"] = self._examined.verdicts(
+                subsets["verdict"], self._history.masks, self._alternatives(True)
+            )
+        return subsets
 
     @cached_property
     def _subsets(self) -> pd.DataFrame:
@@ -247,7 +285,7 @@ class Landscape:
     def front(self) -> pd.DataFrame:
         """The best subset at each size or cost, and the chosen one. `pareto` marks those that beat all smaller ones."""
         by = "size" if self._space.costs is None else "cost"
-        done = self._subsets[self._subsets["state"] == "complete"]
+        done = self.subsets().query("state == 'complete'")
         merit = self._sign * done["score"]
         best, chosen = merit.groupby(done[by]).idxmax().tolist(), self.chosen().name if self.has_result else None
         front = done.loc[best if chosen in (*best, None) else [*best, chosen]].sort_values(by, kind="stable")
@@ -274,11 +312,11 @@ class Landscape:
 
         With `checked=False`, also those that might still shrink, because some single drop was never tried.
         """
+        return [frozenset(self._space.names(mask)) for mask in self._alternatives(checked)]
+
+    def _alternatives(self, checked: bool) -> list[int]:
         masks = [self._history.masks[row] for row in self._leaderboard.alternatives(checked)]
-        return [
-            frozenset(self._space.names(mask))
-            for mask in (self._examined.alternatives(masks) if self._examined else masks)
-        ]
+        return self._examined.alternatives(masks) if self._examined else masks
 
     @property
     def is_examined(self) -> bool:

@@ -17,11 +17,16 @@ class Leaderboard:
     """Rows are those of `history`. `rescored` holds finalists' scores on new splits, by trial number.
 
     Where there are finalists, the best and the choice are among them: the others' luck was never put to the test.
-    Rows from `n_searched` on came after the choice, and cannot change it.
+    Rows from `n_searched` on came after the choice, and cannot change it. `chosen` is the trial that a search chose.
     """
 
     def __init__(
-        self, history: History, rule: Rule, rescored: Mapping[int, Sequence[float]], n_searched: int | None = None
+        self,
+        history: History,
+        rule: Rule,
+        rescored: Mapping[int, Sequence[float]],
+        n_searched: int | None = None,
+        chosen: int | None = None,
     ) -> None:
         assert history.space is not None
         self.history, self.space, self.n_folds = history, history.space, len(history.steps)
@@ -53,6 +58,9 @@ class Leaderboard:
             )
             self._choosable = then.as_good & self.eligible
             self.as_good = self.as_good | self._choosable
+        self._chosen = next((row for row, trial in enumerate(history.trials) if trial.number == chosen), None)
+        if self._chosen is not None:
+            self.as_good[self._chosen] = True
         self.hopeful = self.as_good | self.comparison.hopeful(history.costs)
 
     def top_of(self, selected: np.ndarray) -> int:
@@ -66,7 +74,7 @@ class Leaderboard:
 
     @cached_property
     def choice(self) -> int:
-        return self.smallest_first(self._choosable)[0]
+        return self.smallest_first(self._choosable)[0] if self._chosen is None else self._chosen
 
     def minimal_rows(self, selected: np.ndarray, most: int | None = None) -> list[int]:
         rows = self.smallest_first(selected)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 
 import numpy as np
 import pandas as pd
@@ -43,13 +45,24 @@ class Examined:
         ]
         return [self.chosen, *swaps, *others]
 
+    def verdicts(self, verdicts: pd.Series, masks: list[int], alternatives: list[int]) -> pd.Series:
+        """By row of the history. A few folds' scores give way to the examination's comparison by row."""
+        needed = sum(1 << i for i, found in self.findings.items() if found.is_needed)
+        needed &= reduce(and_, alternatives)
+        is_listed = [masks[row] in alternatives[1:] for row in verdicts.index]
+        lacks_needed = [bool(needed & ~masks[row]) for row in verdicts.index]
+        return verdicts.mask((verdicts == "as good") & lacks_needed, "undecided").mask(
+            (verdicts != "no score") & is_listed, "as good"
+        )
+
     def role(self, i: int, inferred: _Role, is_relevant: bool, alternatives: list[int], space: SearchSpace) -> _Role:
         def name(switch: int) -> str:
             return space.columns[space.members[switch][0]] if len(space.members[switch]) == 1 else space.labels[switch]
 
         is_held = [bool(mask >> i & 1) for mask in alternatives]
         if (found := self.findings.get(i)) is not None:
-            own = "indispensable" if found.is_indispensable else "needed" if found.is_needed else "undecided"
+            own = "needed" if found.is_needed else "minor" if found.is_minor else "undecided"
+            own = "indispensable" if found.is_indispensable else own
             names, shares = [name(swap.switch) for swap in found.stand_ins], [swap.recovers for swap in found.stand_ins]
             return _Role(own if all(is_held) else "replaceable", found.effect, found.error, tuple(names), tuple(shares))
         role = "not examined" if all(is_held) else "replaceable"

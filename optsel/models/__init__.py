@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from optsel.models.families.blend import Automatic
+from optsel.models.families.blend import Stack
 from optsel.models.families.linear import Linear
 from optsel.models.families.trees import Trees
 from optsel.models.learner import Learner
@@ -10,7 +10,7 @@ from optsel.models.own import OwnEstimator
 
 __all__ = ["Learner", "is_estimator", "learner_for"]
 
-_NAMED: dict[str, type[Learner]] = {"auto": Automatic, "linear": Linear, "trees": Trees}
+_NAMED: dict[str, type[Learner]] = {"auto": Stack, "linear": Linear, "trees": Trees}
 
 
 def learner_for(estimator: Any, is_tuned: bool = False) -> Learner:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, clone
 
 from optsel.data.dataset import read_alone
 from optsel.models.fitting import fit_weighted
-from optsel.targets.follow_up import are_timedeltas, in_days
+from optsel.targets.follow_up import are_timedeltas, in_days, survival_curves
 from optsel.targets.predictions import Predictions
 from optsel.targets.survival import Survival
 
@@ -42,8 +42,7 @@ class HazardModel(BaseEstimator):
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
         """Rows by times: the chance of no event by then. A timedelta counts in days."""
         at = in_days(times) if are_timedeltas(times) else np.atleast_1d(times)
-        baseline = np.append(0, self.baseline_)[np.searchsorted(self.times_, at, side="right")]
-        return np.asarray(np.exp(-np.outer(self.predict(X), baseline)))
+        return survival_curves(self.predict(X), self.times_, self.baseline_, at)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance."""

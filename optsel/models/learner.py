@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -18,6 +18,11 @@ from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 
+class Voter(Protocol):
+    def importance(self, view: Any, columns: list[int]) -> np.ndarray:
+        """For each column, the size of what it adds to the predictions, on the view's training rows."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Learner(ABC):
     """A way to fit models. It holds no data, so that it can travel with each task while the table travels once."""
@@ -29,10 +34,6 @@ class Learner(ABC):
 
     # A built-in learner runs in threads, and may be fitted on a sample of a tall table.
     IS_BUILT_IN: ClassVar[bool] = True
-    # Scales what each further column must gain.
-    PRICE_FACTOR: ClassVar[float] = 1.0
-    # Those of `families.rankings` that may suit it.
-    RANKINGS: ClassVar[tuple[str, ...]] = ("forward", "lasso", "cautious forward", "trees")
 
     @property
     @abstractmethod
@@ -42,16 +43,6 @@ class Learner(ABC):
     def final_cost(self) -> float:
         """How many of the search's fits on as many rows the final one takes."""
         return 1
-
-    @property
-    def finds_interactions(self) -> bool:
-        """Whether it can use columns that tell nothing one by one."""
-        return False
-
-    @property
-    def ignores_coding(self) -> bool:
-        """Whether it does as well with a column's few values in any order."""
-        return False
 
     def parameter_names(self) -> list[str] | None:
         """What can be tuned; None if any name may work."""
@@ -66,21 +57,45 @@ class Learner(ABC):
         if self.balance and not self.has("predict_proba"):
             raise ValueError("balance=True corrects probabilities, so the estimator needs predict_proba.")
 
-    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, Learner]]:
-        """The rankings and learners that compete in folds of this many training rows."""
-        return [(ranking, self) for ranking in self.RANKINGS]
+    def suited(self, target: Target, n_rows: int) -> Learner:
+        """With the members that suit this target, and folds of this many training rows."""
+        return self
 
-    def probes(self) -> list[Learner]:
-        """Learners that between them would notice useful columns."""
+    def members(self) -> Sequence[Learner]:
+        """Those of its stack. Most learners are a stack of one."""
         return [self]
+
+    def weighted(self, weights: np.ndarray) -> Learner:
+        """With these weights on its members, less those that get none."""
+        return self
+
+    def mixture_losses(self, data: Dataset, grid: np.ndarray, columns: list[int], fold: Fold) -> np.ndarray:
+        """The validation rows' summed loss under each row of weights."""
+        return np.zeros(len(grid))
+
+    @abstractmethod
+    def voters(self) -> Sequence[Voter]:
+        """The models that rank columns for it."""
 
     def stored(self) -> list[str]:
         """The families that it is made of, as a study keeps them."""
         return []
 
-    def as_stored(self, keys: Sequence[str], shrink: float) -> Learner:
-        """The contender that a study names."""
+    def as_stored(
+        self, keys: Sequence[str], weights: Sequence[float] | None = None, slope: float | None = None
+    ) -> Learner:
+        """The stack that a study names. `slope` is its calibration's, where folds have shown that."""
         return self
+
+    @property
+    def calibration_slope(self) -> float | None:
+        return None
+
+    def cross_validated(
+        self, data: Dataset, subsets: Sequence[list[int]], params: Mapping[str, Any], folds: Sequence[Fold]
+    ) -> tuple[Learner, list[Predictions]]:
+        """Itself with what the folds have taught it, and the final model's predictions in each, on its own columns."""
+        return self, [self.final_predictions(data, columns, params, fold) for columns, fold in zip(subsets, folds)]
 
     def fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None = None) -> Any:
         """The model for the user: a scikit-learn estimator that takes their own dtypes and gives their own labels."""

@@ -1,7 +1,7 @@
 """Fitting a model on some columns and rows, and scoring it on others."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,6 +75,20 @@ class Objective:
         if not columns and data.target.n_events is None:  # A model with no columns still has a survival curve.
             return self.predictions(data, columns, params, fold)
         return self.learner.final_predictions(data, columns, self.tuning.values(params), fold)
+
+    @property
+    def shares_folds(self) -> bool:
+        """Whether `cross_validated` needs all folds at once."""
+        return not self.runs_users_code
+
+    def cross_validated(
+        self, data: Dataset, subsets: Sequence[list[int]], params: Mapping[str, Any], folds: Sequence[Fold]
+    ) -> tuple[Learner, list[Predictions]]:
+        if self.shares_folds and all(subsets):
+            return self.learner.cross_validated(data, subsets, self.tuning.values(params), folds)
+        return self.learner, [
+            self.final_predictions(data, columns, params, fold) for columns, fold in zip(subsets, folds)
+        ]
 
     def score(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> float:
         return self.scoring(self.predictions(data, columns, params, fold), data, fold[1])

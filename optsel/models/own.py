@@ -1,20 +1,25 @@
 """The user's own estimator as a learner."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import lightgbm as lgb
 import numpy as np
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.pipeline import Pipeline
 
 from optsel.data.dataset import Dataset
 from optsel.models.by_column import narrowed
+from optsel.models.families.linear import Linear
+from optsel.models.families.trees import Trees
 from optsel.models.fitting import NumberedClasses, fresh, library_of, require_weights
-from optsel.models.learner import Learner
+from optsel.models.learner import Learner, Voter
 from optsel.models.lightgbm_tables import table_reader
 from optsel.models.polars_input import reading_polars
 from optsel.targets import Target
+
+_LINEAR = ("sklearn.linear_model", "sksurv.linear_model")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +35,15 @@ class OwnEstimator(Learner):
     def parameter_names(self) -> list[str] | None:
         # Boosters accept more parameters than they list.
         return list(self.estimator.get_params()) if _is_from_sklearn(self.estimator) else None
+
+    def voters(self) -> Sequence[Voter]:
+        """A linear model could not use what only trees see."""
+        linear = Linear(seed=self.seed)
+        steps = [step for _, step in self.estimator.steps] if isinstance(self.estimator, Pipeline) else [self.estimator]
+        is_linear = type(steps[-1]).__module__.startswith(_LINEAR) and all(
+            isinstance(step, OneToOneFeatureMixin) for step in steps[:-1]
+        )
+        return [linear] if is_linear else [Trees(seed=self.seed), linear]
 
     def has(self, method: str) -> bool:
         return hasattr(self.estimator, method)

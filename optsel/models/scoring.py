@@ -3,7 +3,7 @@
 import inspect
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,9 +78,6 @@ class Scoring:
     def needs_model(self) -> bool:
         return not all(isinstance(term, str) for term in self.terms)
 
-    def is_fast(self, data: Dataset) -> bool:
-        return not self.needs_model and all(term in (*FAST, *data.target.own_metrics()) for term in self.terms)
-
     @property
     def is_bounded(self) -> bool:
         """Whether each term tops out at 1."""
@@ -108,6 +105,17 @@ class Scoring:
             else:
                 total += get_scorer(term)(predictions.as_estimator(data.target.n_classes), rows, y, **weighted)
         return float(total)
+
+    def on_parts(self, predictions: Predictions, data: Dataset, rows: np.ndarray) -> Callable[[np.ndarray], float]:
+        """The score as a function of positions in `rows`, for a jackknife."""
+
+        def score(kept: np.ndarray) -> float:
+            try:
+                return self(predictions.rows(kept), data, rows[kept])
+            except ValueError:  # The metric needs a class that these rows lack.
+                return np.nan
+
+        return score
 
     def span(self, data: Dataset) -> float | None:
         """From a model with no columns to a perfect one, where that is known.

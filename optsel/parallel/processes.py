@@ -7,6 +7,7 @@ others join as they become ready: a short search never waits for them.
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -61,8 +62,9 @@ def process_workers(data: Dataset, n_workers: int) -> Iterator[Callable[..., Any
     try:
         # Now, and not in the executor's own thread, by when the first fits would be filling the table's caches.
         pickled = cloudpickle.dumps(data)
+        modules = [name for name in list(sys.modules) if name.startswith("optsel.") and "__main__" not in name]
         for process in processes:
-            process.submit(_keep, pickled).add_done_callback(partial(join, process))
+            process.submit(_keep, pickled, modules).add_done_callback(partial(join, process))
         del pickled
         yield run
     finally:
@@ -81,8 +83,9 @@ def _serve(parent: int) -> None:
         threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _keep(pickled: bytes) -> None:
-    import_module("optsel.search.plan")  # Ready means that the first task imports nothing more.
+def _keep(pickled: bytes, modules: list[str]) -> None:
+    for module in modules:  # Ready means that the first task imports nothing more.
+        import_module(module)
 
     _kept.append(pickle.loads(pickled))
 

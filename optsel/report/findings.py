@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from optsel.analysis.assessment import IGNORED_START, Assessment
+from optsel.analysis.assessment import Assessment
 from optsel.analysis.intervals import LEVEL
 from optsel.data.names import counted, in_words, listed
 from optsel.landscape.landscape import WIDENED, Landscape
@@ -99,15 +99,13 @@ def reason_for_choice(landscape: Landscape) -> str:
     curve = landscape.curve
     if curve is not None and curve.started_from is not None:
         why = "it keeps the earlier columns as far as no others clearly beat them"
-    elif (
-        curve is not None
-        and curve.sets_size
-        and chosen["columns"] == tuple(landscape.columns[j] for j in curve.seeds[0])
-    ):
+    elif landscape.is_pick:
         why = (
             f"with the columns ranked inside each fold, more than {chosen['size']:,} did not gain enough on the "
             "other rows, and no trial beat these by more than luck could"
         )
+    elif curve is not None and curve.sets_size and curve.fold_sizes is not None:
+        why = "for its size, it beat the columns that the ranking picked by more than luck could"
     elif chosen["trial"] == best["trial"]:
         rival = "cheaper" if "cost" in chosen else "smaller"
         why = (
@@ -259,12 +257,14 @@ def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
         "This comes from rows that the selection never saw"
         + (f", where a model scores {in_words(others)}." if others else "."),
         "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
-        "" if math.isnan(expected) else f"The search's own cross-validation expected {number(expected)}.",
+        ""
+        if math.isnan(expected) or assessment.record.settings.is_one_pass
+        else f"The search's own cross-validation expected {number(expected)}.",
         metric_scale(assessment.metric),
         _in_cases(assessment),
         assessment.calibration_in_words(),
         _other_rule(assessment),
-        IGNORED_START * assessment.record.settings.ignored_start,
+        assessment.caveat(),
     ]
     return Finding(lead, " ".join(filter(None, sentences)))
 

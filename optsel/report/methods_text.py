@@ -11,6 +11,7 @@ from optsel.store.schema import Settings
 
 _FAMILIES = {
     "linear": "a ridge-penalised linear model",
+    "kernel": "Gaussian kernel ridge regression",
     "wide kernel": "Gaussian kernel ridge regression",
     "narrow kernel": "Gaussian kernel ridge regression",
     "trees": "gradient-boosted trees (LightGBM)",
@@ -61,7 +62,7 @@ def _search(landscape: Landscape, settings: Settings) -> str:
     return (
         f"{how}, and {counted(len(landscape.subsets()), 'subset')} were scored by cross-validated "
         f"{name(metric_name(settings.metric))} (folds: {name(settings.folds)}; seed {settings.seed}). The final model, "
-        f"{'the mean of ' if len(families) > 1 else ''}{model}, was fitted to all rows on "
+        f"{'a weighted mean of ' if len(families) > 1 else ''}{model}, was fitted to all rows on "
         f"{counted(landscape.chosen()['size'], 'predictor')}."
     )
 
@@ -77,8 +78,11 @@ def _assessment(assessment: Assessment | None) -> str:
         for score, model in ((assessment.score_all, "all candidates"), (assessment.score_lasso, "a lasso"))
         if not math.isnan(score)
     ]
+    how = "the whole procedure was run again in outer folds"
+    if settings.is_one_pass:
+        how = "each fold was scored on its own ranking, at the size that the other folds chose"
     return (
-        f"For internal validation, the whole procedure was run again in outer folds ({name(settings.folds)}{repeats})"
+        f"For internal validation, {how} ({name(settings.folds)}{repeats})"
         f"{', without the earlier selection' if settings.ignored_start else ''}. "
         f"The held-out {name(metric_name(assessment.metric))} was {number(assessment.score)}{interval}"
         f"{', against ' + in_words(others) if others else ''}. {assessment.calibration_in_words()} "

@@ -19,6 +19,7 @@ _MOST_ALTERNATIVES = 3
 _ROLES = {
     "indispensable": "Indispensable",
     "needed": "Needed, with no single stand-in",
+    "minor": "Minor, as the others do nearly as well without it",
     "undecided": "Undecided, with the 90% interval of the effect",
     "not examined": "Not examined, for lack of trials or time",
 }

@@ -1,1 +1,1 @@
-"""The selector: its plan, its trials and its finalists."""
+"""The selector: its ranking and curve, its trials, and its held-out score."""

@@ -1,4 +1,4 @@
-"""What goes with the final model: the facts that its file keeps, and the description that its study keeps."""
+"""What goes with the final model: its held-out score, its file's facts and its study's description."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,16 +6,45 @@ from typing import Any
 import numpy as np
 from optuna import Study
 
+from optsel.analysis.assessment import Assessment
 from optsel.data.dataset import Dataset
+from optsel.data.names import positions
 from optsel.landscape.landscape import Landscape
+from optsel.models import Learner
 from optsel.parallel.threads import one_blas_thread
 from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
 from optsel.search.incumbents import weak_columns
+from optsel.search.known_subjects import known_subjects
+from optsel.search.one_pass import as_record, run_pass
+from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
-from optsel.store.records import DESCRIPTION, PRIOR, Records
+from optsel.store.records import ASSESSMENT, DESCRIPTION, KNOWN_SUBJECTS, PRIOR, Records
 from optsel.store.storage import Store
+
+
+def conclude(
+    problem: Problem, study: Study, landscape: Landscape, place: Workplace
+) -> tuple[Learner, Assessment | None]:
+    """The learner for the final fit, and the assessment from the search's own folds."""
+    chosen, data, seconds = landscape.chosen(problem.options.select), problem.data, place.limit.seconds_until(1)
+    done = run_pass(problem, chosen.get("params", {}), place.pool, seconds and seconds / 2, place.yardsticks)
+    columns = positions(chosen["columns"], data.table.names, "The study")
+    known = landscape.known_subjects or place.pool.run(known_subjects, columns, problem.scoring, problem.seed)
+    with place.store.guarded():
+        stored = Records(study)
+        if known is not None:
+            stored.put(KNOWN_SUBJECTS, known)
+    if done is None:
+        return problem.learner, None
+    record, answers = as_record(done, problem, landscape)
+    with place.store.guarded():
+        stored.put(ASSESSMENT, record)
+    learner = done.learner
+    if not (landscape.is_pick and problem.options.select == "smallest"):  # Its settings were for other columns.
+        learner = problem.learner.as_stored(problem.learner.stored(), slope=learner.calibration_slope)
+    return learner, Assessment(study.study_name, stored[ASSESSMENT], answers)
 
 
 def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -> dict[str, Any]:

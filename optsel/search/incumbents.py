@@ -17,11 +17,11 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.equivalence import CLEAR_ERRORS, mean_and_error
 from optsel.plugin.search_space import SearchSpace
+from optsel.relevance.association import association_z, by_association
 from optsel.saved.frozen_model import Model, load
-from optsel.search.association import association_z, by_association
-from optsel.search.candidates import Candidates
-from optsel.search.curve import prefix, rank_columns, score_fold
-from optsel.search.examining.contrasts import Bench, Run
+from optsel.search.curve import prefix, score_fold, stack_weights
+from optsel.search.examining.contrasts import PairedFits, Run
+from optsel.search.ranking.order import merged_order, rank_fold
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve
 
@@ -30,8 +30,7 @@ _STRONG_Z, _CLEAR_LOSS = 3.3, 3.0
 _LEAST_LOSS = 0.001  # Of the loss with no columns. A model that hardly moves can differ clearly, by nothing.
 _LEANED_ON = 0.5  # Of the largest effect.
 _NEWCOMERS = (1, 3, 8)
-_MARGIN = 0.05  # What a trial must gain to replace the whole subset, as a share of the way from chance to perfect.
-_LEAST_GAIN = 0.004  # Likewise, for newcomers.
+_LEAST_GAIN = 0.004  # For newcomers, as a share of the way from chance to perfect.
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def weak_columns(data: Dataset, columns: list[int], effects: pd.Series, seed: in
 
 @dataclass(frozen=True)
 class Challenge:
-    """`space` holds the candidates and the incumbents, and `rows` are those that rankings may read."""
+    """`rows` are those that rankings may read."""
 
     pool: Pool
     folds: list[Fold]
@@ -78,53 +77,36 @@ class Challenge:
     clock: TimedExecutor
 
     def curve(
-        self, start: Incumbents, objective: Objective, candidates: Candidates, report: pd.DataFrame | None
+        self, start: Incumbents, objective: Objective, columns: list[int], report: pd.DataFrame | None
     ) -> Curve | None:
         """None if nothing is left to start from."""
         names, space, seed = self.pool.data.table.names, self.space, objective.learner.seed
         held = self.pool.run(by_association, self.rows, start.positions(names), seed)
         order = space.switches_of(held)
-        ranking, score = "", np.nan
+        score, weights = np.nan, None
         newcomers: list[int] = []
         with contextlib.suppress(OutOfTime):  # What has been settled by then stands.
-            if (suited := self._suited(objective, prefix(space, order, len(order)))) is None:
-                return None
-            ranking, objective = suited
+            self.clock.check()
+            subsets = [prefix(space, order, len(order))] * len(self.folds)
+            weights = stack_weights(self.pool, objective, subsets, self.folds)[1]
+            objective = replace(objective, learner=objective.learner.weighted(weights))
             excused = set(space.switches_of(j for j in held if names[j] in start.weak))
             stale = self._stale(objective, order, excused, report)
             if len(stale) == len(order):
                 return None
             order = [i for i in order if i not in stale]
-            newcomers, score = self._newcomers(ranking, objective, order, candidates)
+            newcomers, score = self._newcomers(objective, order, columns)
         pick = prefix(space, [*newcomers, *order], len(newcomers) + len(order))
         return Curve(
-            ranking=ranking,
             families=objective.learner.stored(),
+            weights=None if weights is None else weights[weights > 0].tolist(),
             scores=[] if np.isnan(score) else [[len(pick), score]],
             expected=np.nan,  # They may have been chosen on these very rows.
-            luck=_MARGIN * (self.sizing.span or abs(np.nan_to_num(score))),
-            price=self.sizing.price({0: np.full((1, 1, 2), score)}),
-            shrink=1.0,
+            price=0.0,
             seeds=[pick],
-            widened=False,
             sets_size=True,
             started_from=list(start.columns),
         )
-
-    def _results(self, tasks: list[list[tuple[Objective, list[int]]]]) -> np.ndarray:
-        """From each fold's tasks: tasks by folds by (score, loss)."""
-        self.clock.check()
-        fits = [self.pool.submit(score_fold, own, fold) for own, fold in zip(tasks, self.folds)]
-        return np.stack([fit.result() for fit in fits], axis=1)
-
-    def _suited(self, objective: Objective, columns: list[int]) -> tuple[str, Objective] | None:
-        pairs = objective.learner.contenders(len(self.folds[0][0]), self.pool.data.target)
-        learners = list({id(learner): learner for _, learner in pairs}.values())
-        objectives = [replace(objective, learner=learner) for learner in learners]
-        merits = self.sizing.merits({0: self._results([[(each, columns) for each in objectives]] * len(self.folds))})[0]
-        best = objectives[int(merits.argmax())]
-        ranking = "trees" if best.learner.finds_interactions or not best.learner.IS_BUILT_IN else "forward"
-        return (ranking, best) if np.isfinite(merits).any() else None
 
     def _stale(
         self, objective: Objective, order: list[int], excused: set[int], report: pd.DataFrame | None
@@ -142,44 +124,33 @@ class Challenge:
             return set()
         mask = sum(1 << i for i in order)
         whole, *drops = (Run(space.positions(own)) for own in (mask, *(mask & ~(1 << i) for i in suspects)))
-        bench = Bench(self.pool, objective, {}, self.folds, self.clock, stops_early=False)
-        bench.run([whole, *drops])
+        fits = PairedFits(self.pool, objective, {}, self.folds, self.clock, stops_early=False)
+        fits.run([whole, *drops])
         self.clock.check()
         worked = [(i, run) for i, run in zip(suspects, drops) if run.scores and whole.scores and not run.failure]
-        return {i for i, run in worked if not bench.contrast(run, whole).exceeds(_LEAST_LOSS, _CLEAR_LOSS)}
+        return {i for i, run in worked if not fits.contrast(run, whole).exceeds(_LEAST_LOSS, _CLEAR_LOSS)}
 
-    def _newcomers(
-        self, ranking: str, objective: Objective, order: list[int], candidates: Candidates
-    ) -> tuple[list[int], float]:
+    def _newcomers(self, objective: Objective, order: list[int], columns: list[int]) -> tuple[list[int], float]:
         """Other switches, if the best of them by each fold's own rows clearly add on its other rows; and the score."""
         space, held = self.space, self.space.positions(sum(1 << i for i in order))
-        others = replace(
-            candidates,
-            always=held,
-            sure=[j for j in candidates.sure if j not in held],
-            others=[j for j in candidates.others if j not in held],
-        )
-
-        def ranked(fold: Fold, among: Candidates) -> Any:
-            return self.pool.submit(rank_columns, fold, among, [ranking], objective)
-
-        by_fold = [space.switches_of(fit.result()[ranking]) for fit in [ranked(fold, others) for fold in self.folds]]
+        outside = sorted(set(columns).difference(held))
+        fits = [self.pool.submit(rank_fold, fold, outside, held, objective.learner) for fold in self.folds]
+        votes, orders = zip(*(fit.result() for fit in fits))
+        by_fold = [space.switches_of(own) for own in orders]
 
         def results(count: int) -> np.ndarray:
+            self.clock.check()
             subsets = (prefix(space, [*new[:count], *order], len(new[:count]) + len(order)) for new in by_fold)
-            return self._results([[(objective, columns)] for columns in subsets])[0, :, 0]
+            fits = [self.pool.submit(score_fold, objective, *task) for task in zip(subsets, self.folds)]
+            return np.array([fit.result()[0] for fit in fits])
 
         best, scores = 0, results(0)
-        span = self.sizing.span or abs(scores.mean())
+        span = self.sizing.unit([scores.mean()])
         for count in [count for count in _NEWCOMERS if count < 3 * max(map(len, by_fold))]:
             gain, error = mean_and_error((tried := results(count)) - scores, len(self.folds))
             if gain > max(CLEAR_ERRORS * error, _LEAST_GAIN * span * np.sqrt(count - best)):
                 best, scores = count, tried
             elif best < count // 2:
                 break
-        final = (
-            ranked((self.rows, self.rows[:0]), others.within(space) if best else others).result()
-            if best
-            else {ranking: []}
-        )
-        return [i for i in space.switches_of(final[ranking]) if i not in order][:best], float(scores.mean())
+        final = self.pool.run(merged_order, self.rows, np.mean(votes, axis=0), held, objective.learner) if best else []
+        return space.switches_of(final)[:best], float(scores.mean())

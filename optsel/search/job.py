@@ -1,4 +1,4 @@
-"""One search from start to finish: the plan, the trials, the finalists, and the examination of the choice."""
+"""One search from start to finish: the plan, the trials, the choice, its examination, and its held-out score."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,14 @@ from optuna import Study
 
 from optsel.data.fingerprint import fingerprint
 from optsel.landscape.landscape import Landscape
+from optsel.parallel.pools import Pool
 from optsel.parallel.progress import progress_bar
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.history import History
 from optsel.plugin.internals import enqueued_params
 from optsel.plugin.search_space import SearchSpace
+from optsel.search.challenge import winner
 from optsel.search.examining.in_study import examine_choice
-from optsel.search.finalists import rescore
 from optsel.search.plan import Workplace, make_plan
 from optsel.search.problem import Problem
 from optsel.search.trials.runner import Runner
@@ -25,7 +26,7 @@ from optsel.store.studies import load_study
 from optsel.store.trial_attrs import error_of
 
 # The shares of a timeout by which each step must end.
-_TRIALS_END, _FINALISTS_END, _ALL_ENDS = 0.78, 0.88, 0.98
+_TRIALS_END, _CHOICE_ENDS, _EXAMINATION_ENDS = 0.7, 0.75, 0.8
 
 
 class Search(NamedTuple):
@@ -80,27 +81,35 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
         with store.guarded():
             _require_a_result(history.sync(study), stored, runner.first_failure)
         report()
-        with store.turn(f"finalists of {study.study_name}", deadline(_TRIALS_END)) as is_our_turn:
+        with store.turn(f"choice of {study.study_name}", deadline(_TRIALS_END)) as is_our_turn:
             if is_our_turn:
                 pace = runner.seconds_per_fit
                 with store.guarded():
                     stored = Records(study)
                     history.sync(study)
                 if not _choice_stands(stored.get(records.FINALISTS), history, n_searched):
-                    new_folds = problem.new_folds() if history.complete.sum() > 1 else []
-                    finalists = rescore(
-                        study, history, problem.rule, place, objective, new_folds, deadline(_FINALISTS_END), pace
-                    )
+                    chosen = _choose(problem, history, pool, TimedExecutor(deadline(_CHOICE_ENDS)))
                     with store.guarded():
-                        stored.put(records.FINALISTS, Finalists(len(history.trials), finalists, queue.n_spent))
+                        stored.put(records.FINALISTS, Finalists(len(history.trials), [], queue.n_spent, chosen))
                 if examines:
-                    examine_choice(problem, study, place, queue, n_trials, TimedExecutor(deadline(_ALL_ENDS)), pace)
+                    examine_choice(
+                        problem, study, place, queue, n_trials, TimedExecutor(deadline(_EXAMINATION_ENDS)), pace
+                    )
         if examines and n_trials is not None:  # What the examination did not need goes to the landscape.
             runner.run(n_trials, lambda: deadline(_TRIALS_END), report)
     with store.guarded():
         landscape = Landscape(study)
         stored.put(records.RESULT, landscape.headline())
     return Search(problem, study, landscape, runner.first_failure)
+
+
+def _choose(problem: Problem, history: History, pool: Pool, clock: TimedExecutor) -> int | None:
+    """The chosen trial's number; None where no curve set the size, and the tolerance decides."""
+    if problem.curve is None or not problem.curve.sets_size:
+        return None
+    objective = problem.objective(single_thread=not pool.is_local)
+    row = winner(history, problem.curve, problem.sizing(), objective, problem.folds(), pool, clock)
+    return None if row is None else history.trials[row].number
 
 
 def _choice_stands(finalists: Finalists | None, history: History, n_searched: int) -> bool:

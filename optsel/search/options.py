@@ -127,6 +127,11 @@ class Options:
         return self.sampler == "exhaustive" or getattr(self.sampler, "exhaustive", False)
 
     @property
+    def trials_decide(self) -> bool:
+        """Whether the answer comes more from the trials than from the curve and its held-out score."""
+        return self.sampler is not None or bool(self.param_distributions)
+
+    @property
     def has_own_filter(self) -> bool:
         return isinstance(self.relevance, RelevanceFilter)
 

@@ -35,6 +35,7 @@ class Workplace:
     pool: Pool
     limit: TimeLimit
     verbose: bool
+    yardsticks: bool = False  # Whether the held-out score gets a model on all columns and a lasso beside it.
 
 
 def make_plan(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study]:
@@ -116,7 +117,7 @@ def _foretells(problem: Problem, curve: Curve | None) -> bool:
 
 def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplace) -> dict[Key[Any], Any]:
     """The space comes last: its presence says that the plan is whole."""
-    options, pool, folds = problem.options, place.pool, problem.folds()
+    pool, folds = place.pool, problem.folds()
     report = None if relevance is None else Verdicts.of(relevance).report
     if report is None:
         found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
@@ -125,8 +126,7 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
         found_signal = bool((report["status"] == "confirmed").any()) or (
             bool(given) and pool.run(_any_relevant, problem.learning_rows(), given, problem.seed)
         )
-    tries_all = options.is_exhaustive and not options.has_own_filter
-    guidance = guide(problem, None if tries_all else report, pool, place.limit.deadline(_RANKING_ENDS))
+    guidance = guide(problem, report, pool, place.limit.deadline(_RANKING_ENDS))
     return {
         records.FOUND_SIGNAL: found_signal or _foretells(problem, guidance.curve),
         records.LEAKS: pool.run(signal_checks.leaks, guidance.prior, folds, problem.seed),

@@ -3,7 +3,6 @@
 import contextlib
 from collections import Counter
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,21 @@ from optsel.data.samples import automatic_rows, stratified_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
 from optsel.models import Learner
+from optsel.models.families.family import MOST_SETTLING_ROWS
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
 from optsel.plugin.equivalence import Rule
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.candidates import without
 from optsel.search.options import Options, count_subsets
+from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
+from optsel.structure.wild import tamed
 
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
-_METHOD = 4
+_METHOD = 5
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
-# Below this many rows, the luck of the split is large enough to need two new ones.
-_SMALL = 500
 # Predicting is cheap, and the validation rows decide how noisy a score is.
 _VALIDATED_PER_FITTED = 3
 
@@ -86,7 +86,17 @@ class Problem:
     @property
     def learner(self) -> Learner:
         learner = replace(self.options.learner, seed=self.seed, balance=bool(self.options.balance))
-        return learner if self.curve is None else learner.as_stored(self.curve.families, self.curve.shrink)
+        if self.curve is not None:
+            return learner.as_stored(self.curve.families, self.curve.weights)
+        return learner.suited(self.data.target, min(len(self.splits[0][0]), self._most_rows or self.data.n_rows))
+
+    @property
+    def trusts_loss(self) -> bool:
+        """Whether the smooth loss speaks for the metric. The user's own model need not be calibrated."""
+        return self.options.scoring is None and self.learner.IS_BUILT_IN
+
+    def sizing(self) -> Sizing:
+        return Sizing(self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows)
 
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
@@ -115,7 +125,7 @@ class Problem:
             n_columns=len(data.table.names),
             kinds=dict(Counter(data.table.kinds)),
             metric=self.scoring.name,
-            estimator=self.learner.name,
+            estimator=options.learner.name,
             folds=describe_folds(options.cv, data, len(self.splits)),
             fold_rows=None if self.splits_repeat else [list(map(pack_rows, fold)) for fold in self.splits],
             rows_per_fit=most_rows if is_sampled else None,
@@ -127,39 +137,34 @@ class Problem:
         )
 
     def folds(self) -> list[Fold]:
-        return self._placed(self.splits)
+        return self._placed(self.splits, self._most_rows)
 
     def curve_folds(self) -> list[Fold]:
-        folds = self.folds()
-        if len(folds) > _MOST_CURVE_FOLDS and not is_fixed(self.cv):
-            with contextlib.suppress(ValueError):  # The user's folds may fit a table that ours do not.
-                folds = self._placed(make_folds(as_many_as_fit(5, self.data), self.data, self.seed))
-        folds = folds[::-1]  # In time, the last is most like the whole.
-        validated = np.cumsum([len(test) for _, test in folds])
-        return folds[: max(2, int(np.searchsorted(validated, _ROWS_FOR_CURVE)) + 1)]
+        return self._placed(self._curve_splits(), self._most_rows)
 
-    def ranking_fold(self) -> Fold:
-        """The rows that the final ranking reads, and none to validate."""
+    def whole_curve_folds(self) -> list[Fold]:
+        """The same folds with the rows that the final model would get, unless the user has set a limit."""
+        is_automatic = self.options.max_rows == "auto" and self._most_rows is not None
+        return self._placed(self._curve_splits(), MOST_SETTLING_ROWS if is_automatic else self._most_rows)
+
+    def _curve_splits(self) -> list[Fold]:
+        splits = self.splits
+        if len(splits) > _MOST_CURVE_FOLDS and not is_fixed(self.cv):
+            with contextlib.suppress(ValueError):  # The user's folds may fit a table that ours do not.
+                splits = make_folds(as_many_as_fit(5, self.data), self.data, self.seed)
+        splits = splits[::-1]  # In time, the last is most like the whole.
+        validated = np.cumsum([len(test) for _, test in splits])
+        return splits[: max(2, int(np.searchsorted(validated, _ROWS_FOR_CURVE)) + 1)]
+
+    def ranking_rows(self) -> np.ndarray:
+        """Those that the final order reads."""
         rows = self.learning_rows()
         rows = np.arange(self.data.n_rows) if rows is None else rows
-        if self._most_rows is not None:
-            local = rows if self.rows is None else np.flatnonzero(np.isin(self.rows, rows))
-            local = stratified_sample(self.data, local, 2 * self._most_rows, self.seed)
-            rows = local if self.rows is None else self.rows[local]
-        return rows, rows[:0]
-
-    def quick_objective(self, objective: Objective) -> Objective:
-        """For built-in learners, whose fits can take less time than one of scikit-learn's metrics."""
-        if objective.scoring.is_fast(self.data) or not objective.learner.IS_BUILT_IN:
-            return objective
-        return replace(objective, scoring=Scoring.of(None, self.data, objective.learner, self.splits))
-
-    def new_folds(self) -> list[Fold]:
-        """Other splits of the same rows; none where the user or the time order fixed the folds."""
-        if not isinstance(self.cv, Integral) or self.data.time is not None:
-            return []
-        seeds = [derive_seed(self.seed, repeat) for repeat in range(2 if self.data.n_rows < _SMALL else 1)]
-        return self._placed([fold for seed in seeds for fold in make_folds(self.cv, self.data, seed)])
+        if self._most_rows is None:
+            return rows
+        local = rows if self.rows is None else np.flatnonzero(np.isin(self.rows, rows))
+        local = stratified_sample(self.data, local, 2 * self._most_rows, self.seed)
+        return local if self.rows is None else self.rows[local]
 
     def learning_rows(self) -> np.ndarray | None:
         """The rows that the filter and the ranking may see; None for all. A fixed test set stays unseen."""
@@ -172,12 +177,12 @@ class Problem:
     def _most_rows(self) -> int | None:
         if self.options.max_rows != "auto":
             return self.options.max_rows  # type: ignore[no-any-return]
-        return automatic_rows(self.data.n_rows) if self.learner.IS_BUILT_IN else None
+        return automatic_rows(self.data.n_rows) if self.options.learner.IS_BUILT_IN else None
 
-    def _placed(self, splits: list[Fold]) -> list[Fold]:
-        folds, most = [], self._most_rows
-        for number, (train, test) in enumerate(splits):
-            seed = derive_seed(self.seed, number, 0)
+    def _placed(self, splits: list[Fold], most: int | None) -> list[Fold]:
+        folds = []
+        for train, test in splits:
+            seed = derive_seed(self.seed, int(test[0]), 0)
             if most is not None:
                 train = stratified_sample(self.data, train, most, seed)
                 test = stratified_sample(self.data, test, _VALIDATED_PER_FITTED * most, seed)

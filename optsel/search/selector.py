@@ -20,6 +20,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from optsel.analysis.assessment import Assessment
 from optsel.data.names import positions
 from optsel.data.structure import Structure
 from optsel.data.transformer import TableSelector
@@ -31,7 +32,7 @@ from optsel.parallel.pools import address_of, open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.plugin.internals import Pickleable
 from optsel.saved.frozen_model import Model
-from optsel.search.final import training_facts, with_description
+from optsel.search.final import conclude, training_facts, with_description
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
@@ -83,8 +84,11 @@ class SubsetSearch(TableSelector):
         found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
         best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
         model_: That model with the names of its columns, as `optsel.load` would return it.
-        expected_score_: The score to expect on new rows, from cross-validating the selection.
-        widened_: Whether the search went beyond the filter's columns, because they scored clearly below all.
+        assessment_: The held-out score from the search's own folds, with its interval, calibration and stability.
+            None with `start_from`, or if the time ran out before the ranking.
+        expected_score_: Its score.
+        feature_order_: Every column's name, the most useful first.
+        widened_: Whether a chosen column is one that the filter rejected.
         best_params_: The chosen trial's hyperparameters.
         tolerance_: The tolerance that was used.
         study_, study_name_, landscape_: The Optuna study, its full name, and its `Landscape`.
@@ -160,10 +164,17 @@ class SubsetSearch(TableSelector):
 
         Where these are not given, they are looked for in the table. False says that the rows are independent.
         """
+        by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+        return self._fit(X, y, by_row, yardsticks=False)
+
+    def fit_with_yardsticks(self, X: Any, y: Any, **by_row: Any) -> Self:
+        """As `fit`, and `assessment_` also scores a model on all columns and a lasso, on the same folds."""
+        return self._fit(X, y, by_row, yardsticks=True)
+
+    def _fit(self, X: Any, y: Any, by_row: dict[str, Any], yardsticks: bool) -> Self:
         options, n_jobs = self.options(), resolve_jobs(self.n_jobs)
         limit = TimeLimit(clock.monotonic(), options.timeout)
-        data = options.prepare(X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
-        announce(data)
+        data = options.prepare(X, y, **by_row)
         if options.incumbents is not None:
             options.incumbents.positions(data.table.names, warn=True)
         problem = Problem.of(options, data)
@@ -171,12 +182,14 @@ class SubsetSearch(TableSelector):
         store = open_store(self.storage)
         with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
             name = current_name(problem, name, store, pool)
-            problem, study, landscape, failure = run_search(problem, name, Workplace(store, pool, limit, self.verbose))
+            place = Workplace(store, pool, limit, self.verbose, yardsticks)
+            problem, study, landscape, failure = run_search(problem, name, place)
+            learner, self._assessment = conclude(problem, study, landscape, place)
         chosen = landscape.chosen(self.select)
         columns = positions(chosen["columns"], data.table.names, "The study")
         params = dict(chosen.get("params", {}))
 
-        learner = replace(problem.learner, seconds=limit.seconds_until(1))
+        learner = replace(learner, seconds=limit.seconds_until(1))
         with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
             self.best_estimator_ = persistently(lambda: learner.fit(data, columns, options.tuning.values(params)))
         self.best_params_ = options.tuning.values(params)
@@ -191,8 +204,14 @@ class SubsetSearch(TableSelector):
         self.landscape_ = with_description(self.model_, data, landscape, study, store)
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None
+        known = self.landscape_.known_subjects
+        announce(
+            data if known is None else replace(data, possible_subjects=None),
+            "" if known is None else known.describe(),
+            depth=2,
+        )
         if failures := landscape.failures(failure):
-            warnings.warn(failures, FitFailedWarning, stacklevel=2)
+            warnings.warn(failures, FitFailedWarning, stacklevel=3)
         return self
 
     @property
@@ -224,6 +243,16 @@ class SubsetSearch(TableSelector):
     def expected_score_(self) -> float:
         check_is_fitted(self, "support_")
         return self.landscape_.expected_score()
+
+    @property
+    def assessment_(self) -> Assessment | None:
+        check_is_fitted(self, "support_")
+        return getattr(self, "_assessment", None)  # An earlier release's pickle has none.
+
+    @property
+    def feature_order_(self) -> list[str]:
+        check_is_fitted(self, "support_")
+        return self.landscape_.order
 
     @property
     def structure_(self) -> Structure | None:
@@ -273,7 +302,7 @@ class SubsetSearch(TableSelector):
             str(self.structure_ or ""),
             "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
             f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
-            f"{chosen['score']:.3g} in the search is optimistic; assess() gives a score to quote.",
+            f"{chosen['score']:.3g} in the search is optimistic.",
             "" if np.isnan(self.expected_score_) else f"Expect about {self.expected_score_:.3g} on new rows.",
             WIDENED if self.widened_ else "",
             *landscape.remarks(),

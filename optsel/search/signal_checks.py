@@ -1,6 +1,4 @@
-"""Checks before the search: is there any signal, did the filter miss some, and is there suspiciously much?"""
-
-from dataclasses import replace
+"""Checks before the search: is there any signal, and is there suspiciously much?"""
 
 import numpy as np
 
@@ -10,12 +8,8 @@ from optsel.data.splits import Fold
 from optsel.models.families.trees import BEST_SPLITS, Trees
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
-from optsel.parallel.pools import Pool
-from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import mean_and_error
-from optsel.search.association import by_association
-from optsel.search.candidates import Candidates
-from optsel.search.curve import score_fold
+from optsel.relevance.association import by_association
 from optsel.store.schema import Prior
 
 # Student's t for five folds at one-sided 2.5%.
@@ -24,10 +18,6 @@ _MOST_TESTED_COLUMNS = 200
 _ALMOST_PERFECT = {"roc_auc": 0.98, "roc_auc_ovr": 0.98, "r2": 0.94, "concordance": 0.95}
 # A column this far below that on its first folds will not catch up.
 _OUT_OF_REACH = 0.04
-# All columns beat the candidates if they gain this share of the way from chance to perfect, and so many errors.
-_LEAST_GAIN, _CLEAR_ERRORS = 0.01, 2.1
-_LARGE_GAIN = 0.25  # In every fold, this is clear however much the folds differ.
-_FOLDS_TO_GIVE_UP, _ROWS_TO_GIVE_UP = 2, 400  # With no gain at all on so many, the rest are not tried.
 _LEADERS, _MOST_SUSPECTS = 2, 10
 
 
@@ -43,44 +33,6 @@ def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
         # Folds share their rows, so their spread can understate the noise of so many validation rows.
         error = np.maximum(error, 0.5 / np.sqrt(sum(len(test) for _, test in folds)))
     return bool(gain > _SIGNAL_ERRORS * error)
-
-
-def candidates_fall_short(
-    pool: Pool, folds: list[Fold], candidates: Candidates, kept: list[int], objective: Objective, clock: TimedExecutor
-) -> bool:
-    """Whether a model on all columns clearly beats one on the candidates, as where many effects are weak.
-
-    `kept` are the candidates that the filter took from all rows.
-    """
-    if len(candidates.others) == candidates.n_lucky:
-        return False
-    results = np.empty((0, 2, len(objective.learner.probes())))
-    span = objective.scoring.span(pool.data)
-    for fold in folds:
-        clock.check()
-        results = np.append(results, [pool.run(_with_and_without_others, candidates, kept, objective, fold)], axis=0)
-        narrow, wide = (
-            scores[:, np.nan_to_num(scores.mean(axis=0), nan=-np.inf).argmax()] for scores in results.swapaxes(0, 1)
-        )
-        gain, error = mean_and_error(wide - narrow, len(folds))
-        if not gain > 0 and (len(results) >= _FOLDS_TO_GIVE_UP or len(fold[1]) >= _ROWS_TO_GIVE_UP):
-            return False
-    span = span or abs(wide.mean())
-    return bool(gain > max(_CLEAR_ERRORS * error, _LEAST_GAIN * span) or (wide - narrow).min() > _LARGE_GAIN * span)
-
-
-def _with_and_without_others(
-    data: Dataset, candidates: Candidates, kept: list[int], objective: Objective, fold: Fold
-) -> np.ndarray:
-    """The candidates' scores and those of more columns, by probe."""
-    seed, always = objective.learner.seed, candidates.always
-    narrow = candidates.in_order(data, fold[0], seed)[:_MOST_TESTED_COLUMNS]
-    wide = {*narrow, *by_association(data, fold[0], candidates.others, seed)[:_MOST_TESTED_COLUMNS]}
-    if narrow and narrow[0] not in kept and len(kept) <= _MOST_TESTED_COLUMNS:
-        narrow = kept  # The fold's best column would hide that the search has to do without it.
-    probes = [replace(objective, learner=learner) for learner in objective.learner.probes()]
-    tasks = [(probe, sorted([*always, *columns])) for columns in (narrow, wide) for probe in probes]
-    return score_fold(data, tasks, fold)[:, 0].reshape(2, -1)
 
 
 def leaks(data: Dataset, prior: Prior, folds: list[Fold], seed: int) -> dict[str, str]:

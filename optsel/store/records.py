@@ -16,6 +16,7 @@ from optsel.store.schema import (
     Examination,
     Finalists,
     Found,
+    KnownSubjects,
     Outcome,
     Prior,
     Record,
@@ -25,7 +26,7 @@ from optsel.store.schema import (
     Space,
 )
 
-FORMAT_VERSION = 5
+FORMAT_VERSION, _UNRELEASED = 5, (2, 3)
 PREFIX = "optsel:"
 
 _FORMAT = PREFIX + "format"
@@ -55,6 +56,7 @@ FAILED_RUN = Key("failed_run", int)
 FINALISTS = Key("finalists", Finalists)
 EXAMINATION = Key("examination", Examination)
 DESCRIPTION = Key("description", Description)
+KNOWN_SUBJECTS = Key("known_subjects", KnownSubjects)
 OUTCOME = Key("outcome", Outcome)
 ASSESSMENT = Key("assessment", Resamples)
 NOTES = Key("notes", list[str])
@@ -99,6 +101,10 @@ class Records:
             raise ValueError(
                 f"Study {study.study_name!r} has format version {version}, but this optsel reads up to version "
                 f"{FORMAT_VERSION}. Upgrade optsel to open it."
+            )
+        if version in _UNRELEASED:
+            raise ValueError(
+                f"Study {study.study_name!r} has format version {version}, which no release wrote. Run it again."
             )
 
     def __contains__(self, key: Key[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -67,32 +68,37 @@ class Relevance(Record):
 
 @dataclass(frozen=True)
 class Prior(Record):
-    """By column name: how promising it is, and which others might stand in for it."""
+    """By column name: how promising it is, and which others might stand in for it. `order` holds every position."""
 
     weights: dict[str, float]
     similar: dict[str, list[str]]
     complete: bool
+    order: list[int] | None = None
 
 
 @dataclass(frozen=True)
 class Curve(Record):
     """What cross-validating the selection chose. `seeds` holds positions in the space's columns; the first is its pick.
 
-    `scores` pairs each size with its mean score. `luck` is how much more the pick scores on the rows that ranked it.
-    A larger subset must gain `price` for each unit by which the root of its size is larger.
+    `scores` pairs each size with its mean score. A larger subset must gain `price` for each unit by which the root of
+    its size is larger. `fold_orders` holds each fold's first switches, and `fold_sizes` how many of them the other
+    folds chose. Only version 4 sets `ranking`, `luck` and `shrink`.
     """
 
-    ranking: str
     families: list[str]
     scores: list[list[float]]
     expected: float
-    luck: float
     price: float
-    shrink: float
     seeds: list[list[int]]
-    widened: bool
     sets_size: bool
+    widened: bool = False
     started_from: list[str] | None = None
+    weights: list[float] | None = None
+    fold_orders: list[list[int]] | None = None
+    fold_sizes: list[int] | None = None
+    ranking: str = ""
+    luck: float = 0.0
+    shrink: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -121,11 +127,38 @@ class Budget(Record):
 
 @dataclass(frozen=True)
 class Finalists(Record):
-    """The choice lies among the first `of_trials` evaluations. `searched` is the budget that was spent by then."""
+    """The choice lies among the first `of_trials` evaluations. `searched` is the budget that was spent by then.
+
+    `chosen` is its trial, unless the tolerance decides. Only versions up to 4 scored some `trials` again.
+    """
 
     of_trials: int
     trials: list[int]
     searched: int | None = None
+    chosen: int | None = None
+
+
+@dataclass(frozen=True)
+class KnownSubjects(Record):
+    """The score on new subjects and on known ones. `were_found` says that the folds keep each subject whole."""
+
+    column: str
+    metric: str
+    new: float
+    known: float
+    were_found: bool
+
+    def describe(self, show: Callable[[str], str] = repr) -> str:
+        scores = (
+            f"Knowing the subject in {show(self.column)} raises {self.metric}: about {self.new:.2g} on new subjects, "
+            f"and {self.known:.2g} on more rows of those in the table."
+        )
+        if not self.were_found:
+            return f"{scores} The score given is for known ones. For new ones, pass it as groups (--groups)."
+        return (
+            f"{scores} The model is for new ones. For known ones, pass groups=False (--independent), with that column "
+            "as a category (--categorical)."
+        )
 
 
 @dataclass(frozen=True)
@@ -147,6 +180,7 @@ class Finding(Record):
     is_needed: bool
     is_indispensable: bool
     swaps: list[Swap]
+    is_minor: bool = False
 
     @property
     def stand_ins(self) -> list[Swap]:
@@ -234,6 +268,7 @@ class Outcome(Record):
     lasso_size: int | None = None
     error: float | None = None
     n_parts: int | None = None
+    slope: float | None = None
 
     @property
     def held_out_scores(self) -> list[float]:
@@ -260,6 +295,8 @@ class AssessmentSettings(Record):
     repeats: int = 1
     ignored_start: bool = False
     in_time: bool = False
+    is_one_pass: bool = False
+    trials_decided: bool = False
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:

@@ -142,9 +142,11 @@ def find_search(store: Store, name: str | None) -> Study:
 
 
 def find_assessment(store: Store, name: str | None) -> Study:
+    """One that repeated the selection in outer folds, or else a search's own."""
     if name is None:
-        return _only(store, _find(store, [f".*/assess{_FINGERPRINT}"], ASSESSMENT, "finished assessment"))
-    patterns = [f"{re.escape(final_name(name))}({_FINGERPRINT})?/assess{_FINGERPRINT}", re.escape(name)]
+        return _only(store, _find(store, [f".*/assess{_FINGERPRINT}", ".*"], ASSESSMENT, "finished assessment"))
+    search = f"{re.escape(final_name(name))}({_FINGERPRINT})?"
+    patterns = [f"{search}/assess{_FINGERPRINT}", re.escape(name), search]
     return _only(store, _find(store, patterns, ASSESSMENT, f"finished assessment named {name!r}"))
 
 

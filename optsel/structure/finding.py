@@ -41,12 +41,12 @@ def examine(X: Any, y: Any, *, cvs: Sequence[Any], groups: Any = None, time: Any
     return _noting(data, unheeded=_why_unheeded(data, cvs))
 
 
-def announce(data: Dataset, *more: str) -> None:
+def announce(data: Dataset, *more: str, depth: int = 1) -> None:
     """One warning with all that the user should know about their table."""
     index = getattr(data.table.source, "index", None)
     found = "" if data.structure is None else data.structure.describe(index)
     if text := " ".join(filter(None, [found, *more, *doubts(data), _missing_codes(data)])):
-        warnings.warn(text, StructureWarning, stacklevel=3)
+        warnings.warn(text, StructureWarning, stacklevel=2 + depth)
 
 
 def doubts(data: Dataset, remedy: str = "groups=") -> list[str]:

@@ -1,6 +1,7 @@
 """A target that was mistyped, or that holds a code such as -999. One such row would decide every squared error."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -17,8 +18,11 @@ def tamed(data: Dataset) -> Dataset:
     """With each wild target drawn in to the nearest ordinary one: to tell which columns matter, never for a score."""
     if data.structure is None or not data.structure.wild_rows:
         return data
-    ordinary = np.delete(data.y, wild_rows(data))
-    return replace(data, target=replace(data.target, values=np.clip(data.y, ordinary.min(), ordinary.max())))
+    if "tamed" not in data.memo:
+        ordinary = np.delete(data.y, wild_rows(data))
+        target = replace(data.target, values=np.clip(data.y, ordinary.min(), ordinary.max()))
+        data.memo["tamed"] = replace(data, target=target, structure=replace(data.structure, wild_rows=[]))
+    return cast(Dataset, data.memo["tamed"])
 
 
 def wild_rows(data: Dataset) -> np.ndarray:

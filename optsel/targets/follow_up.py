@@ -42,6 +42,11 @@ def cumulative_hazard(codes: np.ndarray, events: np.ndarray, hazards: np.ndarray
     return np.cumsum(np.bincount(codes, events) / np.maximum(risk_sets(codes, hazards), 1e-300))
 
 
+def survival_curves(hazards: np.ndarray, times: np.ndarray, baseline: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Rows by the times of `at`, from relative hazards and the cumulative `baseline` at each of `times`."""
+    return np.exp(-np.outer(hazards, np.append(0, baseline)[np.searchsorted(times, at, side="right")]))
+
+
 def kaplan_meier(
     durations: np.ndarray, events: np.ndarray, weight: np.ndarray, at: np.ndarray, of_censoring: bool = False
 ) -> np.ndarray:

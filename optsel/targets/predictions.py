@@ -8,6 +8,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing  # Public, despite its name.
 
+from optsel.targets.follow_up import survival_curves
+
 _MARGIN_OF_UNSEEN_CLASS = -1e30  # Below any real one, and finite, as scikit-learn's metrics require.
 
 
@@ -47,6 +49,17 @@ class Predictions:
     def as_estimator(self, n_classes: int) -> BaseEstimator:
         """Something that scikit-learn's scorers accept."""
         return _Classifier(self, np.arange(n_classes)) if n_classes else _Regressor(self)
+
+
+class HazardPredictions(Predictions):
+    """Relative hazards, with the cumulative hazard at each of `times` for a relative hazard of 1."""
+
+    def __init__(self, answers: np.ndarray, times: np.ndarray, baseline: np.ndarray) -> None:
+        super().__init__(answers)
+        self._times, self._baseline = times, baseline
+
+    def survival(self, times: np.ndarray) -> np.ndarray:
+        return survival_curves(self._answers, self._times, self._baseline, times)
 
 
 class ModelPredictions(Predictions):

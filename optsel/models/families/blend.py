@@ -1,126 +1,144 @@
-"""The mean of several families' predictions, and the default learner, which leaves the choice to the data."""
+"""The stack: a weighted mean of the families' predictions. It is the default learner."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
+from optsel.data.splits import Fold
+from optsel.models.balance import balancing
 from optsel.models.calibration import Calibration
-from optsel.models.families.family import Family
-from optsel.models.families.fold_view import FoldView
-from optsel.models.families.kernel import NarrowKernel, WideKernel
+from optsel.models.families.family import Family, Fitting
+from optsel.models.families.fold_view import FoldView, view_of
+from optsel.models.families.kernel import Kernel
 from optsel.models.families.linear import Linear
+from optsel.models.families.mixtures import best_mixture, mixed, mixture_losses, mixtures, others
 from optsel.models.families.trees import Trees
 from optsel.models.fitting import fit_weighted
-from optsel.models.learner import Learner
+from optsel.models.learner import Learner, Voter
 from optsel.models.table_model import Classifier, Regressor, TableModel
 from optsel.targets import Target
 
-FAMILIES: dict[str, type[Family]] = {family.KEY: family for family in (Linear, WideKernel, NarrowKernel, Trees)}
-_LINEAR, _WIDE, _NARROW, _TREES = FAMILIES
+FAMILIES: dict[str, type[Family]] = {family.KEY: family for family in (Linear, Kernel, Trees)}
 # With more training rows than this, trees learn whatever a kernel would, in less time.
 _MOST_KERNEL_ROWS = 2000
-# From here on, the rankings for linear models agree so well that one of them serves.
-_AMPLE_ROWS = 1000
+_FINAL_WEIGHT_STEPS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blend(Family):
-    keys: tuple[str, ...]
+class Stack(Family):
+    """Without `weights`, they are equal."""
 
-    @cached_property
-    def _members(self) -> list[Family]:
-        return [_of_keys((key,), self) for key in self.keys]
+    keys: tuple[str, ...] = tuple(FAMILIES)
+    weights: tuple[float, ...] | None = None
 
-    @property
-    def name(self) -> str:
-        return " + ".join(member.name for member in self._members)
+    name = "auto"
 
     @property
     def final_cost(self) -> float:
-        return max(member.final_cost for member in self._members)
+        return max(member.final_cost for member in self.members())
 
-    @property
-    def finds_interactions(self) -> bool:
-        return any(member.finds_interactions for member in self._members)
+    def suited(self, target: Target, n_rows: int) -> Learner:
+        has_kernel = n_rows <= _MOST_KERNEL_ROWS and target.aim.is_plain
+        return replace(self, keys=tuple(key for key in self.keys if has_kernel or key != Kernel.KEY))
+
+    def members(self) -> list[Family]:
+        return [self._family(key) for key in self.keys]
+
+    def _family(self, key: str) -> Family:
+        return FAMILIES[key](**{field.name: getattr(self, field.name) for field in fields(Family)})
+
+    def weighted(self, weights: np.ndarray) -> Learner:
+        kept = np.flatnonzero(weights)
+        return self.as_stored([self.keys[at] for at in kept], weights[kept].tolist(), self.slope)
 
     def stored(self) -> list[str]:
         return list(self.keys)
+
+    def as_stored(
+        self, keys: Sequence[str], weights: Sequence[float] | None = None, slope: float | None = None
+    ) -> Learner:
+        stack = replace(self, keys=tuple(keys), weights=tuple(weights) if weights else None, slope=slope)
+        return stack if len(keys) > 1 else stack._family(keys[0])
+
+    def voters(self) -> Sequence[Voter]:
+        return Trees(seed=self.seed).voters()
 
     def answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         return self.quick_answers(view, columns, params)  # Its members keep theirs, so it need not.
 
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
-        return np.add.reduce([member.answers(view, columns, {}) for member in self._members]) / len(self.keys)
+        return np.average(self._members_answers(view, columns), axis=0, weights=self.weights)
+
+    def _members_answers(self, view: FoldView, columns: list[int]) -> np.ndarray:
+        return np.array([member.answers(view, columns, {}) for member in self.members()])
+
+    def mixture_losses(self, data: Dataset, grid: np.ndarray, columns: list[int], fold: Fold) -> np.ndarray:
+        view = view_of(data, fold, self.balance)
+        return _losses(grid, self._members_answers(view, columns), view)
 
     def settled(
-        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+        self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        estimators, answers = zip(*(member.settled(data, views, {}) for member in self._members))
-        model = BlendClassifier if data.target.n_classes else BlendRegressor
-        return model(list(estimators)), [np.mean(in_view, axis=0) for in_view in zip(*answers)]
+        """Trained to the end, trees gain on the others, so the weights are chosen anew."""
+        estimators, by_member = zip(*(member.settled(target, n_columns, fittings, {}) for member in self.members()))
+        grid, answers = mixtures(len(self.keys), _FINAL_WEIGHT_STEPS, least=1), list(map(np.array, zip(*by_member)))
+        losses = np.array([_losses(grid, own, view) for own, (view, _) in zip(answers, fittings)])
+
+        def chosen_by(folds: Sequence[int]) -> np.ndarray:
+            n_rows = sum(len(fittings[at][0].test) for at in folds)
+            return grid[best_mixture(grid, losses[list(folds)].sum(axis=0), n_rows)]
+
+        weights = chosen_by(range(len(fittings))).tolist() if fittings else None
+        model = (BlendClassifier if target.n_classes else BlendRegressor)(list(estimators), weights)
+        return model, [mixed(chosen_by(others(at, len(answers))), own) for at, own in enumerate(answers)]
 
 
-class Automatic(Trees):
-    """Stands for whichever family or blend suits the table. Until that is known, it is trees."""
-
-    name = "auto"
-
-    def contenders(self, n_rows: int, target: Target) -> list[tuple[str, Learner]]:
-        smooth: list[tuple[str, ...]] = [(_LINEAR,)]
-        with_trees: list[tuple[str, ...]] = [(_TREES,), (_LINEAR, _TREES)]
-        if target.aim.quantile is not None:  # The mean of two quantiles is none.
-            with_trees = [(_TREES,)]
-        if n_rows <= _MOST_KERNEL_ROWS and target.aim.is_plain:
-            smooth += [(_WIDE,), (_NARROW,), (_LINEAR, _NARROW)]
-            with_trees += [(_NARROW, _TREES), (_LINEAR, _NARROW, _TREES)]
-        # Trees cost the most to fit, so they get only their own ranking.
-        pairs = [(ranking, keys) for ranking in Linear.RANKINGS[: 3 if n_rows < _AMPLE_ROWS else 1] for keys in smooth]
-        pairs += [(ranking, keys) for ranking in Trees.RANKINGS for keys in smooth + with_trees]
-        learners = {keys: _of_keys(keys, self) for keys in smooth + with_trees}
-        return [(ranking, learners[keys]) for ranking, keys in pairs]
-
-    def probes(self) -> list[Learner]:
-        return [_of_keys((key,), self) for key in (_LINEAR, _TREES)]
-
-    def as_stored(self, keys: Sequence[str], shrink: float) -> Learner:
-        return _of_keys(tuple(keys), self).as_stored(keys, shrink)
-
-
-def _of_keys(keys: tuple[str, ...], like: Family) -> Family:
-    settings = {field.name: getattr(like, field.name) for field in fields(Family)}
-    return FAMILIES[keys[0]](**settings) if len(keys) == 1 else Blend(keys=keys, **settings)
+def _losses(grid: np.ndarray, answers: np.ndarray, view: FoldView) -> np.ndarray:
+    target, weight = view.validated, view.test_weight
+    if view.shares is not None:
+        weight = balancing(target.values, weight, target.n_classes)[0]
+    return mixture_losses(grid, answers, target, weight)
 
 
 class _BlendModel(TableModel):
-    SAVED = (*TableModel.SAVED, "estimators_", "calibration_")
+    SAVED = (*TableModel.SAVED, "estimators_", "calibration_", "weights", "shift_")
 
-    def __init__(self, estimators: Sequence[Any]) -> None:
+    # For models that an earlier release fitted.
+    weights: Sequence[float] | None = None
+    shift_ = 0.0
+
+    def __init__(self, estimators: Sequence[Any], weights: Sequence[float] | None = None) -> None:
         self.estimators = estimators
+        self.weights = weights
 
     def _learn(self, data: Dataset) -> None:
         X, y = data.table.source, data.target.labels
         self.estimators_ = [fit_weighted(clone(estimator), X, y, data.weight) for estimator in self.estimators]
         self.calibration_: Calibration | None = None
+        self.shift_ = 0.0
 
 
 class BlendRegressor(_BlendModel, Regressor):
-    """The mean prediction of `estimators_`."""
+    """The weighted mean prediction of `estimators_`."""
 
     def _answers(self, X: Any) -> np.ndarray:
-        return np.asarray(np.mean([estimator.predict(X) for estimator in self.estimators_], axis=0))
+        answers = [estimator.predict(X) for estimator in self.estimators_]
+        return np.average(answers, axis=0, weights=self.weights) + self.shift_
+
+    def shift(self, amount: float) -> None:
+        self.shift_ += amount
 
 
 class BlendClassifier(_BlendModel, Classifier):
-    """The mean probabilities of `estimators_`, calibrated."""
+    """The weighted mean probabilities of `estimators_`, calibrated."""
 
     def calibrate(self, calibration: Calibration) -> None:
         self.calibration_ = calibration
 
     def _answers(self, X: Any) -> np.ndarray:
-        answers = np.mean([estimator.predict_proba(X) for estimator in self.estimators_], axis=0)
+        answers = np.average([each.predict_proba(X) for each in self.estimators_], axis=0, weights=self.weights)
         return np.asarray(answers if self.calibration_ is None else self.calibration_.apply(answers, self.classes_))

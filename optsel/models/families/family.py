@@ -7,31 +7,45 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
 from optsel.data.splits import Fold, as_many_as_fit, make_folds
 from optsel.data.table import column_names, take
-from optsel.models.balance import balancing, corrected
-from optsel.models.calibration import Calibration
+from optsel.models.balance import corrected
+from optsel.models.families.correction import Correction
 from optsel.models.families.fold_view import FoldView, view_of
+from optsel.models.families.mixtures import others
 from optsel.models.hazards import HazardModel
 from optsel.models.learner import Learner
 from optsel.models.table_model import Classifier, Regressor, TableModel
+from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 # The final model's settings are chosen on five folds of at most so many rows, or on as few folds as validate enough.
-_FOLDS, _MOST_ROWS, _ENOUGH_VALIDATED = 5, 100_000, 600
+_FOLDS, MOST_SETTLING_ROWS, _ENOUGH_VALIDATED = 5, 100_000, 600
 _FOR_A_TAIL = 5000
+
+type Fitting = tuple[FoldView, list[int]]  # A fold, and the columns that it uses.
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """The final estimator, unfitted, with the corrections that held-out answers call for."""
+
+    estimator: Any
+    correction: Correction
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family(Learner):
-    """`shrink` scales the calibration slope, for the confidence that choosing columns on the same rows adds."""
+    """`slope` is the calibration's, from folds that chose their own columns. Fixed ones would flatter it."""
 
-    shrink: float = 1.0
+    slope: float | None = None
+    settlement: Settlement | None = None
 
-    KEY: ClassVar[str]  # Its name in a stored blend.
+    KEY: ClassVar[str]  # Its name in a stored stack.
 
     @abstractmethod
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
@@ -39,15 +53,22 @@ class Family(Learner):
 
     @abstractmethod
     def settled(
-        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+        self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        """The final estimator for all columns of `data`, unfitted, and the answers that it would give in each view."""
+        """The final estimator, unfitted, and each fold's answers at the settings that the others choose."""
 
     def stored(self) -> list[str]:
         return [self.KEY]
 
-    def as_stored(self, keys: Sequence[str], shrink: float) -> Learner:
-        return replace(self, shrink=shrink)
+    def as_stored(
+        self, keys: Sequence[str], weights: Sequence[float] | None = None, slope: float | None = None
+    ) -> Learner:
+        return replace(self, slope=slope)
+
+    @property
+    def calibration_slope(self) -> float | None:
+        calibration = self.settlement and self.settlement.correction.calibration
+        return calibration.slope if calibration else self.slope
 
     def answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         if params:
@@ -67,7 +88,12 @@ class Family(Learner):
         def answer(values: np.ndarray) -> np.ndarray:
             table = replace(training.table, values=np.vstack([training.table.values, values]))
             rows = np.split(np.arange(len(table.values)), [training.n_rows])
-            view = FoldView(replace(training, table=table), (rows[0], rows[1]), self.balance)
+            known = np.append(rows[0], np.zeros(len(values), int))  # The new rows' targets are never read.
+            view = FoldView(
+                replace(training, table=table, target=training.target.rows(known), weight=training.weight_of(known)),
+                (rows[0], rows[1]),
+                self.balance,
+            )
             return self._corrected_answers(view, list(range(len(columns))), params)
 
         model = (_QuickClassifier if data.target.n_classes else _QuickRegressor)(training, answer)
@@ -77,33 +103,54 @@ class Family(Learner):
         answers = self.answers(view, columns, params)
         return answers if view.shares is None else corrected(answers, view.shares)
 
+    def cross_validated(
+        self, data: Dataset, subsets: Sequence[list[int]], params: Mapping[str, Any], folds: Sequence[Fold]
+    ) -> tuple[Learner, list[Predictions]]:
+        fittings = [(view_of(data, fold, self.balance), columns) for fold, columns in zip(folds, subsets)]
+        estimator, answers = self.settled(data.target, round(np.median(list(map(len, subsets)))), fittings, params)
+
+        def correction(choosers: Sequence[int]) -> Correction:
+            # Weights by class ask for probabilities that lean their way.
+            if not choosers or {"class_weight", "scale_pos_weight"} & params.keys():
+                return Correction()
+            rows = np.concatenate([folds[at][1] for at in choosers])
+            return Correction.learn(
+                data, rows, np.concatenate([answers[at] for at in choosers]), self.balance, self.slope
+            )
+
+        by_fold = [
+            correction(others(at, len(folds))).predictions(answers[at], view.shares, data.target)
+            for at, (view, _) in enumerate(fittings)
+        ]
+        return replace(self, settlement=Settlement(estimator, correction(range(len(folds))))), by_fold
+
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
         every = np.arange(data.n_rows) if rows is None else rows
-        part = data.part(stratified_sample(data, every, _MOST_ROWS, self.seed), columns)
-        views = [FoldView(part, fold, self.balance) for fold in settling_folds(part, self.seed)]
-        seconds = None if self.seconds is None else self.seconds * part.n_rows / len(every)
-        unfitted, answers = replace(self, seconds=seconds).settled(part, views, params)
+        settlement = self.settlement or self._settlement(data, columns, params, every)
+        unfitted = clone(settlement.estimator)
         model = self.fit_estimator(
             unfitted if data.target.n_events is None else HazardModel(unfitted), data, columns, rows
         )
-        if (
-            quantile := data.target.aim.quantile
-        ) is not None and answers:  # A model covers fewer new rows than known ones.
-            errors = part.y[np.concatenate([view.test for view in views])] - np.concatenate(answers)
-            model.shift(float(np.quantile(errors, quantile)))
-        # Weights by class ask for probabilities that lean their way.
-        if part.target.n_classes and answers and not {"class_weight", "scale_pos_weight"} & params.keys():
-            validated = np.concatenate([view.test for view in views])
-            calibration = self._calibration(part, validated, np.concatenate(answers))
-            (model.estimator_ if self.balance else model).calibrate(calibration)
+        correction, inner = settlement.correction, model.estimator_ if self.balance else model
+        if data.time is not None and correction.calibration is not None:
+            # The last periods show how sure the model may be, but not how common each class is over all of them.
+            sample = stratified_sample(data, every, MOST_SETTLING_ROWS, self.seed)
+            answers = ModelPredictions(
+                inner, take(data.table.source, sample, columns), data.target.classes
+            ).probabilities
+            correction = Correction.learn(data, sample, answers, self.balance, correction.calibration.slope)
+        correction.apply(inner)
         return model
 
-    def _calibration(self, data: Dataset, rows: np.ndarray, probabilities: np.ndarray) -> Calibration:
-        y, weight, target = data.y[rows], data.weight_of(rows), data.target
-        if self.balance:
-            weight = balancing(y, weight, target.n_classes)[0]
-        learn = partial(Calibration.learn, probabilities, y, weight, target.classes)
-        return learn() if self.shrink == 1 else learn(learn().slope * self.shrink)
+    def _settlement(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray) -> Settlement:
+        part = data.part(stratified_sample(data, rows, MOST_SETTLING_ROWS, self.seed), columns)
+        folds, every = settling_folds(part, self.seed), list(range(len(columns)))
+        if not folds:
+            return Settlement(self.settled(part.target, len(columns), [], params)[0], Correction())
+        hurried = replace(self, seconds=self.seconds and self.seconds * part.n_rows / len(rows))
+        settled = hurried.cross_validated(part, [every] * len(folds), params, folds)[0]
+        assert isinstance(settled, Family) and settled.settlement is not None
+        return settled.settlement
 
 
 def settling_folds(data: Dataset, seed: int) -> list[Fold]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,11 +19,9 @@ _OVERHEAD = 50  # Of keeping any one array, in the same unit.
 # A wider subset is tried once, if at all.
 _MOST_KEPT_COLUMNS = 512
 
-_views: WeakKeyDictionary[Dataset, dict[Hashable, FoldView]] = WeakKeyDictionary()
-
 
 def view_of(data: Dataset, fold: Fold, balance: bool = False) -> FoldView:
-    views, key = _views.setdefault(data, {}), (fold[0].tobytes(), fold[1].tobytes(), balance)
+    views, key = data.memo.setdefault("views", {}), (fold[0].tobytes(), fold[1].tobytes(), balance)
     if sum(view.n_kept for view in list(views.values())) > _MOST_KEPT:
         views.clear()
     return views.get(key) or views.setdefault(key, FoldView(data, fold, balance))
@@ -33,12 +30,14 @@ def view_of(data: Dataset, fold: Fold, balance: bool = False) -> FoldView:
 class FoldView:
     """`target` and `weight` are those of the training rows. `shares` holds the classes' real shares if balanced.
 
-    `weight` includes the target's exposure, and `own_weight` does not.
+    `weight` includes the target's exposure, and `own_weight` does not. `validated` and `test_weight` are those of
+    the validation rows.
     """
 
     def __init__(self, data: Dataset, fold: Fold, balance: bool = False) -> None:
         self.table, (self.train, self.test) = data.table, fold
         self.target, self.weight, self.shares = data.target.rows(self.train), data.weight_of(self.train), None
+        self.validated, self.test_weight = data.target.rows(self.test), data.weight_of(self.test)
         self.level = 0 if data.target.aim.is_positive else level_of(data.y)
         if balance:
             self.weight, self.shares = balancing(self.target.values, self.weight, self.target.n_classes)

@@ -12,34 +12,37 @@ from scipy.linalg.lapack import sposv
 from optsel.data.dataset import Dataset
 from optsel.models.calibration import Calibration
 from optsel.models.families.designed import DesignedModel
-from optsel.models.families.family import Family
+from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
+from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
 from optsel.targets import Classes, Quantity, Target
 
 _PENALTY = 0.3
+_DECAY = 1.2  # How far the kernel's logarithm falls over a squared distance of the terms' total variance.
 # Past this many rows, a few random frequencies cost less than the kernel itself.
 _MOST_EXACT_ROWS, _QUICK_FREQUENCIES = 400, 96
 _FREQUENCIES = 1024
 
 
 class Kernel(Family):
-    """`DECAY` is how far the kernel's logarithm falls over a squared distance of the terms' total variance."""
+    """Follows neighbourhoods, and so interactions of any order."""
 
-    DECAY: ClassVar[float]
+    KEY = name = "kernel"
 
-    name = "kernel"
+    def voters(self) -> Sequence[Voter]:
+        return []
 
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         (train, test), (outputs, mean) = view.terms(columns, compress=True), view.outputs
         if len(view.train) > _MOST_EXACT_ROWS:
             # Each column keeps its own draws in every subset, so that two subsets differ by their columns alone.
             draws = [self._draws(view, *each) for each in zip(columns, view.terms_by_column(columns, True))]
-            frequencies = np.concatenate(draws) * _reach(train, self.DECAY)
+            frequencies = np.concatenate(draws) * _reach(train, _DECAY)
             fitted = _features(test, frequencies) @ _solve(_features(train, frequencies), outputs, view.weight)
         else:
-            points = (np.hstack([train, test]) * _reach(train, self.DECAY)).astype(np.float32)
+            points = (np.hstack([train, test]) * _reach(train, _DECAY)).astype(np.float32)
             halved, n_train = (points * points).sum(axis=0) / 2, len(view.train)
             kernel = points.T @ points[:, :n_train]
             kernel -= halved[:, None]
@@ -54,25 +57,19 @@ class Kernel(Family):
         return view.kept(("draws", self.seed, column), lambda: np.random.default_rng(seed).normal(size=shape))
 
     def settled(
-        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+        self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        if not data.target.n_classes:
-            return KernelRegressor(self.DECAY, self.seed), []
-        columns = list(range(len(data.table.names)))
-        return KernelClassifier(self.DECAY, self.seed), [self.answers(view, columns, {}) for view in views]
+        estimator = (KernelClassifier if target.n_classes else KernelRegressor)(_DECAY, self.seed)
+        return estimator, [self._thorough_answers(view, columns) for view, columns in fittings]
 
-
-class WideKernel(Kernel):
-    """Little more than a gentle curve."""
-
-    KEY, DECAY = "wide kernel", 0.15
-
-
-class NarrowKernel(Kernel):
-    """Follows neighbourhoods, and so interactions of any order."""
-
-    KEY, DECAY = "narrow kernel", 1.2
-    finds_interactions = True
+    def _thorough_answers(self, view: FoldView, columns: list[int]) -> np.ndarray:
+        if len(view.train) <= _MOST_EXACT_ROWS:
+            return self.answers(view, columns, {})
+        (train, test), (outputs, mean) = view.terms(columns, compress=True), view.outputs
+        draws = np.random.default_rng(self.seed).standard_normal((len(train), _FREQUENCIES // 4), np.float32)
+        frequencies = draws * _reach(train, _DECAY)
+        fitted = _features(test, frequencies) @ _solve(_features(train, frequencies), outputs, view.weight)
+        return view.target.from_least_squares(fitted + mean, mean)
 
 
 class _KernelModel(DesignedModel):

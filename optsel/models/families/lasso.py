@@ -18,7 +18,7 @@ from optsel.models.families.family import settling_folds
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.reweighting import on_own_scale
 from optsel.models.hazards import HazardModel
-from optsel.models.learner import Learner
+from optsel.models.learner import Learner, Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
 from optsel.targets import Target
@@ -35,6 +35,9 @@ type Slopes = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 class Lasso(Learner):
     name = "lasso"
+
+    def voters(self) -> list[Voter]:
+        return []
 
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
         most = int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS))

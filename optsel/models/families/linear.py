@@ -11,12 +11,15 @@ from scipy.special import softmax
 from optsel.data.dataset import Dataset
 from optsel.models.calibration import Calibration
 from optsel.models.families.designed import DesignedModel
-from optsel.models.families.family import Family
+from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.least_squares import Axes
+from optsel.models.families.mixtures import others
 from optsel.models.families.reweighting import QUICK_STEPS, THOROUGH_STEPS, fit_linear, on_own_scale
+from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
+from optsel.targets import Target
 from optsel.targets.aims import Aim
 from optsel.targets.metrics import neg_log_loss
 from optsel.targets.predictions import Predictions
@@ -30,9 +33,6 @@ class Linear(Family):
     """In the search, classes are fitted by least squares too: it ranks subsets alike, many times faster."""
 
     KEY = name = "linear"
-    RANKINGS = ("forward", "lasso", "cautious forward")
-
-    PRICE_FACTOR = 0.4  # Its penalty shrinks a weak column, which then does less harm than its absence.
 
     def parameter_names(self) -> list[str]:
         return ["alpha"]
@@ -46,29 +46,56 @@ class Linear(Family):
         coefficients = axes.ridge(outputs, params.get("alpha"))[0]
         return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
 
+    def voters(self) -> Sequence[Voter]:
+        return [self]
+
+    def importance(self, view: FoldView, columns: list[int]) -> np.ndarray:
+        by_column = view.terms_by_column(columns, compress=True)
+        terms = np.concatenate(by_column)[:, : len(view.train)]
+        if not len(terms):
+            return np.zeros(len(columns))
+        outputs = view.outputs[0] / (np.abs(view.outputs[0]).max() or 1)
+        coefficients = Axes(terms, view.weight).ridge(outputs)[0]
+        owner = np.repeat(np.arange(len(columns)), list(map(len, by_column)))
+        return np.sqrt(np.bincount(owner, np.square(coefficients).sum(axis=1) * terms.var(axis=1), len(columns)))
+
     def settled(
-        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+        self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        columns = list(range(len(data.table.names)))
-        if not (aim := data.target.aim).is_plain:
-            answers = [] if aim.is_positive else [self.quick_answers(view, columns, params) for view in views]
-            return GeneralisedLinearModel(params.get("alpha"), aim.power, aim.quantile), answers
-        if not data.target.n_classes:
-            return LinearRegressor(params.get("alpha")), []
-        every = np.arange(data.n_rows)
-        whole = FoldView(data, (every, every[:0]), self.balance)
-        _, alpha, error = Axes(whole.terms(columns)[0], whole.weight).ridge(whole.outputs[0])
-        suggested = max(_LEAST_ALPHA, alpha * error / whole.outputs[0].shape[1])
-        alphas = [params["alpha"]] if "alpha" in params else [suggested * multiple for multiple in _MULTIPLES]
-        by_alpha, merits = [[] for _ in alphas], np.zeros(len(alphas))  # type: ignore[var-annotated]
-        for view in views:
-            train, test = view.terms(columns)
-            axes = Axes(train, view.weight)
-            for i, alpha in enumerate(alphas):
-                coefficients, intercepts = axes.logistic(view.target.values, data.target.n_classes, alpha)
-                by_alpha[i].append(softmax(test.T @ coefficients + intercepts, axis=1))
-                merits[i] += neg_log_loss(data.y[view.test], Predictions(by_alpha[i][-1]), data.weight_of(view.test))
-        return LinearClassifier(alphas[merits.argmax()]), by_alpha[merits.argmax()]
+        alpha, aim = params.get("alpha"), target.aim
+        if not target.n_classes:
+            estimator = (
+                LinearRegressor(alpha) if aim.is_plain else GeneralisedLinearModel(alpha, aim.power, aim.quantile)
+            )
+            return estimator, [self.answers(view, columns, params) for view, columns in fittings]
+        if not fittings:
+            return LinearClassifier(alpha), []
+        alphas, answers, losses = zip(*(_logistic_fits(view, columns, alpha) for view, columns in fittings))
+        losses = np.array(losses)
+        chosen = [losses[others(at, len(losses))].sum(axis=0).argmin() for at in range(len(losses))]
+        best = np.exp(np.log(alphas).mean(axis=0))[losses.sum(axis=0).argmin()]
+        return LinearClassifier(float(best)), [own[at] for own, at in zip(answers, chosen)]
+
+
+def _logistic_fits(
+    view: FoldView, columns: list[int], alpha: float | None
+) -> tuple[list[float], list[np.ndarray], list[float]]:
+    """A few penalties, with the answers and the log loss under each."""
+    train, test = view.terms(columns)
+    axes, n_classes = Axes(train, view.weight), view.target.n_classes
+    _, penalty, error = axes.ridge(view.outputs[0])
+    alphas = (
+        [max(_LEAST_ALPHA, penalty * error / n_classes) * multiple for multiple in _MULTIPLES]
+        if alpha is None
+        else [max(alpha, 1e-300)]
+    )
+    fits = [axes.logistic(view.target.values, n_classes, each) for each in alphas]
+    answers = [softmax(test.T @ coefficients + intercepts, axis=1) for coefficients, intercepts in fits]
+    return (
+        alphas,
+        answers,
+        [-neg_log_loss(view.validated.values, Predictions(each), view.test_weight) for each in answers],
+    )
 
 
 class _LinearModel(DesignedModel):

@@ -12,8 +12,11 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.data.table import take
 from optsel.models.balance import balancing
-from optsel.models.families.family import Family
+from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
+from optsel.models.families.linear import Linear
+from optsel.models.families.mixtures import others
+from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import aimed, booster_importance, lightgbm_objective, table_reader, visible
 from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
@@ -40,13 +43,13 @@ _RATE, _ROWS_AT_THAT_RATE, _HIGHEST_RATE = 0.08, 30_000, 0.25
 _MOST_COLUMNS_PER_TREE, _FEW_COLUMNS = 300, 8
 _RATE_ON_FEW_ROWS, _COLUMNS_PER_FINAL_TREE, _MOST_MORE_ROUNDS = 0.12, 100, 1.25
 
+_EXPLAINED_ROWS = 64
 BEST_SPLITS = {"extra_trees": False, "learning_rate": 0.25}
 
 
 class Trees(Family):
     KEY, name = "trees", "LightGBM"
-    RANKINGS = ("trees",)
-    final_cost, finds_interactions, ignores_coding = 12, True, True
+    final_cost = 12
 
     def parameter_names(self) -> list[str]:
         return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
@@ -71,13 +74,17 @@ class Trees(Family):
         model = self.fit_estimator(table_reader(data.target)(**quick), data, columns, fold[0])
         return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
 
-    def shap_importance(self, view: FoldView, columns: list[int], explained: np.ndarray) -> np.ndarray:
-        """In trees that take the best splits: random ones would lend every column some weight."""
+    def voters(self) -> Sequence[Voter]:
+        return [Trees(seed=self.seed), Linear(seed=self.seed)]
+
+    def importance(self, view: FoldView, columns: list[int]) -> np.ndarray:
+        """Mean |SHAP value| in trees that take the best splits: random ones would lend every column some weight."""
         params = _quick_params(view.target, len(columns), self.seed) | BEST_SPLITS
         if len(view.train) < _FEW_ROWS:
             params |= {"learning_rate": 0.18, "n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
+        explained = np.random.default_rng(self.seed).permutation(view.train)[:_EXPLAINED_ROWS]
         return booster_importance(booster, visible(view.table.cells(explained, columns)), None)
 
     def _quick_booster(self, view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
@@ -89,46 +96,51 @@ class Trees(Family):
         return booster
 
     def settled(
-        self, data: Dataset, views: Sequence[FoldView], params: Mapping[str, Any]
+        self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        columns = list(range(len(data.table.names)))
-        final = _tuned(_final_params(data.target, len(columns), self.seed), params)
-        # On a few rows, validating trees on very many columns takes long and tells little.
-        if not views or (len(columns) > _MOST_COLUMNS_PER_TREE and data.n_rows < _FEW_ROWS):
-            return table_reader(data.target)(**final), []
+        final = _tuned(_final_params(target, n_columns, self.seed), params)
+        if not fittings:
+            return table_reader(target)(**final), []
         # Random thresholds suit smooth effects on few rows, but not steps.
-        tries_both = final.get("extra_trees") and not params and len(columns) <= _FEW_COLUMNS
+        tries_both = final.get("extra_trees") and not params and n_columns <= _FEW_COLUMNS
         variants = [final, final | {"extra_trees": False}] if tries_both else [final]
-        whole = _binned(data, views[0].level, final)
-        trained = [self._trained(whole, data, views, variant, "n_estimators" in params) for variant in variants]
-        _, final, boosters = min(trained, key=lambda found: found[0])
-        answers = [_answers(booster, view, columns, final["n_estimators"]) for booster, view in zip(boosters, views)]
+        boosters, curves = zip(*(self._trained(fittings, variant, "n_estimators" in params) for variant in variants))
+
+        def chosen_by(folds: Sequence[int]) -> tuple[int, int]:
+            """The variant and its rounds."""
+            totals = [curve[:, list(folds)].sum(axis=1) for curve in curves]
+            variant = int(np.argmin([total.min() for total in totals]))
+            return variant, len(totals[variant]) if "n_estimators" in params else int(totals[variant].argmin()) + 1
+
+        answers = []
+        for at, (view, columns) in enumerate(fittings):
+            variant, rounds = chosen_by(others(at, len(fittings)))
+            answers.append(_answers(boosters[variant][at], view, columns, rounds))
+        variant, rounds = chosen_by(range(len(fittings)))
         if "n_estimators" not in params:  # All rows bear more rounds than a fold's.
-            final["n_estimators"] = round(
-                final["n_estimators"] * min(_MOST_MORE_ROUNDS, data.n_rows / len(views[0].train))
-            )
-        return table_reader(data.target)(**final), answers
+            rounds = round(rounds * min(_MOST_MORE_ROUNDS, len(target.values) / len(fittings[0][0].train)))
+        return table_reader(target)(**variants[variant]).set_params(n_estimators=rounds), answers
 
     def _trained(
-        self, whole: lgb.Dataset, data: Dataset, views: Sequence[FoldView], final: dict[str, Any], has_rounds: bool
-    ) -> tuple[float, dict[str, Any], list[lgb.Booster]]:
-        """Boost every fold in step until their loss has stopped falling. Returns that loss, and the rounds it took."""
-        boosters = [_validated_booster(whole, data, view, _native(final, data.target)) for view in views]
-        losses: list[float] = []
+        self, fittings: Sequence[Fitting], final: dict[str, Any], has_rounds: bool
+    ) -> tuple[list[lgb.Booster], np.ndarray]:
+        """Boost every fold in step until their loss has stopped falling. Returns the losses, rounds by folds."""
+        boosters = [_validated_booster(view, columns, _native(final, view.target)) for view, columns in fittings]
+        losses: list[list[float]] = []
+        lowest: list[float] = []
         started, rate = time.monotonic(), final["learning_rate"]
+        patience = int(_PATIENCE / rate) + 1
         for done in range(1, (final["n_estimators"] if has_rounds else int(_LONGEST_TRAINING / rate) + 1) + 1):
             for booster in boosters:
                 booster.update()
-            losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
+            losses.append([booster.eval_valid()[0][2] for booster in boosters])
+            lowest.append(min([sum(losses[-1]), *lowest[-1:]]))
+            has_stalled = done > patience and lowest[-1] + _LEAST_GAIN * abs(lowest[0]) > lowest[-1 - patience]
             # The fit on all rows comes after this, and takes about as long again.
             is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
-            best = int(np.argmin(losses))
-            has_stalled = done > (wait := int(_PATIENCE / rate) + 1) and losses[best] + _LEAST_GAIN * abs(
-                losses[0]
-            ) > min(losses[:-wait])
             if not has_rounds and (has_stalled or is_late):
                 break
-        return losses[best], final if has_rounds else final | {"n_estimators": best + 1}, boosters
+        return boosters, np.array(losses)
 
 
 def _tuned(defaults: dict[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,23 +158,14 @@ def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
     return params | lightgbm_objective(target) | {"feature_pre_filter": False}
 
 
-def _binned(data: Dataset, level: float, final: dict[str, Any]) -> lgb.Dataset:
-    """All folds share the bins, which on a wide table cost more than the trees."""
-    categories, params = np.flatnonzero(data.table.categorical).tolist(), _native(final, data.target)
-    return lgb.Dataset(
-        visible(data.table.values), data.target.response - level, categorical_feature=categories, params=params
-    ).construct()
-
-
-def _validated_booster(whole: lgb.Dataset, data: Dataset, view: FoldView, params: dict[str, Any]) -> lgb.Booster:
-    train, test = (whole.subset(rows.tolist()).construct() for rows in (view.train, view.test))
-    validated = data.target.rows(view.test)
-    weight = validated.exposed(data.weight_of(view.test))
-    if validated.exposure is not None:  # It depends on the other rows.
-        train, test = train.set_label(view.target.response), test.set_label(validated.response)
+def _validated_booster(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
+    train, validated = _training_rows(view, columns, params), view.validated
+    weight = validated.exposed(view.test_weight)
     if view.shares is not None:
-        weight = balancing(data.y[view.test], weight, data.target.n_classes)[0]
-    return lgb.Booster(params, train.set_weight(view.weight)).add_valid(test.set_weight(weight), "validation")
+        weight = balancing(validated.values, weight, validated.n_classes)[0]
+    values, y = visible(view.table.cells(view.test, columns)), validated.response - view.level
+    test = train.create_valid(values, y, weight, params=params)
+    return lgb.Booster(params, train).add_valid(test, "validation")
 
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:

@@ -44,7 +44,7 @@ class Contrast:
         return self.loss + errors * self.error <= bound
 
 
-class Bench:
+class PairedFits:
     """Fits subsets fold by fold. Past the deadline it fits nothing more, and `is_late`."""
 
     def __init__(

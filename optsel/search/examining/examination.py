@@ -9,7 +9,7 @@ import numpy as np
 
 from optsel.plugin.equivalence import EFFECT_ERRORS, mean_and_error
 from optsel.plugin.search_space import SearchSpace, bits_of
-from optsel.search.examining.contrasts import Bench, Contrast, Run
+from optsel.search.examining.contrasts import Contrast, PairedFits, Run
 from optsel.search.examining.likeness import CLOSE_COPY, Likeness
 from optsel.store.schema import Finding, Swap
 
@@ -23,7 +23,7 @@ _SETTLED_ERRORS = 3.5
 _MOST_LET_IN = 24
 
 
-class Ledger(Protocol):
+class TrialBudget(Protocol):
     """Where the subsets that are tried get counted and kept."""
 
     def admitted(self, masks: list[int]) -> list[int]: ...
@@ -33,14 +33,14 @@ class Ledger(Protocol):
 
 @dataclass
 class Examiner:
-    """`sure` holds the switches that the filter confirmed. Without a `ledger`, any subset may be tried."""
+    """`sure` holds the switches that the filter confirmed. Without a `budget`, any subset may be tried."""
 
-    bench: Bench
+    fits: PairedFits
     space: SearchSpace
     chosen: int
     likeness: Likeness
     sure: Collection[int] = ()
-    ledger: Ledger | None = None
+    budget: TrialBudget | None = None
     is_complete: bool = True
     _runs: dict[int, Run] = field(default_factory=dict)
 
@@ -88,23 +88,23 @@ class Examiner:
 
     def _try(self, masks: Iterable[int], is_decided: Callable[[int, Contrast], bool]) -> None:
         wanted = [mask for mask in dict.fromkeys(masks) if mask not in self._runs]
-        admitted = wanted if self.ledger is None else self.ledger.admitted(wanted)
+        admitted = wanted if self.budget is None else self.budget.admitted(wanted)
         runs = {Run(self.space.positions(mask)): mask for mask in admitted}
 
         def ends(run: Run) -> bool:
             reference = self._runs.get(self.chosen)
-            return reference is not None and is_decided(runs[run], self.bench.contrast(run, reference))
+            return reference is not None and is_decided(runs[run], self.fits.contrast(run, reference))
 
-        self.bench.run(list(runs), ends)
-        self.is_complete &= len(admitted) == len(wanted) and not self.bench.is_late
+        self.fits.run(list(runs), ends)
+        self.is_complete &= len(admitted) == len(wanted) and not self.fits.is_late
         for run, mask in runs.items():
-            if self.ledger is not None and (run.scores or run.failure):
-                self.ledger.enter(mask, run)
+            if self.budget is not None and (run.scores or run.failure):
+                self.budget.enter(mask, run)
             if run.scores and run.failure is None:
                 self._runs[mask] = run
 
     def _loss(self, mask: int, reference: int | None = None) -> Contrast:
-        return self.bench.contrast(self._runs[mask], self._runs[self.chosen if reference is None else reference])
+        return self.fits.contrast(self._runs[mask], self._runs[self.chosen if reference is None else reference])
 
     def _is_needed(self, i: int, loss: Contrast) -> bool:
         return loss.exceeds(0, EFFECT_ERRORS if i in self.sure else _ERRORS_IF_UNCONFIRMED)
@@ -137,7 +137,15 @@ class Examiner:
         if effect * drop.loss > 0 and drop.exceeds(0, EFFECT_ERRORS) | (len(gaps) < 2):
             error = drop.error * effect / drop.loss
         swaps = [self._swap(i, outsider) for outsider in outsiders if self._swapped(i, outsider) in self._runs]
-        return Finding(i, effect, error or np.nan, self._is_needed(i, drop), False, swaps)
+        return Finding(
+            i,
+            effect,
+            error or np.nan,
+            self._is_needed(i, drop),
+            False,
+            swaps,
+            drop.is_within(_MOST_LOSS, EFFECT_ERRORS),
+        )
 
 
 def _is_clear_loss(mask: int, loss: Contrast) -> bool:

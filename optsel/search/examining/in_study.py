@@ -10,7 +10,7 @@ from optsel.landscape.landscape import Landscape
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.pruner import FoldPruner
 from optsel.plugin.search_space import SearchSpace
-from optsel.search.examining.contrasts import Bench, Run
+from optsel.search.examining.contrasts import PairedFits, Run
 from optsel.search.examining.examination import Examiner
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.plan import Workplace
@@ -65,14 +65,14 @@ def examine_choice(
         return
     mask, params = space.mask_of_columns(positions(chosen["columns"], names, "The study")), chosen.get("params", {})
     order = positions(stored[records.PRIOR].weights, names, "The study")
-    likeness = place.pool.run(likeness_to, problem.ranking_fold()[0], space, mask, order, problem.seed)
+    likeness = place.pool.run(likeness_to, problem.ranking_rows(), space, mask, order, problem.seed)
     own = set(map(tuple, problem.space.members))
     blocks = frozenset(i for i, members in enumerate(space.members) if len(members) > 1 and tuple(members) not in own)
     report = landscape.relevance
     is_sure = np.full(len(names), bool(landscape.found_signal)) if report is None else report["status"] == "confirmed"
     objective, stops_early = problem.objective(not place.pool.is_local), isinstance(study.pruner, FoldPruner)
     examiner = Examiner(
-        Bench(place.pool, objective, params, problem.folds(), clock, stops_early, seconds_per_fit),
+        PairedFits(place.pool, objective, params, problem.folds(), clock, stops_early, seconds_per_fit),
         space,
         mask,
         replace(likeness, blocks=blocks),

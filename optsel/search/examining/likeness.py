@@ -9,8 +9,8 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
 from optsel.plugin.search_space import SearchSpace, bits_of
+from optsel.relevance.association import NEAR_COPY, even_and_own
 from optsel.relevance.terms import standardised
-from optsel.search.association import NEAR_COPY, even_and_own
 
 CLOSE_COPY = 0.95
 # The partial correlation that makes the likeliest outsider worth a trial, and a second one. Close copies always are.

@@ -17,6 +17,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
 from optsel.relevance.filter import RelevanceFilter
 from optsel.search.job import run_search
+from optsel.search.one_pass import run_pass
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
@@ -62,8 +63,12 @@ class SearchProcedure:
         outcome = Outcome(
             columns, params, float(chosen["score"]), landscape.metric, landscape.found_signal, self.budget
         )
-        curve = problem.curve
-        return outcome if curve is None else replace(outcome, families=curve.families, shrink=curve.shrink)
+        if problem.curve is None:
+            return outcome
+        is_calibrated = problem.data.target.HAS_CLASSES and problem.objective().shares_folds
+        done = run_pass(problem, params, pool, None, yardsticks=False) if is_calibrated else None
+        slope = None if done is None else done.learner.calibration_slope
+        return replace(outcome, families=problem.curve.families, slope=slope)
 
 
 class SelectorProcedure:

@@ -11,23 +11,22 @@ import numpy as np
 
 from optsel.analysis import resamples
 from optsel.analysis.assessment import IGNORED_START, Assessment
-from optsel.analysis.held_out import Answers, answer, judge_held_out
-from optsel.analysis.mechanisms import mechanisms, typical
+from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar_pairs
 from optsel.analysis.out_of_fold import OutOfFold
-from optsel.analysis.procedures import Procedure, SearchProcedure, SelectorProcedure
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.names import positions
 from optsel.data.seeds import derive_seed, resolve_seed
-from optsel.data.splits import describe_folds, make_folds
+from optsel.data.splits import Fold, describe_folds, make_folds
 from optsel.data.structure import Structure
 from optsel.models import learner_for
-from optsel.models.objective import Objective
+from optsel.models.objective import Objective, persistently
 from optsel.models.scoring import Scoring
+from optsel.nested.mechanisms import mechanisms, typical
+from optsel.nested.procedures import Procedure, SearchProcedure, SelectorProcedure
 from optsel.parallel.pools import Pool, open_pool, resolve_jobs
 from optsel.parallel.progress import progress_bar
 from optsel.parallel.threads import one_blas_thread
-from optsel.search.association import correlations
 from optsel.search.selector import SubsetSearch
 from optsel.search.staleness import first_current, have_changed
 from optsel.store.records import ASSESSMENT, OUTCOME, Records, as_json
@@ -38,9 +37,8 @@ from optsel.structure.finding import announce, examine
 
 _Finish = Callable[[Pool, int, Outcome], Outcome]
 
-_METHOD = 2  # Raised when outcomes gain a field, so that stored ones that lack it are not taken up.
-_SIMILAR = 0.9  # The usual threshold of Zucknick's measure.
-_MOST_COMPARED, _FOLDS = 5000, 5
+_METHOD = 3  # Raised when outcomes gain a field, so that stored ones that lack it are not taken up.
+_FOLDS = 5
 
 
 def assess(
@@ -100,6 +98,7 @@ def assess(
     folds = [fold for one in passes for fold in one]
     is_tuned = estimator is None and bool(procedure.tuning.distributions)
     learner = replace(learner_for(model, is_tuned), seed=seed, balance=bool(getattr(selector, "balance", False)))
+    learner = learner.suited(data.target, len(folds[0][0]))
     learner.check(data)
     objective = Objective(learner, Scoring.of(metric, data, learner, folds), procedure.tuning)
 
@@ -108,7 +107,7 @@ def assess(
     store, workers = open_store(own(storage, "storage")), resolve_jobs(own(n_jobs, "n_jobs"))
 
     def as_fitted(pool: Pool, outcome: Outcome | None = None) -> Objective:
-        fitted = learner.as_stored(outcome.families, outcome.shrink) if outcome and outcome.families else learner
+        fitted = learner.as_stored(outcome.families, slope=outcome.slope) if outcome and outcome.families else learner
         return replace(objective, learner=replace(fitted, single_thread=not pool.is_local))
 
     def task(pool: Pool, number: int, outcome: Outcome) -> tuple[Any, ...]:
@@ -122,10 +121,10 @@ def assess(
     out_of_fold = OutOfFold(data, [test for _, test in folds], remade)
 
     def judged(pool: Pool, number: int, outcome: Outcome) -> Outcome:
-        (train, test), base = folds[number], (as_fitted(pool), always) if always else None
-        held_out, out_of_fold.known[number] = pool.run(judge_held_out, *task(pool, number, outcome), base)
+        base = (as_fitted(pool), always) if always else None
+        held_out, out_of_fold.known[number] = pool.run(_judge, *task(pool, number, outcome), base)
         claim = outcome.optimistic if outcome.metric == objective.scoring.name else np.nan
-        return replace(outcome, optimistic=claim, n_train=len(train), n_test=len(test), **held_out)
+        return replace(outcome, optimistic=claim, **held_out)
 
     def is_stale(name: str) -> bool:
         with store.guarded():
@@ -173,7 +172,7 @@ def assess(
         columns=list(data.table.names),
         outer=outer,
         overlap=resamples.overlap(trained),
-        similar=_similar_pairs(data, outer, seed),
+        similar=similar_pairs(data, outer, seed),
         halves=runs.run("half", data, half_samples),
         permuted=_under_permutation(runs, data, cv, derive_seed(seed, 2)) if permuted else [],
         always=[names[column] for column in always],
@@ -247,6 +246,13 @@ class _Runs:
         return outcome
 
 
+def _judge(
+    data: Dataset, objective: Objective, columns: list[int], params: dict[str, Any], fold: Fold, base: Base | None
+) -> tuple[dict[str, Any], Answers]:
+    own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
+    return judged_fold(data, objective, own, columns, params, fold, base, True), Answers.of(own, data.target)
+
+
 def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
     fitted = search.landscape_.search if hasattr(search, "landscape_") else None
     if fitted is None:
@@ -263,12 +269,3 @@ def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
 def _under_permutation(runs: _Runs, data: Dataset, cv: Any, seed: int) -> list[Outcome]:
     permuted = resamples.with_permuted_target(data, seed)
     return runs.run("permuted", permuted, [train for train, _ in make_folds(cv, permuted, seed)])
-
-
-def _similar_pairs(data: Dataset, outcomes: list[Outcome], seed: int) -> list[tuple[int, int, float]]:
-    names = {name for outcome in outcomes for name in outcome.columns}
-    columns = sorted(positions(names, data.table.names, "The selector"))[:_MOST_COMPARED]
-    if not columns:
-        return []
-    closeness = np.triu(correlations(data, np.arange(data.n_rows), columns, seed))
-    return [(columns[i], columns[j], float(min(closeness[i, j], 1))) for i, j in np.argwhere(closeness >= _SIMILAR)]

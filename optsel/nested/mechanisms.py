@@ -10,8 +10,8 @@ from optsel.models.objective import Objective
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.building import build_space
-from optsel.search.association import near_copies
-from optsel.search.examining.contrasts import Bench
+from optsel.relevance.association import near_copies
+from optsel.search.examining.contrasts import PairedFits
 from optsel.search.examining.examination import Examiner
 from optsel.search.examining.likeness import likeness_to
 
@@ -44,8 +44,8 @@ def mechanisms(
         space = replace(space, always=sorted(steady), members=[[j] for j in columns], labels=list(map(str, columns)))
         mask, most = space.mask_of_columns(swapped), automatic_rows(data.n_rows)
         folds = [(stratified_sample(data, train, most, seed), test) for train, test in folds[:_MOST_FOLDS]]
-        bench = Bench(pool, objective, params, folds, TimedExecutor(), stops_early=True)
-        examiner = Examiner(bench, space, mask, likeness_to(data, rows, space, mask, others, seed))
+        fits = PairedFits(pool, objective, params, folds, TimedExecutor(), stops_early=True)
+        examiner = Examiner(fits, space, mask, likeness_to(data, rows, space, mask, others, seed))
         leader = {columns[outsider]: columns[i] for i, outsider in examiner.stand_ins()}
     # Near copies need no trial. Each joins the first column that it copies, so none chain.
     ordered = [*own, *others]

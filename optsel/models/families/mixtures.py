@@ -1,0 +1,38 @@
+"""The weights of a stack: a grid of them, and which one the held-out losses prefer."""
+
+from itertools import product
+
+import numpy as np
+
+from optsel.targets import Target
+from optsel.targets.predictions import Predictions
+
+# Weights are drawn toward equal as by this many rows, since the best mix on a few rows is mostly luck.
+PRIOR_ROWS = 30
+
+
+def mixtures(n_members: int, n_steps: int, least: int = 0) -> np.ndarray:
+    """Mixtures by members: multiples of 1 / `n_steps`, from `least` of them, that sum to 1; and equal weights."""
+    steps = [each for each in product(range(least, n_steps + 1), repeat=n_members) if sum(each) == n_steps]
+    return np.unique(np.vstack([np.array(steps) / n_steps, np.full(n_members, 1 / n_members)]), axis=0)
+
+
+def mixed(weights: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    return np.tensordot(weights, answers, 1)
+
+
+def mixture_losses(grid: np.ndarray, answers: np.ndarray, target: Target, weight: np.ndarray | None) -> np.ndarray:
+    """The summed loss of these rows under each mixture of the members' `answers`."""
+    losses = np.array([target.row_losses(Predictions(mixed(weights, answers))) for weights in grid])
+    return losses.sum(axis=1) if weight is None else losses @ weight
+
+
+def best_mixture(grid: np.ndarray, losses: np.ndarray, n_rows: int) -> int:
+    """`losses` holds one for each mixture."""
+    penalised = losses + np.abs(losses) * PRIOR_ROWS / n_rows * np.square(grid).sum(axis=1)
+    return int(np.nan_to_num(penalised, nan=np.inf).argmin())
+
+
+def others(fold: int, n_folds: int) -> list[int]:
+    """The folds that choose for this one. A lone fold has to choose for itself."""
+    return [other for other in range(n_folds) if other != fold] or [fold]

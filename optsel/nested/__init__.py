@@ -1,0 +1,1 @@
+"""Repeating a whole selection in outer folds, and comparing two selections."""

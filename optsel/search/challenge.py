@@ -1,0 +1,92 @@
+"""One rule for when a trial replaces the pick.
+
+The best of many subsets looks better than it is. So its gain over the pick, paired by row and less the price of its
+size, must be larger than chance would give among that many.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from optsel.analysis.intervals import jackknife
+from optsel.data.dataset import Dataset
+from optsel.data.splits import Fold
+from optsel.models.objective import Failure, Objective, attempt
+from optsel.parallel.pools import Pool
+from optsel.parallel.threads import TimedExecutor
+from optsel.plugin.equivalence import mean_and_error
+from optsel.plugin.history import History
+from optsel.search.sizing import Sizing
+from optsel.store.schema import Curve
+
+_LEVEL = 0.05  # The chance that luck replaces the pick, over all the subsets that were tried.
+_MOST_TESTED, _PARTS = 3, 10  # These bound the work.
+
+type Subset = tuple[list[int], Mapping[str, Any]]
+
+
+def winner(
+    history: History,
+    curve: Curve,
+    sizing: Sizing,
+    objective: Objective,
+    folds: Sequence[Fold],
+    pool: Pool,
+    clock: TimedExecutor,
+) -> int | None:
+    """The chosen trial's row; None if no trial of the pick has finished."""
+    space, values = history.space, history.values[:, 0]
+    assert space is not None
+    own = [row for row in history.rows_of.get(space.mask_of_columns(curve.seeds[0]), ()) if history.complete[row]]
+    if not own:
+        return None
+    pick = max(own, key=values.__getitem__)  # Where hyperparameters are tuned, at its best ones.
+    gains = values - values[pick] - _prices(history, pick, curve, sizing)
+    bound = -ndtri(_LEVEL / max(len(history.rows_of) - 1, 1))
+    # The folds give a rough error for free. It orders the challengers, and spares hopeless ones the paired test.
+    rough = mean_and_error(history.scores - history.scores[pick], len(folds))[1]
+    promise = np.where(history.complete, gains - rough * bound / 2, -np.inf)
+
+    def subset(row: int) -> Subset:
+        return space.positions(history.masks[row]), space.hyperparameters(history.trials[row].params)
+
+    for row in np.argsort(-promise, kind="stable")[:_MOST_TESTED].tolist():
+        if promise[row] <= 0 or row in own or clock.seconds_left <= 0:
+            break
+        fits = [pool.submit(_paired_error, objective, subset(row), subset(pick), fold) for fold in folds]
+        errors = np.array([fit.result() for fit in fits])
+        error = np.sqrt(np.square(errors).sum()) / len(folds) if np.isfinite(errors).all() else rough[row]
+        if gains[row] > bound * error:
+            return row
+    return pick
+
+
+def _prices(history: History, pick: int, curve: Curve, sizing: Sizing) -> np.ndarray:
+    """What each trial must gain for its size or cost, in the metric's units. A smaller one may lose that much."""
+    costs, value = history.costs, float(history.values[pick, 0])
+    if sizing.rule.tolerance == "auto":
+        # What costs nothing counts as half the cheapest.
+        least = costs[costs > 0].min(initial=np.inf if costs.any() else 1) / 2
+        return sizing.price * sizing.unit([value]) * np.log2(np.maximum(costs, least) / max(costs[pick], least))
+    scores = {size: score for size, score in curve.scores}
+    best = max(scores.values(), default=value)
+    unspent = sizing.rule.stated_tolerance(best) - (best - scores.get(history.sizes[pick], best))
+    return np.sign(costs - costs[pick]) * np.where(
+        costs > costs[pick], sizing.rule.stated_tolerance(best), max(unspent, 0)
+    )
+
+
+def _paired_error(data: Dataset, objective: Objective, first: Subset, second: Subset, fold: Fold) -> float:
+    """Of the difference between their scores on this fold."""
+
+    def fit() -> tuple[float, None]:
+        ours, theirs = (
+            objective.scoring.on_parts(objective.predictions(data, *each, fold), data, fold[1])
+            for each in (first, second)
+        )
+        return jackknife(lambda kept: ours(kept) - theirs(kept), data, fold[1], _PARTS)[0], None
+
+    outcome = attempt(fit, objective)
+    return np.nan if isinstance(outcome, Failure) else outcome[0]
