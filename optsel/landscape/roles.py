@@ -49,11 +49,10 @@ class Examined:
         """By row of the history. A few folds' scores give way to the examination's comparison by row."""
         needed = sum(1 << i for i, found in self.findings.items() if found.is_needed)
         needed &= reduce(and_, alternatives)
-        is_listed = [masks[row] in alternatives[1:] for row in verdicts.index]
-        lacks_needed = [bool(needed & ~masks[row]) for row in verdicts.index]
-        return verdicts.mask((verdicts == "as good") & lacks_needed, "undecided").mask(
-            (verdicts != "no score") & is_listed, "as good"
-        )
+        is_listed = np.array([masks[row] in alternatives[1:] for row in verdicts.index])
+        lacks_needed = np.array([bool(needed & ~masks[row]) for row in verdicts.index])
+        verdicts = verdicts.mask((verdicts == "as good") & lacks_needed, "undecided")
+        return verdicts.mask((verdicts != "no score") & is_listed, "as good")
 
     def role(self, i: int, inferred: _Role, is_relevant: bool, alternatives: list[int], space: SearchSpace) -> _Role:
         def name(switch: int) -> str:
