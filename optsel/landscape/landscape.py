@@ -149,7 +149,7 @@ class Landscape:
 
     @property
     def model(self) -> str | None:
-        """What the trials were scored with."""
+        """The families of the stack, or the name of the user's estimator."""
         if self.curve is not None and self.curve.families:
             return " + ".join(self.curve.families)
         if self.search is None:

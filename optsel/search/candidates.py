@@ -16,16 +16,16 @@ _FEWEST_CANDIDATES = 3
 
 
 def usable_columns(space: SearchSpace, report: pd.DataFrame | None) -> list[int]:
-    """Those with a switch, less the constants and row ids that the filter set aside."""
+    """Those with a switch that fits the limits, less the constants and row ids that the filter set aside."""
+    fits = (space.prices <= space.budget) & (space.sizes + len(space.always) <= space.max_size)
+    columns = [column for column, switch in space.switch_of.items() if fits[switch]]
     is_usable = np.ones(len(space.columns), bool) if report is None else np.isfinite(report["evidence"].to_numpy(float))
-    usable = [column for column in space.switched_columns if is_usable[column]]
-    return usable or space.switched_columns
+    return [column for column in columns if is_usable[column]] or columns
 
 
-def by_relevance(full: SearchSpace, report: pd.DataFrame, picked: list[int]) -> SearchSpace:
-    """Switches with a column that is `picked` or was not rejected, and as many more as the limits need."""
-    evidence, is_kept = report["evidence"].to_numpy(float), (report["status"] != "rejected").to_numpy(copy=True)
-    is_kept[picked] = True
+def by_relevance(full: SearchSpace, report: pd.DataFrame, columns: Collection[int]) -> SearchSpace:
+    """The switches of these columns, and as many more as the limits need, by their evidence."""
+    evidence, is_kept = report["evidence"].to_numpy(float), np.isin(np.arange(len(report)), list(columns))
     kept = np.array([is_kept[members].any() for members in full.members], dtype=bool)
     strength = np.array([evidence[members].max() for members in full.members])
     order = np.lexsort((-strength, ~kept))
@@ -43,19 +43,11 @@ def without(space: SearchSpace, columns: Collection[int]) -> SearchSpace:
     return narrowed if len(narrowed) and narrowed.is_satisfiable() else space
 
 
-def is_crowded(space: SearchSpace, n_needed: int) -> bool:
-    return len(space) > _n_singles(space, n_needed) + 2 * _FIRST_BLOCK
-
-
-def _n_singles(space: SearchSpace, n_needed: int) -> int:
-    return max(_SINGLE_SWITCHES, 2 * space.min_size, n_needed + _FIRST_BLOCK)
-
-
 def shortlisted(space: SearchSpace, order: list[int], needed: Collection[int]) -> SearchSpace:
     """`order` holds every switch, best first. Those of `needed` stay single."""
-    if not is_crowded(space, len(needed)):
+    singles = max(_SINGLE_SWITCHES, 2 * space.min_size, len(needed) + _FIRST_BLOCK)
+    if len(space) <= singles + 2 * _FIRST_BLOCK:
         return space
-    singles = _n_singles(space, len(needed))
     order = sorted(order, key=lambda switch: switch not in needed)
     units, start, width = [[i] for i in sorted(order[:singles])], singles, _FIRST_BLOCK
     while start < len(order):

@@ -20,6 +20,7 @@ from optsel.plugin.equivalence import mean_and_error
 from optsel.plugin.history import History
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve
+from optsel.structure.wild import tamed
 
 _LEVEL = 0.05  # The chance that luck replaces the pick, over all the subsets that were tried.
 _MOST_TESTED, _PARTS = 3, 10  # These bound the work.
@@ -43,11 +44,11 @@ def winner(
     if not own:
         return None
     pick = max(own, key=values.__getitem__)  # Where hyperparameters are tuned, at its best ones.
-    gains = values - values[pick] - _prices(history, pick, curve, sizing)
+    prices = _prices(history, pick, curve, sizing)
     bound = -ndtri(_LEVEL / max(len(history.rows_of) - 1, 1))
     # The folds give a rough error for free. It orders the challengers, and spares hopeless ones the paired test.
     rough = mean_and_error(history.scores - history.scores[pick], len(folds))[1]
-    promise = np.where(history.complete, gains - rough * bound / 2, -np.inf)
+    promise = np.where(history.complete, values - values[pick] - prices - rough * bound / 2, -np.inf)
 
     def subset(row: int) -> Subset:
         return space.positions(history.masks[row]), space.hyperparameters(history.trials[row].params)
@@ -55,10 +56,10 @@ def winner(
     for row in np.argsort(-promise, kind="stable")[:_MOST_TESTED].tolist():
         if promise[row] <= 0 or row in own or clock.seconds_left <= 0:
             break
-        fits = [pool.submit(_paired_error, objective, subset(row), subset(pick), fold) for fold in folds]
-        errors = np.array([fit.result() for fit in fits])
-        error = np.sqrt(np.square(errors).sum()) / len(folds) if np.isfinite(errors).all() else rough[row]
-        if gains[row] > bound * error:
+        fits = [pool.submit(_paired_gain, objective, subset(row), subset(pick), fold) for fold in folds]
+        gains, errors = np.array([fit.result() for fit in fits]).T
+        error = np.linalg.norm(errors) / len(folds) if np.isfinite(errors).all() else rough[row]
+        if gains.mean() - prices[row] > bound * error:
             return row
     return pick
 
@@ -78,15 +79,15 @@ def _prices(history: History, pick: int, curve: Curve, sizing: Sizing) -> np.nda
     )
 
 
-def _paired_error(data: Dataset, objective: Objective, first: Subset, second: Subset, fold: Fold) -> float:
-    """Of the difference between their scores on this fold."""
+def _paired_gain(data: Dataset, objective: Objective, first: Subset, second: Subset, fold: Fold) -> tuple[float, float]:
+    """The first one's score less the second's on this fold, and its error. One wild target must not decide it."""
+    data, rows = tamed(data), fold[1]
 
-    def fit() -> tuple[float, None]:
-        ours, theirs = (
-            objective.scoring.on_parts(objective.predictions(data, *each, fold), data, fold[1])
-            for each in (first, second)
-        )
-        return jackknife(lambda kept: ours(kept) - theirs(kept), data, fold[1], _PARTS)[0], None
+    def fit() -> tuple[float, float]:
+        predictions = [objective.predictions(data, *each, fold) for each in (first, second)]
+        ours, theirs = (objective.scoring.on_parts(each, data, rows) for each in predictions)
+        gain = objective.scoring(predictions[0], data, rows) - objective.scoring(predictions[1], data, rows)
+        return gain, jackknife(lambda kept: ours(kept) - theirs(kept), data, rows, _PARTS)[0]
 
     outcome = attempt(fit, objective)
-    return np.nan if isinstance(outcome, Failure) else outcome[0]
+    return (np.nan, np.nan) if isinstance(outcome, Failure) else outcome

@@ -27,7 +27,7 @@ def next_size(size: int) -> int:
 
 @dataclass
 class Tracer:
-    """`orders` holds each fold's switches, and a size counts switches. `trusts_loss` gives the smooth loss a say."""
+    """`orders` holds each fold's switches, and a size counts switches."""
 
     pool: Pool
     folds: Sequence[Fold]
@@ -35,7 +35,6 @@ class Tracer:
     orders: list[list[int]]
     objective: Objective
     sizing: Sizing
-    trusts_loss: bool
     clock: TimedExecutor
     points: dict[int, Point] = field(default_factory=dict)
     weights: dict[int, np.ndarray] = field(default_factory=dict)
@@ -67,13 +66,24 @@ class Tracer:
         """For each fold, the size that the other folds choose."""
         return [self.sizing.best_size(self.points, others(fold, len(self.folds))) for fold in range(len(self.folds))]
 
+    def lone_member(self, size: int) -> int | None:
+        """The stack's quickest member that alone loses less than the price of a doubling. It can score the trials."""
+        n_members, subsets = len(self.weights[size]), [prefix(self.space, order, size) for order in self.orders]
+        if n_members == 1 or not all(subsets):
+            return None
+        grid = np.vstack([np.eye(n_members), self.weights[size]])
+        fits = [self.pool.submit(_mixture_losses, self.objective, grid, *each) for each in zip(subsets, self.folds)]
+        *alone, together = np.sum([fit.result() for fit in fits], axis=0)
+        shortfalls = (np.array(alone) / (together or np.nan) - 1) * self.points[size].losses.mean()
+        return next(iter(np.flatnonzero(shortfalls < self.sizing.price).tolist()), None)
+
     def _add(self, size: int) -> None:
         subsets = [prefix(self.space, order, size) for order in self.orders]
         weights, self.weights[size] = stack_weights(self.pool, self.objective, subsets, self.folds)
         stacks = [replace(self.objective, learner=self.objective.learner.weighted(own)) for own in weights]
-        fits = [self.pool.submit(score_fold, *task) for task in zip(stacks, subsets, self.folds)]
+        fits = [self.pool.submit(score_fold, *each) for each in zip(stacks, subsets, self.folds)]
         scores, losses = np.array([fit.result() for fit in fits]).T
-        self.points[size] = Point(scores, losses if self.trusts_loss else losses * np.nan)
+        self.points[size] = Point(scores, losses)
 
 
 def stack_weights(
@@ -83,7 +93,7 @@ def stack_weights(
     grid = mixtures(len(objective.learner.members()), _WEIGHT_STEPS)
     if len(grid) == 1 or not all(subsets):
         return [grid[0]] * len(folds), grid[0]
-    fits = [pool.submit(_mixture_losses, objective, grid, *task) for task in zip(subsets, folds)]
+    fits = [pool.submit(_mixture_losses, objective, grid, *each) for each in zip(subsets, folds)]
     losses = np.array([fit.result() for fit in fits])
 
     def chosen_by(choosers: list[int]) -> np.ndarray:

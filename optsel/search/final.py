@@ -17,7 +17,7 @@ from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
 from optsel.search.incumbents import weak_columns
 from optsel.search.known_subjects import known_subjects
-from optsel.search.one_pass import as_record, run_pass
+from optsel.search.one_pass import as_record, run_pass, stored_pass
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
 from optsel.store.records import ASSESSMENT, DESCRIPTION, KNOWN_SUBJECTS, PRIOR, Records
@@ -29,14 +29,15 @@ def conclude(
 ) -> tuple[Learner, Assessment | None]:
     """The learner for the final fit, and the assessment from the search's own folds."""
     chosen, data, seconds = landscape.chosen(problem.options.select), problem.data, place.limit.seconds_until(1)
-    done = run_pass(problem, chosen.get("params", {}), place.pool, seconds and seconds / 2, place.yardsticks)
-    columns = positions(chosen["columns"], data.table.names, "The study")
+    params, columns = chosen.get("params", {}), positions(chosen["columns"], data.table.names, "The study")
     known = landscape.known_subjects or place.pool.run(known_subjects, columns, problem.scoring, problem.seed)
     with place.store.guarded():
         stored = Records(study)
         if known is not None:
             stored.put(KNOWN_SUBJECTS, known)
-    if done is None:
+    if (earlier := stored_pass(problem, landscape, params, place.yardsticks)) is not None:
+        return problem.learner, Assessment(study.study_name, *earlier)
+    if (done := run_pass(problem, params, place.pool, seconds and seconds / 2, place.yardsticks)) is None:
         return problem.learner, None
     record, answers = as_record(done, problem, landscape)
     with place.store.guarded():

@@ -141,7 +141,7 @@ class Challenge:
         def results(count: int) -> np.ndarray:
             self.clock.check()
             subsets = (prefix(space, [*new[:count], *order], len(new[:count]) + len(order)) for new in by_fold)
-            fits = [self.pool.submit(score_fold, objective, *task) for task in zip(subsets, self.folds)]
+            fits = [self.pool.submit(score_fold, objective, *each) for each in zip(subsets, self.folds)]
             return np.array([fit.result()[0] for fit in fits])
 
         best, scores = 0, results(0)

@@ -49,7 +49,7 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
         problem = problem.guided(stored.get(records.CURVE), space)
         sampler = options.make_sampler(problem.seed, problem.rule, space, stored[records.PRIOR])
         study = load_study(store, planned.study_name, sampler=sampler, pruner=options.make_pruner(problem.rule))
-    objective, folds = problem.objective(single_thread=not pool.is_local), problem.folds()
+    objective, folds = problem.trial_objective(single_thread=not pool.is_local), problem.folds()
     n_searched, n_trials = options.trial_counts(space, problem.rule.anchor, len(folds[0][0]))
     seeds = [space.mask_of_columns(seed) for seed in problem.curve.seeds] if problem.curve else []
     sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)

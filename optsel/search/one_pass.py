@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from optsel.analysis import resamples
-from optsel.analysis.held_out import Answers, Base, judged_fold, similar_pairs
+from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar_pairs
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.data.dataset import Dataset
+from optsel.data.names import positions
 from optsel.data.splits import Fold, describe_folds
 from optsel.landscape.landscape import Landscape
 from optsel.models import Learner
@@ -52,6 +53,25 @@ def run_pass(
     outcomes = [outcome for part in parts for outcome in part.outcomes]
     learner = replace(parts[0].learner, single_thread=False)
     return Pass(learner, outcomes, [answers for part in parts for answers in part.answers], folds)
+
+
+def stored_pass(
+    problem: Problem, landscape: Landscape, params: Mapping[str, Any], yardsticks: bool
+) -> tuple[Resamples, OutOfFold] | None:
+    """An earlier run's, if it still holds and the final model needs nothing from the folds."""
+    record, objective, data = landscape.held_out, problem.objective(), problem.data
+    if record is None or objective.shares_folds:
+        return None
+    first = record.outer[0]
+    if record.settings.budget != problem.options.budget() or first.params != params or (yardsticks and not first.lasso):
+        return None
+    folds = problem.whole_curve_folds()
+
+    def remake(number: int) -> Answers:
+        columns = positions(record.outer[number].columns, data.table.names, "The study")
+        return answer(data, objective, columns, params, folds[number])
+
+    return record, OutOfFold(data, [test for _, test in folds], remake)
 
 
 def _judge(

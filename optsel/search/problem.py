@@ -90,16 +90,20 @@ class Problem:
             return learner.as_stored(self.curve.families, self.curve.weights)
         return learner.suited(self.data.target, min(len(self.splits[0][0]), self._most_rows or self.data.n_rows))
 
-    @property
-    def trusts_loss(self) -> bool:
-        """Whether the smooth loss speaks for the metric. The user's own model need not be calibrated."""
-        return self.options.scoring is None and self.learner.IS_BUILT_IN
-
     def sizing(self) -> Sizing:
-        return Sizing(self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows)
+        # The smooth loss speaks only for the default metric, and the user's own model need not be calibrated.
+        trusts_loss = self.options.scoring is None and self.learner.IS_BUILT_IN
+        return Sizing(self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows, trusts_loss)
 
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
+
+    def trial_objective(self, single_thread: bool = False) -> Objective:
+        """With one member of the stack, where that one does nearly as well alone."""
+        objective = self.objective(single_thread)
+        if self.curve is None or self.curve.trial_family is None:
+            return objective
+        return replace(objective, learner=objective.learner.as_stored([self.curve.trial_family]))
 
     def fingerprint(self) -> str:
         is_seeded = self.options.random_state is not None

@@ -14,7 +14,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
-from optsel.search.candidates import by_relevance, is_crowded, shortlisted, usable_columns
+from optsel.search.candidates import by_relevance, shortlisted, usable_columns
 from optsel.search.curve import Tracer, next_size, prefix
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.incumbents import Challenge
@@ -62,7 +62,7 @@ def _from_scratch(
         fits.append(pool.submit(rank_fold, fold, columns, space.always, objective.learner))
     votes, ranked = zip(*(fit.result() for fit in fits))
     orders = [space.switches_of(order) for order in ranked]
-    tracer = Tracer(pool, folds, space, orders, objective, sizing, problem.trusts_loss, clock)
+    tracer = Tracer(pool, folds, space, orders, objective, sizing, clock)
     if (size := tracer.trace()) is None:
         return None
 
@@ -73,7 +73,7 @@ def _from_scratch(
     seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
     learner = objective.learner.weighted(tracer.weights[size])
     scores = {size: float(point.scores.mean()) for size, point in sorted(tracer.points.items())}
-    sizes = tracer.sizes_by_fold()
+    sizes, member = tracer.sizes_by_fold(), tracer.lone_member(size)
     curve = Curve(
         families=learner.stored(),
         weights=[weight for weight in tracer.weights[size].tolist() if weight],
@@ -84,6 +84,7 @@ def _from_scratch(
         sets_size=not problem.options.is_exhaustive,
         fold_orders=[own[: max(scores)] for own in orders],
         fold_sizes=sizes,
+        trial_family=None if member is None else objective.learner.stored()[member],
     )
     return curve, order
 
@@ -116,28 +117,39 @@ def _from_incumbents(
 def _guidance(
     problem: Problem, report: pd.DataFrame | None, order: list[int], curve: Curve | None, pool: Pool, complete: bool
 ) -> Guidance:
-    """The trials get a switch for each column that the filter kept or the seeds hold."""
-    space, rows, options = problem.space, problem.ranking_rows(), problem.options
-    seeds = [] if curve is None or not curve.sets_size else curve.seeds
-    if report is not None and (options.has_own_filter or not options.is_exhaustive):
-        space = by_relevance(space, report, [column for seed in seeds for column in seed])
+    space, rows = problem.space, problem.ranking_rows()
     whole_order = list(dict.fromkeys([*space.always, *order, *range(len(space.columns))]))
+    seeds = [] if curve is None or not curve.sets_size else curve.seeds
+    space = _trial_space(problem, report, whole_order, seeds, pool)
     if curve is not None:
-        is_rejected = (
-            np.zeros(len(whole_order), bool) if report is None else (report["status"] == "rejected").to_numpy()
-        )
-        widened = bool(seeds and is_rejected[seeds[0]].any())
+        widened = bool(seeds) and report is not None and "rejected" in set(report["status"].iloc[seeds[0]])
         in_space = [seed for seed in curve.seeds if set(seed) <= {*space.always, *space.switch_of}]
         curve = replace(curve, widened=widened, seeds=in_space or [prefix(space, space.switches_of(order), 1)])
     order = [column for column in whole_order if column in space.switch_of]
     similar = pool.run(similar_columns, rows, order, problem.seed) if order else {}
-    if not options.is_exhaustive:
-        needed = set(space.switches_of(column for seed in seeds for column in seed))
-        if seeds and is_crowded(space, len(needed)):
-            likeness = pool.run(likeness_to, rows, space, space.mask_of_columns(seeds[0]), order, problem.seed)
-            needed |= {other for i in likeness.partial for other in likeness.likely_stand_ins(i)[:2]}
-        space = shortlisted(space, space.switches_of(order), needed)
     names = space.columns
     weights = {names[column]: float(f"{1 / place:.6g}") for place, column in enumerate(order, 1)}
     similar_names = {names[column]: [names[other] for other in others] for column, others in similar.items()}
     return Guidance(space, Prior(weights, similar_names, complete, whole_order), curve)
+
+
+def _trial_space(
+    problem: Problem, report: pd.DataFrame | None, order: list[int], seeds: list[list[int]], pool: Pool
+) -> SearchSpace:
+    """The trials get a switch for the seeds' columns, their likely stand-ins, and whatever else was confirmed."""
+    space, options = problem.space, problem.options
+    if options.is_exhaustive and not options.has_own_filter:
+        return space
+    needed = {column for seed in seeds for column in seed}
+    if report is not None:
+        space = by_relevance(space, report, {*needed, *np.flatnonzero(report["status"] != "rejected")})
+    if options.is_exhaustive:
+        return space
+    if seeds:
+        mask, candidates = space.mask_of_columns(seeds[0]), [column for column in order if column in space.switch_of]
+        likeness = pool.run(likeness_to, problem.ranking_rows(), space, mask, candidates, problem.seed)
+        stand_ins = {other for i in likeness.partial for other in likeness.likely_stand_ins(i)}
+        needed |= {column for other in stand_ins for column in space.members[other]}
+        if report is not None and space.costs is None:  # Under costs, a weak column may be worth its low price.
+            space = by_relevance(space, report, {*needed, *np.flatnonzero(report["status"] == "confirmed")})
+    return shortlisted(space, space.switches_of(order), set(space.switches_of(needed)))

@@ -15,7 +15,7 @@ PRICE, _ROWS = float(os.environ.get("PRICE", 0.018)), float(os.environ.get("N0",
 
 @dataclass(frozen=True)
 class Point:
-    """One size, by fold: the score, and the loss as a share of that with no columns, or NaN if it has no say."""
+    """One size, by fold: the score, and the loss as a share of that with no columns."""
 
     scores: np.ndarray
     losses: np.ndarray
@@ -23,11 +23,15 @@ class Point:
 
 @dataclass(frozen=True)
 class Sizing:
-    """`span` is the distance from a model with no columns to a perfect one, in the metric's units, if known."""
+    """`span` is the distance from a model with no columns to a perfect one, in the metric's units, if known.
+
+    `trusts_loss` gives the smooth loss a say beside the metric.
+    """
 
     rule: Rule
     span: float | None
     n_rows: int
+    trusts_loss: bool
 
     @property
     def price(self) -> float:
@@ -47,7 +51,7 @@ class Sizing:
             return int(sizes[np.argmax(scores >= scores.max() - self.rule.stated_tolerance(scores.max()))])
         shortfalls = -scores / self.unit(scores)
         # The smooth loss steadies a metric that ranks, and still tells sizes apart where that one is perfect.
-        if np.isfinite(losses[np.isfinite(scores)]).all():
+        if self.trusts_loss and np.isfinite(losses[np.isfinite(scores)]).all():
             shortfalls = (shortfalls + losses) / 2
         costs = shortfalls + self.price * np.log2(np.maximum(sizes, 1 / 2))
         return int(sizes[np.nan_to_num(costs, nan=np.inf).argmin()])

@@ -52,7 +52,7 @@ def _is_stale(problem: Problem, name: str, store: Store, pool: Pool) -> bool:
         stored = Records(study)
     space = SearchSpace.of(stored[records.SPACE])
     problem = problem.resumed(stored[records.SETTINGS]).guided(stored.get(records.CURVE), space)
-    objective = problem.objective(single_thread=not pool.is_local)
+    objective = problem.trial_objective(single_thread=not pool.is_local)
     subset = space.positions(subset_of(trial) or 0), space.hyperparameters(trial.params)
     folds = problem.folds()
 

@@ -82,7 +82,8 @@ class Curve(Record):
 
     `scores` pairs each size with its mean score. A larger subset must gain `price` for each unit by which the root of
     its size is larger. `fold_orders` holds each fold's first switches, and `fold_sizes` how many of them the other
-    folds chose. Only version 4 sets `ranking`, `luck` and `shrink`.
+    folds chose. `trial_family` scores the trials, if not the whole stack.
+    Only version 4 sets `ranking`, `luck` and `shrink`.
     """
 
     families: list[str]
@@ -96,6 +97,7 @@ class Curve(Record):
     weights: list[float] | None = None
     fold_orders: list[list[int]] | None = None
     fold_sizes: list[int] | None = None
+    trial_family: str | None = None
     ranking: str = ""
     luck: float = 0.0
     shrink: float = 1.0

@@ -94,7 +94,10 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
         data = data if data.groups is not None else replace(data, possible_subjects=named_like_subjects(labels))
     if data.structure is not None:
         labels = [label for label in labels if label.name != data.structure.subjects]
-    if seeks_time and (series := find_series(data, profile, labels, data.groups, rng)) is not None:
+    seeks_stretches = (
+        seeks_groups and data.groups is None
+    )  # With no date, stretches of rows are one more kind of group.
+    if seeks_time and (series := find_series(data, profile, labels, seeks_stretches, rng)) is not None:
         data = _with_series(data, series)
     return data
 

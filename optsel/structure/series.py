@@ -45,15 +45,15 @@ class Series:
 
 
 def find_series(
-    data: Dataset, profile: Profile, labels: list[Label], groups: np.ndarray | None, rng: np.random.Generator
+    data: Dataset, profile: Profile, labels: list[Label], seeks_stretches: bool, rng: np.random.Generator
 ) -> Series | None:
-    """Rows of one group are alike anyway, so among groups only a date counts, and only neighbours from two of them."""
+    """Rows of one group are alike anyway, so only neighbours from two of them count."""
     dates = list(_dates(labels))[:_MOST_CLOCKS]
-    counters = [] if groups is not None else list(_counters(labels, data.n_rows))[:_MOST_CLOCKS]
+    counters = list(_counters(labels, data.n_rows))[:_MOST_CLOCKS] if seeks_stretches else []
     others = np.flatnonzero(~np.isin(profile.columns, [column for clock in dates for column in clock.columns]))
     compared = profile.narrowed(others[some_of(len(others), _MOST_COMPARED, rng)])
     for clocks in (dates, counters):
-        found = [_judge(data, compared, groups, clock, rng) for clock in clocks]
+        found = [_judge(data, compared, data.groups, clock, rng) for clock in clocks]
         if best := max(filter(None, found), key=lambda series: series.strength, default=None):
             return best
     return None

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from optsel.models.families.rankings import rank
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
@@ -21,7 +22,6 @@ from optsel.models.calibration import Calibration
 from optsel.models.families.blend import FAMILIES
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.linear import LinearClassifier, LinearRegressor
-from optsel.models.families.rankings import rank
 from tests.support.tables import make_table
 
 BLENDS = [[key] for key in FAMILIES] + [["linear", "narrow kernel", "trees"]]

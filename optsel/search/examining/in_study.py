@@ -70,7 +70,7 @@ def examine_choice(
     blocks = frozenset(i for i, members in enumerate(space.members) if len(members) > 1 and tuple(members) not in own)
     report = landscape.relevance
     is_sure = np.full(len(names), bool(landscape.found_signal)) if report is None else report["status"] == "confirmed"
-    objective, stops_early = problem.objective(not place.pool.is_local), isinstance(study.pruner, FoldPruner)
+    objective, stops_early = problem.trial_objective(not place.pool.is_local), isinstance(study.pruner, FoldPruner)
     examiner = Examiner(
         PairedFits(place.pool, objective, params, problem.folds(), clock, stops_early, seconds_per_fit),
         space,

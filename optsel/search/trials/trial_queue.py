@@ -93,7 +93,8 @@ class TrialQueue:
         self, mask: int, params: Mapping[str, Any], scores: list[float], failure: Failure | None, n_trials: int | None
     ) -> None:
         """A subset that has been scored already, in one write. One that ended before the last fold counts as pruned."""
-        params, attrs = self._switches(mask) | dict(params), subset_attrs(self._space, mask)
+        params = self._switches(mask) | dict(params)
+        attrs = subset_attrs(self._space, mask) | trial_attrs.for_worker(self._worker)
         state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
         if failure is not None:
             state, attrs = TrialState.FAIL, attrs | trial_attrs.for_error(failure.summary)
