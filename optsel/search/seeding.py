@@ -3,7 +3,6 @@
 The filter saw every row, so it has no say inside a fold.
 """
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +22,7 @@ from optsel.search.ranking.order import merged_order, rank_fold
 from optsel.store.schema import Curve, Prior
 
 # Each step up from rejected to tentative to confirmed multiplies a column's votes by this.
-_VERDICT_FACTOR = float(os.environ.get("VF", 2))
+_VERDICT_FACTOR = 2.0
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One rule for the size: the held-out loss, plus a price for each doubling of the columns."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +8,10 @@ import numpy as np
 from optsel.plugin.equivalence import Rule
 
 # What doubling the columns must gain, as a share of the loss with no columns. It follows the noise of a loss, which
-# falls with the root of the rows. studies/arena.py shows what other prices do.
-PRICE, _ROWS = float(os.environ.get("PRICE", 0.018)), float(os.environ.get("N0", 1000))
+# falls with the root of the rows. studies/ablations.py shows what other prices do.
+_PRICE, _ROWS = 0.014, 1000
+# Each column also uses up rows, as in Akaike's criterion: one for every so many rows costs a further doubling.
+_ROWS_PER_COLUMN = 5
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Sizing:
     @property
     def price(self) -> float:
         """As a share of the span. The user's own tolerance replaces it."""
-        return PRICE / np.sqrt(1 + self.n_rows / _ROWS) if self.rule.tolerance == "auto" else 0.0
+        return _PRICE / np.sqrt(1 + self.n_rows / _ROWS) if self.rule.tolerance == "auto" else 0.0
 
     def unit(self, scores: Sequence[float] | np.ndarray) -> float:
         return self.span or abs(float(np.nan_to_num(np.fmax.reduce(scores)))) or 1.0
@@ -53,5 +54,6 @@ class Sizing:
         # The smooth loss steadies a metric that ranks, and still tells sizes apart where that one is perfect.
         if self.trusts_loss and np.isfinite(losses[np.isfinite(scores)]).all():
             shortfalls = (shortfalls + losses) / 2
-        costs = shortfalls + self.price * np.log2(np.maximum(sizes, 1 / 2))
+        doublings = np.log2(np.maximum(sizes, 1 / 2)) + _ROWS_PER_COLUMN * sizes / self.n_rows
+        costs = shortfalls + self.price * doublings
         return int(sizes[np.nan_to_num(costs, nan=np.inf).argmin()])

@@ -53,7 +53,7 @@ def test_every_row_gets_a_prediction_however_empty(run, tmp_path, capsys):
     found = predicted(run, tmp_path, table, edit)
     assert len(found) == 32 and found["probability_ill"].notna().all()
     assert found["patient"][[3, 4, 31]].tolist() == ["'=1+1", "007", "last"]
-    assert "1 row with a new category in 'ward'" in capsys.readouterr().err
+    assert "1 row with a new or rare category in 'ward'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

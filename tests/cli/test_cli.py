@@ -31,7 +31,8 @@ def test_json_is_alone_on_standard_output_and_a_rerun_resumes(run):
     options = ["--drop", "patient", "day", "--json"]
     first = run(*options, "--trials", "3", "--no-assess")
     result = json.loads(first.out)
-    assert (result["relevant"], result["n_rows"], result["assessment"]) == (["a", "b", "copy"], 237, None)
+    assert (result["relevant"], result["n_rows"]) == (["a", "b", "copy"], 237)
+    assert result["assessment"]["score_all"] is None
     assert all(
         words in first.err for words in ("3 rows", "binary", "roc_auc", "3 stratified", "8 numeric", "best so far")
     )
@@ -91,7 +92,7 @@ def test_the_model_can_be_named_and_its_expected_score_is_shown(run, tmp_path):
     out, result = run(*options).out, json.loads(run(*options, "--json").out)
     assert (result["model"], result["widened"]) == ("linear", False)
     assert f"Expected on new rows: roc_auc {result['expected_score']:.3g}" in out
-    assert f"roughly {result['expected_score']:.3g}" in (tmp_path / "optsel-out" / "report.html").read_text()
+    assert f"about {result['expected_score']:.3g}" in (tmp_path / "optsel-out" / "report.html").read_text()
 
 
 def test_a_leak_is_pointed_out(run):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from optsel.models.families.rankings import rank
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
@@ -24,12 +23,12 @@ from optsel.models.families.fold_view import FoldView
 from optsel.models.families.linear import LinearClassifier, LinearRegressor
 from tests.support.tables import make_table
 
-BLENDS = [[key] for key in FAMILIES] + [["linear", "narrow kernel", "trees"]]
+BLENDS = [[key] for key in FAMILIES] + [["linear", "kernel", "trees"]]
 WEIGHT = np.random.default_rng(0).uniform(0.2, 2, 240)
 
 
 def learner(keys, **settings):
-    return replace(learner_for(None), **settings).as_stored(keys, 1.0)
+    return replace(learner_for(None), **settings).as_stored(keys)
 
 
 def messy(n_rows, seed):
@@ -74,7 +73,7 @@ def test_the_kernel_follows_kernel_ridge(n_rows):
     expected = (
         KernelRidge(alpha=0.3, kernel="rbf", gamma=1.2 / 2).fit(train.T, data.y[100:] - mean).predict(test.T) + mean
     )
-    kernel = learner(["narrow kernel"])
+    kernel = learner(["kernel"])
     for predictions in (kernel.predictions, kernel.final_predictions):
         assert r2_score(expected, predictions(data, [0, 1], {}, fold).point) > 0.99
 
@@ -123,7 +122,7 @@ def test_trees_are_lightgbm_trained_until_more_rounds_do_not_help():
 
 def test_a_score_does_not_depend_on_what_was_encoded_before():
     X, y = messy(200, 0)
-    fold, blend = (np.arange(150), np.arange(150, 200)), learner(["linear", "narrow kernel"])
+    fold, blend = (np.arange(150), np.arange(150, 200)), learner(["linear", "kernel"])
     fresh, used = prepare(X, y), prepare(X, y)
     blend.predictions(used, [0], {}, fold)
     blend.predictions(used, [1, 2], {}, fold)
@@ -135,11 +134,3 @@ def test_quick_trees_see_a_rare_flag_on_a_tall_table():
     data = prepare(np.column_stack([flag, np.random.default_rng(0).random(9000)]), flag)
     fold = np.arange(6000), np.arange(6000, 9000)
     assert (learner(["trees"]).predictions(data, [0, 1], {}, fold).point == flag[6000:]).all()
-
-
-@pytest.mark.parametrize("name", ["forward", "cautious forward", "lasso", "trees"])
-def test_a_ranking_leads_with_what_adds_to_the_given_columns(name):
-    X, _ = make_table(400)
-    view = FoldView(prepare(X, 3 * X["a"] + X["b"]), (np.arange(400), np.arange(0)))
-    assert rank(name, view, [2, 3, 1, 7], [], {}, 0)[:2] == [7, 1]
-    assert rank(name, view, [2, 3, 1, 4], [0], {}, 0)[0] == 1

@@ -178,3 +178,10 @@ def test_lightgbm_stops_early_alike_whatever_the_classes_are_called(table, label
 
     X, y = table
     assert rounds(np.array(labels)[np.asarray(y, int)]) == rounds(y) > 5
+
+
+def test_lightgbms_parameters_by_column_are_narrowed(table):
+    X = table[0].drop(columns="copy")
+    model = LGBMRegressor(n_estimators=20, max_bin_by_feature=list(range(10, 17)), feature_contri=[1] * 7)
+    search = SubsetSearch(model, n_trials=3).fit(X, X.b + X.n2)
+    assert search.best_estimator_.get_params()["max_bin_by_feature"] == [11, 14]

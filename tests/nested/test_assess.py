@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.feature_selection import RFE, RFECV, SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_validate
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
 
 from optsel import Assessment, Landscape, RelevanceFilter, SubsetSearch, assess
@@ -99,7 +99,7 @@ def test_it_is_stored_resumes_and_loads_without_the_data(table, storage):
     assert Landscape.load(storage, "mine").study_name == Landscape.load(storage).study_name == search.study_name_
 
     search.set_params(n_trials=9).fit(*table)
-    assert Assessment.of_search(storage, search.study_name_) is None
+    assert Assessment.of_search(storage, search.study_name_).record.settings.is_one_pass
     before = len(Landscape.load(storage, f"{result.study_name}/outer-2").subsets())
     assess(search, *table, cv=2)
     assert before < len(Landscape.load(storage, f"{result.study_name}/outer-2").subsets()) <= 9
@@ -179,3 +179,8 @@ def test_resamples_move_groups_whole():
     permuted = resamples.with_permuted_target(data, 0).y.reshape(30, 4)
     assert not np.ptp(permuted, axis=1).any()
     assert (permuted.ravel() != data.y).mean() > 0.8
+
+
+def test_each_of_four_sites_can_be_left_out(table):
+    result = assess(SubsetSearch("linear", n_trials=2), *table, groups=np.arange(240) % 4, cv=LeaveOneGroupOut())
+    assert len(result.folds) == 4 and result.score > 0.9

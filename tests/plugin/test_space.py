@@ -96,3 +96,19 @@ def test_awkward_names_stay_apart_in_every_storage(optuna_storage):
     space, study = FeatureSpace(names), optuna.create_study(storage=optuna_storage, sampler=SubsetSampler(0))
     study.optimize(lambda trial: len(space.suggest(trial)), 1)
     assert space.columns_of(study.trials[0].params) == names
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_brute_force_visits_every_allowed_subset_once():
+    space, seen = FeatureSpace(NAMES, max_features=2), []
+    study = optuna.create_study(sampler=optuna.samplers.BruteForceSampler(seed=0))
+    study.optimize(lambda trial: seen.append(tuple(space.suggest(trial))) or 0)
+    assert len(seen) == len(set(seen)) == 6 + 15
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_quasi_random_sampler_draws_each_column_about_as_often_under_a_cap():
+    space, seen = FeatureSpace(NAMES, max_features=2), []
+    study = optuna.create_study(sampler=optuna.samplers.QMCSampler(seed=0))
+    study.optimize(lambda trial: seen.extend(space.suggest(trial)) or 0, n_trials=64)
+    assert min(map(seen.count, NAMES)) > max(map(seen.count, NAMES)) / 3

@@ -75,7 +75,7 @@ def test_noise_is_seldom_confirmed(name):
 
 def test_dependent_rows_mislead_when_they_are_not_declared():
     case = known_truth.make("null_grouped", 0)
-    assert RelevanceFilter().fit(case.X, case.y).support_.sum() > 20
+    assert RelevanceFilter().fit(case.X, case.y, groups=False).support_.sum() > 20
 
 
 def test_little_of_a_wide_noise_table_is_tentative():
@@ -158,3 +158,10 @@ def test_any_small_table_gets_a_consistent_report(n_rows, pool, task, given_rows
     assert not report.isna().any(axis=None)
     assert report["q_value"].between(0, 1).all()
     assert ((report["status"] == "confirmed") == (report["q_value"] <= 0.2)).all()
+
+
+def test_a_column_that_tells_over_a_hundred_classes_apart_is_found():
+    rng, y = np.random.default_rng(0), np.arange(1200) % 150
+    X = noise(1200, 10)
+    X.iloc[:, 3] += 3 * rng.normal(size=150)[y]
+    assert np.flatnonzero(RelevanceFilter(task="classification").fit(X, y).support_).tolist() == [3]

@@ -67,3 +67,13 @@ def test_every_column_is_shown_against_the_best_shadow(estimator, columns):
     report = RelevanceFilter(estimator=estimator).fit(case.X.loc[:, columns], case.y).report_
     assert 0 < report.loc["s3", "shadow_shap"] < report.loc["s3", "shap"] / 2
     assert report["shadow_shap"].nunique() == 1
+
+
+def test_echoes_of_covariates_that_interact_are_not_confirmed_though_they_have_gaps():
+    rng = np.random.default_rng(4)
+    dose, arm = rng.lognormal(0, 0.6, 900), rng.integers(2, size=900)
+    effect = np.log(dose) * (4 * arm - 2)
+    X = pd.DataFrame(rng.normal(size=(900, 16))).add_prefix("c").assign(dose=dose, arm=arm)
+    X.iloc[:, 2:16] += np.where(rng.random((900, 14)) < 0.15, np.nan, effect[:, None])
+    selector = RelevanceFilter(given=["dose", "arm"]).fit(X, effect + X.c0 + X.c1 + rng.normal(size=900))
+    assert list(selector.get_feature_names_out()) == ["c0", "c1"]

@@ -133,7 +133,7 @@ def test_rows_that_no_fold_trains_on_stay_unseen(table):
 
 def test_forward_folds_imply_row_order():
     case = known_truth.make("null_serial", 0)
-    assert RelevanceFilter().fit(case.X, case.y).support_.sum() > 10
+    assert RelevanceFilter().fit(case.X, case.y, time=False).support_.sum() > 10
     assert not RelevanceFilter(cv=list(TimeSeriesSplit().split(case.X))).fit(case.X, case.y).support_.any()
 
 

@@ -22,7 +22,7 @@ X = cohort(400, 0)
 NEW = cohort(60, 1)
 TARGETS = outcomes(X, 0)
 QUANTILE = make_scorer(mean_pinball_loss, alpha=0.8, greater_is_better=False)
-FAMILIES = ["linear", "trees", "wide kernel", "linear+narrow kernel+trees"]
+FAMILIES = ["linear", "trees", "kernel", "linear+kernel+trees"]
 CASES = [(family, kind) for family in FAMILIES for kind in ("binary", "balanced", "multiclass", "quantity")]
 CASES += [(family, kind) for family in ("linear", "trees", "linear+trees") for kind in ("count", "survival")]
 CASES += [("linear", "quantile"), ("trees", "quantile")]
@@ -31,7 +31,7 @@ CASES += [("linear", "quantile"), ("trees", "quantile")]
 def fitted(family, kind):
     y = TARGETS[{"balanced": "binary", "quantile": "quantity"}.get(kind, kind)]
     data = prepare(X, y, task="count" if kind == "count" else "auto", metric=QUANTILE if kind == "quantile" else None)
-    learner = type(learner_for(None))(balance=kind == "balanced").as_stored(family.split("+"), 1.0)
+    learner = type(learner_for(None))(balance=kind == "balanced").as_stored(family.split("+"))
     estimator = learner.fit(data, list(range(X.shape[1])), {})
     return Model(estimator, list(X), list(range(X.shape[1])), X.shape[1], True, data.target.task, "", family, True)
 
@@ -105,6 +105,7 @@ def test_a_damaged_foreign_or_newer_file_is_named(search, tmp_path):
     for content, message in (
         (text[:-50].encode(), "damaged"),
         (text.replace("LinearClassifier", "Popen").encode(), "damaged"),
+        (text.replace('"ill"', '"ail"').encode(), "damaged"),  # It still parses, so only the checksum can tell.
         (json.dumps(json.loads(text) | {"version": 99}).encode(), "Upgrade optsel"),
         (pickle.dumps(search), "not a saved optsel model"),
     ):

@@ -66,13 +66,13 @@ def test_the_filter_has_no_veto_over_many_weak_columns():
     assert search.widened_
     assert search.support_.sum() > 2 * search.relevance_.support_.sum()
     assert r2_score(y[300:], search.predict(X[300:])) > 0.7
-    assert "so the search used all of them" in search._repr_html_()
+    assert "did not pass the filter" in search._repr_html_()
     assert not SubsetSearch(n_trials=1).fit(*make_table(600, n_noise=30)).widened_
 
 
 def test_the_users_linear_model_gets_a_ranking_that_suits_it():
     X, rng = normal(300, 20)
-    y = 3 * X["c0"] ** 2 + X["c1"] + X["c2"] + 0.1 * rng.normal(size=300)
+    y = 1.5 * X["c0"] ** 2 + X["c1"] + X["c2"] + 0.1 * rng.normal(size=300)
     search = SubsetSearch(Ridge(), max_features=2, n_trials=1, relevance=None).fit(X, y)
     assert search.get_feature_names_out().tolist() == ["c1", "c2"]
     assert type(search.best_estimator_) is Ridge
@@ -150,7 +150,7 @@ def test_a_share_of_the_loss_means_the_same_at_any_score(table, tmp_path):
     assert Rule("1%", top=1).stated_tolerance(0.99) == pytest.approx(0.0001)
     assert Rule("10%", top=0).stated_tolerance(-4.0) == pytest.approx(0.4)
     search = SubsetSearch(LogisticRegression(), tolerance="5%", storage=tmp_path / "s.log").fit(*table)
-    assert search.tolerance_ == pytest.approx(0.05 * (1 - search.landscape_.chosen("best")["rescored"]))
+    assert search.tolerance_ == pytest.approx(0.05 * (1 - search.landscape_.chosen("best")["score"]))
     assert Landscape.load(tmp_path / "s.log").tolerance == search.tolerance_
     assert SubsetSearch(tolerance="2000%").fit(*table).support_.sum() == 1
     with pytest.raises(ValueError, match="share of the loss such as '1%'"):

@@ -45,7 +45,7 @@ def test_a_long_record_is_cut_into_parts_that_fit_mysql():
     assert records.Records(study)[records.LEAKS] == leaks
 
 
-@pytest.mark.parametrize("version", [2, 3, 4])
+@pytest.mark.parametrize("version", [4, 5])
 def test_a_study_of_a_later_version_opens_whole(tmp_path, version):
     path = shutil.copy(OLD.parent / f"format-{version}.log", tmp_path)
     landscape, assessment = optsel.Landscape.load(path), optsel.Assessment.load(path)
@@ -56,13 +56,10 @@ def test_a_study_of_a_later_version_opens_whole(tmp_path, version):
         pytest.approx(expected["expected_score"]),
     )
     assert assessment.summary() == expected["assessment"]["summary"]
-    if version > 2:
-        chosen = landscape.features().query("selected")
-        assert (chosen["role"].to_dict(), chosen["stand_ins"].map(list).to_dict()) == (
-            expected["roles"],
-            expected["stand_ins"],
-        )
-        assert (landscape.structure and vars(landscape.structure)) == expected["structure"]
+    chosen = landscape.features().query("selected")
+    assert chosen["role"].to_dict() == expected["roles"]
+    assert chosen["stand_ins"].map(list).to_dict() == expected["stand_ins"]
+    assert (landscape.structure and vars(landscape.structure)) == expected["structure"]
 
 
 def test_a_study_of_version_4_gives_the_same_curves_and_coefficients(tmp_path):

@@ -81,7 +81,7 @@ def test_unseeded_folds_are_the_same_on_resume(table, tmp_path, params):
     first = search(tmp_path / "s.log", n_trials=1, scoring=note_rows, **params).fit(*table)
     second = search(tmp_path / "s.log", n_trials=2, scoring=note_rows, **params).fit(*table)
     assert second.study_name_ == first.study_name_
-    assert len(rows) == (3 if "cv" in params else 3 + 2 * 3)
+    assert sum(len(own) == 80 for own in rows) == 3  # The jackknife scores parts of these.
 
 
 def test_clones_in_cross_validate_each_get_their_own_study(table, storage):

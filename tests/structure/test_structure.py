@@ -9,7 +9,6 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import KFold
 
 from optsel import RelevanceFilter, StructureWarning, SubsetSearch, assess
-from optsel.data.splits import make_folds
 from optsel.structure.finding import examine
 from tests.support import traps
 from tests.support.row_structures import TIED, UNTIED, normal, oversampled, visits
@@ -74,20 +73,30 @@ def test_the_users_splitter_is_kept_while_the_filter_allows_for_subjects():
     assert (search.landscape_.settings["folds"], search.found_signal_) == ("4 from KFold", False)
 
 
-def test_few_subjects_get_fewer_folds_and_too_few_events_are_said(rng):
+def test_too_few_subjects_to_tell_from_a_category_are_asked_about(rng):
     X, _ = visits(rng, "mouse", [30] * 4)
-    assert len(make_folds(5, examine(X, X.x0, cvs=[5]), 0)) == 4
+    with pytest.warns(StructureWarning, match="'mouse'.*groups"):
+        RelevanceFilter().fit(X, X.x0)
+
+
+def test_subjects_that_leave_too_few_events_are_said(rng):
+    X, _ = visits(rng, "mouse", [20] * 12)
     with pytest.warns(StructureWarning, match="too few groups or events"):
         search = SubsetSearch(scoring="roc_auc").fit(X, X.mouse == X.mouse[0])
     assert search.landscape_.settings["folds"] == "5 stratified"
 
 
-def test_a_patient_with_an_effect_of_their_own_is_no_feature_unless_asked_for(rng):
-    who = rng.integers(50, size=500)
-    X = normal(rng, 500, 5).assign(patient_no=who.astype(str).astype(object) + "p")
+@pytest.mark.parametrize("has_key", [False, True])
+def test_what_knowing_the_subject_is_worth_is_said_with_both_scores(rng, has_key):
+    who = np.repeat(np.arange(50), 10)
+    X = normal(rng, 500, 5).assign(patient=[f"p{each}" for each in who], visit=np.tile(np.arange(10), 50) * has_key)
     y = X.x0 + 2 * rng.normal(size=50)[who]
-    assert "patient_no" not in SubsetSearch(relevance=None).fit(X, y).get_feature_names_out()
-    assert "patient_no" in SubsetSearch(always=["patient_no"]).fit(X, y).get_feature_names_out()
+    with pytest.warns(StructureWarning, match="Knowing the subject in 'patient'"):
+        search = SubsetSearch().fit(X, y, time=False)
+    scores = search.landscape_.known_subjects
+    assert scores.new < 0.3 < 0.8 < scores.known
+    assert (search.expected_score_ < 0.3) == has_key == ("patient" not in search.get_feature_names_out())
+    assert SubsetSearch().fit(X, y, groups=False).expected_score_ > 0.8
 
 
 @pytest.mark.parametrize(("value", "rows"), [(1000, [17]), (-999, list(range(0, 600, 40)))])

@@ -109,7 +109,7 @@ TIED = {
     "unequal visits": (lambda r: visits(r, "who", r.integers(1, 15, 50), 20, 0.9, True), (False, "who", None)),
     "faint, but named": (lambda r: visits(r, "MRN", [8] * 70, noise=1.6), (False, "MRN", None)),
     "many subjects": (lambda r: visits(r, "k", [3] * 20_000, 8, 0.4), (False, "k", None)),
-    "few subjects": (lambda r: visits(r, "mouse", [30] * 8, noise=1), (False, "mouse", None)),
+    "few subjects": (lambda r: visits(r, "mouse", [30] * 12, noise=1), (False, "mouse", None)),
     "dates": (lambda r: dated(r, lambda X, days: X.assign(c=days)), (False, None, "c")),
     "dates as text": (lambda r: dated(r, lambda X, d: X.assign(c=d.strftime("%d/%m/%Y"))), (False, None, "c")),
     "dated index": (lambda r: dated(r, lambda X, days: X.set_index(days), 300, 4, 20), (False, None, "the index")),

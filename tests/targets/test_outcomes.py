@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.linear_model import PoissonRegressor
+from sklearn.model_selection import StratifiedKFold
 
-from optsel import Assessment, RelevanceFilter, SubsetSearch, assess
+from optsel import Assessment, RelevanceFilter, StructureWarning, SubsetSearch, assess
 from optsel.cli import main
 from optsel.data.dataset import prepare
 from optsel.data.splits import make_folds
@@ -74,7 +75,7 @@ def test_an_event_is_read_in_any_clear_coding_and_either_order(codes, positive):
         (lambda y: y.assign(event=y.event + 1), "unclear which value marks an event"),
         (lambda y: y.assign(event=False), "has 0 event"),
         (lambda y: y.assign(days=y.days.mask(y.index == 3, -2)), "negative in 1 row.*row 3"),
-        (lambda y: y.assign(event=y.days), "must be one column, or the event and the duration"),
+        (lambda y: y.assign(event=y.days).add_prefix("c"), "must be one column, or the event and the duration"),
     ],
 )
 def test_an_unclear_survival_target_is_refused(change, cause):
@@ -189,3 +190,25 @@ def test_a_pinball_loss_gets_its_quantile(estimator):
     search = SubsetSearch(estimator, scoring=scorer).fit(X[:1000], y[:1000])
     assert 0.87 < (y[1000:] <= search.predict(X[1000:])).mean() < 0.93
     assert {"a", "b"} <= set(search.get_feature_names_out())
+
+
+def test_timedeltas_are_days():
+    X, y = survival_table()
+    plain, timed = (
+        SubsetSearch("linear").fit(X, each).model_ for each in (y, y.assign(days=pd.to_timedelta(y.days, "D")))
+    )
+    for times in ([10], pd.to_timedelta([240], "h")):
+        assert timed.predict_survival(X, times) == pytest.approx(plain.predict_survival(X, [10]), abs=1e-6)
+
+
+def test_a_stratified_splitter_gets_the_events():
+    X, y = survival_table()
+    data = prepare(X, y.assign(days=y.days + np.linspace(0, 0.1, len(y))))
+    counts = [y.event[test].sum() for _, test in make_folds(StratifiedKFold(4), data, 0)]
+    assert np.ptp(counts) <= 1
+
+
+def test_two_columns_that_only_look_like_survival_are_said_to_be_read_so():
+    X, y = survival_table()
+    with pytest.warns(StructureWarning, match="(?i)survival|time to an event"):
+        RelevanceFilter().fit(X, pd.DataFrame({"churned": y.event * 1, "revenue": y.days}))

@@ -1,7 +1,5 @@
 """What each column is worth, on a fold's training rows alone: by its SHAP values in trees, and to a ridge model."""
 
-import os
-
 import numpy as np
 
 from optsel.data.dataset import Dataset
@@ -12,7 +10,7 @@ from optsel.relevance.association import by_association
 from optsel.search.ranking.pairs import paired_columns
 
 _MOST_VOTED = 600  # This bounds the work. They are the best by the filter's two scans, of single columns and of pairs.
-_KEPT_EACH_ROUND, _LAST_ROUND = float(os.environ.get("KEEP", 1 / 3)), int(os.environ.get("LAST", 12))
+_KEPT_EACH_ROUND, _LAST_ROUND = 1 / 3, 12
 
 
 def votes(data: Dataset, fold: Fold, columns: list[int], given: list[int], learner: Learner) -> np.ndarray:
