@@ -4,7 +4,8 @@ The best of many subsets looks better than it is. So its gain over the pick, pai
 size, must be larger than chance would give among that many.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import mean_and_error
 from optsel.plugin.history import History
+from optsel.search.curve import loss_shares
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve
 from optsel.structure.wild import tamed
@@ -25,6 +27,7 @@ from optsel.structure.wild import tamed
 _LEVEL = 0.05  # The chance that luck replaces the pick, over all the subsets that were tried.
 _MOST_TESTED, _PARTS = 3, 10  # These bound the work.
 
+type Merit = Callable[[float, float], float]  # Of a score and a loss.
 type Subset = tuple[list[int], Mapping[str, Any]]
 
 
@@ -50,13 +53,15 @@ def winner(
     rough = mean_and_error(history.scores - history.scores[pick], len(folds))[1]
     promise = np.where(history.complete, values - values[pick] - prices - rough * bound / 2, -np.inf)
 
+    merit = partial(sizing.merit, unit=sizing.unit([values[pick]]))
+
     def subset(row: int) -> Subset:
         return space.positions(history.masks[row]), space.hyperparameters(history.trials[row].params)
 
     for row in np.argsort(-promise, kind="stable")[:_MOST_TESTED].tolist():
         if promise[row] <= 0 or row in own or clock.seconds_left <= 0:
             break
-        fits = [pool.submit(_paired_gain, objective, subset(row), subset(pick), fold) for fold in folds]
+        fits = [pool.submit(_paired_gain, objective, merit, subset(row), subset(pick), fold) for fold in folds]
         gains, errors = np.array([fit.result() for fit in fits]).T
         error = np.linalg.norm(errors) / len(folds) if np.isfinite(errors).all() else rough[row]
         if gains.mean() - prices[row] > bound * error:
@@ -79,15 +84,24 @@ def _prices(history: History, pick: int, curve: Curve, sizing: Sizing) -> np.nda
     )
 
 
-def _paired_gain(data: Dataset, objective: Objective, first: Subset, second: Subset, fold: Fold) -> tuple[float, float]:
-    """The first one's score less the second's on this fold, and its error. One wild target must not decide it."""
+def _paired_gain(
+    data: Dataset, objective: Objective, merit: Merit, first: Subset, second: Subset, fold: Fold
+) -> tuple[float, float]:
+    """The first one's merit less the second's on this fold, and its error. One wild target must not decide it."""
     data, rows = tamed(data), fold[1]
 
+    def on_parts(subset: Subset) -> Callable[[np.ndarray], float]:
+        predictions = objective.predictions(data, *subset, fold)
+        score, losses = objective.scoring.on_parts(predictions, data, rows), loss_shares(data, predictions, fold)
+        return lambda kept: merit(score(kept), losses[kept].mean())
+
     def fit() -> tuple[float, float]:
-        predictions = [objective.predictions(data, *each, fold) for each in (first, second)]
-        ours, theirs = (objective.scoring.on_parts(each, data, rows) for each in predictions)
-        gain = objective.scoring(predictions[0], data, rows) - objective.scoring(predictions[1], data, rows)
-        return gain, jackknife(lambda kept: ours(kept) - theirs(kept), data, rows, _PARTS)[0]
+        ours, theirs = on_parts(first), on_parts(second)
+
+        def gain(kept: np.ndarray) -> float:
+            return ours(kept) - theirs(kept)
+
+        return gain(np.arange(len(rows))), jackknife(gain, data, rows, _PARTS)[0]
 
     outcome = attempt(fit, objective)
     return (np.nan, np.nan) if isinstance(outcome, Failure) else outcome

@@ -15,10 +15,11 @@ from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.sizing import Point, Sizing
 from optsel.structure.wild import tamed
+from optsel.targets.predictions import Predictions
 
 _GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
 # The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
-_PATIENCE, _SHORTEST = 2.5, 11
+_PATIENCE, _SHORTEST = 2, 11
 
 
 def next_size(size: int) -> int:
@@ -115,18 +116,23 @@ def score_fold(data: Dataset, objective: Objective, columns: list[int], fold: Fo
     How many columns matter is part of their ranking, so one wild target must not decide it.
     """
     data = tamed(data)
-    target, weight = data.target.rows(fold[1]), data.weight_of(fold[1])
 
     def fit() -> tuple[float, float]:
         predictions = objective.predictions(data, columns, {}, fold)
-        loss, chance = (
-            np.average(target.row_losses(each), weights=weight)
-            for each in (predictions, no_column_predictions(data, fold))
-        )
-        return objective.scoring(predictions, data, fold[1]), loss / chance if chance > 0 else np.nan
+        return objective.scoring(predictions, data, fold[1]), loss_shares(data, predictions, fold).mean()
 
     outcome = attempt(fit, objective)
     return (np.nan, np.nan) if isinstance(outcome, Failure) else outcome
+
+
+def loss_shares(data: Dataset, predictions: Predictions, fold: Fold) -> np.ndarray:
+    """By validation row, so that their mean is the loss as a share of that with no columns."""
+    target, weight = data.target.rows(fold[1]), data.weight_of(fold[1])
+    losses, chance = (
+        target.row_losses(each) * (1 if weight is None else weight)
+        for each in (predictions, no_column_predictions(data, fold))
+    )
+    return np.asarray(losses / (chance.mean() or np.nan))
 
 
 def prefix(space: SearchSpace, order: list[int], size: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,11 @@ class Sizing:
     def unit(self, scores: Sequence[float] | np.ndarray) -> float:
         return self.span or abs(float(np.nan_to_num(np.fmax.reduce(scores)))) or 1.0
 
+    def merit(self, scores: Any, losses: Any, unit: float) -> Any:
+        """In the metric's units. The smooth loss steadies a metric that ranks, and still tells where that is perfect."""
+        is_known = np.isfinite(losses) | ~np.isfinite(scores)
+        return (scores - unit * losses) / 2 if self.trusts_loss and np.all(is_known) else scores
+
     def best_size(self, curve: Mapping[int, Point], folds: Sequence[int] | slice = slice(None)) -> int:
         """As these folds choose. Under the user's own tolerance, the smallest that comes within it of the best."""
         sizes = np.array(sorted(curve))
@@ -50,10 +56,7 @@ class Sizing:
         if self.rule.tolerance != "auto":
             scores = np.nan_to_num(scores, nan=-np.inf)
             return int(sizes[np.argmax(scores >= scores.max() - self.rule.stated_tolerance(scores.max()))])
-        shortfalls = -scores / self.unit(scores)
-        # The smooth loss steadies a metric that ranks, and still tells sizes apart where that one is perfect.
-        if self.trusts_loss and np.isfinite(losses[np.isfinite(scores)]).all():
-            shortfalls = (shortfalls + losses) / 2
+        unit = self.unit(scores)
         doublings = np.log2(np.maximum(sizes, 1 / 2)) + _ROWS_PER_COLUMN * sizes / self.n_rows
-        costs = shortfalls + self.price * doublings
+        costs = self.price * doublings - self.merit(scores, losses, unit) / unit
         return int(sizes[np.nan_to_num(costs, nan=np.inf).argmin()])

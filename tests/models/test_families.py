@@ -134,3 +134,9 @@ def test_quick_trees_see_a_rare_flag_on_a_tall_table():
     data = prepare(np.column_stack([flag, np.random.default_rng(0).random(9000)]), flag)
     fold = np.arange(6000), np.arange(6000, 9000)
     assert (learner(["trees"]).predictions(data, [0, 1], {}, fold).point == flag[6000:]).all()
+
+
+def test_the_final_kernel_is_wide_where_a_narrow_one_would_follow_noise():
+    X, y = make_table(300)
+    targets = (X["a"] * X["b"] * X["n0"], X["a"] + 3 * X["n4"])
+    assert [learner(["kernel"]).fit(prepare(X, y), [0, 1, 2], {}).decay for y in targets] == [1.2, 0.3]

@@ -46,7 +46,7 @@ def test_names_change_no_prediction(table):
     assert SubsetSearch().fit(X, y).predict(X).tolist() == SubsetSearch().fit(renamed, y).predict(renamed).tolist()
 
 
-@pytest.mark.parametrize("name", ["xor", "linear"])
+@pytest.mark.parametrize("name", ["xor_noise", "linear"])
 def test_no_subset_that_is_as_good_lacks_a_needed_column(name):
     case = known_truth.make(name, 0)
     landscape = SubsetSearch().fit(case.X, case.y).landscape_

@@ -157,10 +157,10 @@ def test_the_luckiest_of_many_trials_does_not_replace_the_pick():
 
 
 def test_a_trial_that_clearly_wins_replaces_the_pick(rng):
-    X = normal(rng, 600, 5).assign(nearly=lambda X: X.x0 + X.x1 + 0.5 * X.x4)
-    search = SubsetSearch("linear", max_features=2).fit(X.drop(columns="x4"), X.x0 + X.x1 + 0.2 * rng.normal(size=600))
-    assert not search.landscape_.is_pick and list(search.get_feature_names_out()) == ["x0", "x1"]
-    assert "trials had a say" in search.assessment_.summary()
+    X = normal(rng, 600, 4).assign(x1=lambda X: X.x0 + 0.1 * X.x1)
+    cheap = SubsetSearch("linear", costs={"x0": 99}).fit(X, X.x0 + 0.2 * rng.normal(size=600))
+    assert not cheap.landscape_.is_pick and "x0" not in cheap.get_feature_names_out()
+    assert "trials had a say" in cheap.assessment_.summary()
 
 
 def test_one_member_scores_the_trials_only_where_it_does_as_well_alone(rng):

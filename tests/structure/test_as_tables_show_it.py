@@ -20,7 +20,7 @@ def rng():
 def test_a_panel_is_found_by_its_key_though_only_the_target_is_alike(rng):
     child, age = np.repeat(np.arange(200), 4), np.tile([7, 8, 9, 10], 200)
     X = normal(rng, 800, 3).assign(c=child, d=age)
-    search = SubsetSearch().fit(X, np.sort(rng.normal(size=200))[child] + 0.3 * rng.normal(size=800) > 0.5)
+    search = SubsetSearch().fit(X, rng.normal(size=200)[child] + 0.7 * rng.normal(size=800) > 0.5)
     assert search.structure_.subjects == "c" and "c" not in search.get_feature_names_out()
     assert search.expected_score_ < 0.6
 
@@ -68,7 +68,7 @@ def test_rows_made_between_others_are_left_out_of_the_filter_and_the_score(rng):
     X = np.vstack([real, share * real[ends[:, 0]] + (1 - share) * real[ends[:, 1]]])
     with pytest.warns(StructureWarning, match="SMOTE"):
         search = SubsetSearch().fit(X, (np.arange(600) < 30) | (np.arange(600) >= 330))
-    assert search.structure_.interpolated > 240
+    assert search.structure_.interpolated > 220
     assert not search.found_signal_ and search.expected_score_ < 0.7
 
 

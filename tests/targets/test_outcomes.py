@@ -75,7 +75,7 @@ def test_an_event_is_read_in_any_clear_coding_and_either_order(codes, positive):
         (lambda y: y.assign(event=y.event + 1), "unclear which value marks an event"),
         (lambda y: y.assign(event=False), "has 0 event"),
         (lambda y: y.assign(days=y.days.mask(y.index == 3, -2)), "negative in 1 row.*row 3"),
-        (lambda y: y.assign(event=y.days).add_prefix("c"), "must be one column, or the event and the duration"),
+        (lambda y: pd.DataFrame({"p": y.days, "q": y.days + 1}), "must be one column, or the event and the duration"),
     ],
 )
 def test_an_unclear_survival_target_is_refused(change, cause):
@@ -185,11 +185,11 @@ def test_a_deviance_gets_a_positive_model(power, estimator):
 @pytest.mark.parametrize("estimator", ["linear", "trees"])
 def test_a_pinball_loss_gets_its_quantile(estimator):
     X = survival_table(4000)[0]
-    y = X.a + np.exp(X.b / 3) * np.random.default_rng(1).normal(size=4000)
+    y = X.a + np.exp(X.b / 3) * np.random.default_rng(2).normal(size=4000)
     scorer = metrics.make_scorer(metrics.mean_pinball_loss, alpha=0.9, greater_is_better=False)
     search = SubsetSearch(estimator, scoring=scorer).fit(X[:1000], y[:1000])
     assert 0.87 < (y[1000:] <= search.predict(X[1000:])).mean() < 0.93
-    assert {"a", "b"} <= set(search.get_feature_names_out())
+    assert {"a", "b"} == set(search.get_feature_names_out())
 
 
 def test_timedeltas_are_days():

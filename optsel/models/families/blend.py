@@ -9,13 +9,12 @@ from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
-from optsel.models.balance import balancing
 from optsel.models.calibration import Calibration
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView, view_of
 from optsel.models.families.kernel import Kernel
 from optsel.models.families.linear import Linear
-from optsel.models.families.mixtures import best_mixture, mixed, mixture_losses, mixtures, others
+from optsel.models.families.mixtures import best_mixture, mixed, mixtures, others
 from optsel.models.families.trees import Trees
 from optsel.models.fitting import fit_weighted
 from optsel.models.learner import Learner, Voter
@@ -78,7 +77,7 @@ class Stack(Family):
 
     def mixture_losses(self, data: Dataset, grid: np.ndarray, columns: list[int], fold: Fold) -> np.ndarray:
         view = view_of(data, fold, self.balance)
-        return _losses(grid, self._members_answers(view, columns), view)
+        return view.losses(grid, self._members_answers(view, columns))
 
     def settled(
         self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
@@ -86,7 +85,7 @@ class Stack(Family):
         """Trained to the end, trees gain on the others, so the weights are chosen anew."""
         estimators, by_member = zip(*(member.settled(target, n_columns, fittings, {}) for member in self.members()))
         grid, answers = mixtures(len(self.keys), _FINAL_WEIGHT_STEPS, least=1), list(map(np.array, zip(*by_member)))
-        losses = np.array([_losses(grid, own, view) for own, (view, _) in zip(answers, fittings)])
+        losses = np.array([view.losses(grid, own) for own, (view, _) in zip(answers, fittings)])
 
         def chosen_by(folds: Sequence[int]) -> np.ndarray:
             n_rows = sum(len(fittings[at][0].test) for at in folds)
@@ -95,13 +94,6 @@ class Stack(Family):
         weights = chosen_by(range(len(fittings))).tolist() if fittings else None
         model = (BlendClassifier if target.n_classes else BlendRegressor)(list(estimators), weights)
         return model, [mixed(chosen_by(others(at, len(answers))), own) for at, own in enumerate(answers)]
-
-
-def _losses(grid: np.ndarray, answers: np.ndarray, view: FoldView) -> np.ndarray:
-    target, weight = view.validated, view.test_weight
-    if view.shares is not None:
-        weight = balancing(target.values, weight, target.n_classes)[0]
-    return mixture_losses(grid, answers, target, weight)
 
 
 class _BlendModel(TableModel):

@@ -11,7 +11,9 @@ from optsel.data.splits import Fold
 from optsel.models.balance import balancing
 from optsel.models.families.design import Design
 from optsel.models.families.level_effects import LevelEffects
+from optsel.models.families.mixtures import mixed
 from optsel.models.lightgbm_tables import level_of, unit_mean
+from optsel.targets.predictions import Predictions
 
 # What is kept for one table, in numbers: about 240 MB. Past this, it starts afresh.
 _MOST_KEPT = 30_000_000
@@ -41,6 +43,7 @@ class FoldView:
         self.level = 0 if data.target.aim.is_positive else level_of(data.y)
         if balance:
             self.weight, self.shares = balancing(self.target.values, self.weight, self.target.n_classes)
+            self.test_weight = balancing(self.validated.values, self.test_weight, self.target.n_classes)[0]
         self.own_weight, self.weight = unit_mean(self.weight), unit_mean(self.target.exposed(self.weight))
         self.n_kept = 4 * (len(self.train) + len(self.test))
         self._kept: dict[Hashable, Any] = {}
@@ -51,6 +54,11 @@ class FoldView:
         encoded = self.target.encoded()
         mean = np.average(encoded, axis=0, weights=self.weight)
         return encoded - mean, mean
+
+    def losses(self, grid: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """The validation rows' summed loss under each mixture of these `answers`."""
+        losses = np.array([self.validated.row_losses(Predictions(mixed(weights, answers))) for weights in grid])
+        return losses.sum(axis=1) if self.test_weight is None else losses @ self.test_weight
 
     def kept(self, key: Hashable, compute: Callable[[], np.ndarray]) -> np.ndarray:
         if (found := self._kept.get(key)) is None:

@@ -4,7 +4,7 @@ The user's model takes random features in place of the kernel, which would have 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import sposv
@@ -14,13 +14,22 @@ from optsel.models.calibration import Calibration
 from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
+from optsel.models.families.mixtures import others
 from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
 from optsel.targets import Classes, Quantity, Target
 
-_PENALTY = 0.3
-_DECAY = 1.2  # How far the kernel's logarithm falls over a squared distance of the terms' total variance.
+
+class _Shape(NamedTuple):
+    """`decay` is how far the kernel's logarithm falls over a squared distance of the terms' total variance."""
+
+    decay: float
+    penalty: float
+
+
+# The search uses the first, which sees interactions. The final model takes the second where noise would lead that astray.
+_NARROW, _WIDE = _Shape(1.2, 0.3), _Shape(0.3, 1.0)
 # Past this many rows, a few random frequencies cost less than the kernel itself.
 _MOST_EXACT_ROWS, _QUICK_FREQUENCIES = 400, 96
 _FREQUENCIES = 1024
@@ -35,22 +44,11 @@ class Kernel(Family):
         return []
 
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
-        (train, test), (outputs, mean) = view.terms(columns, compress=True), view.outputs
-        if len(view.train) > _MOST_EXACT_ROWS:
-            # Each column keeps its own draws in every subset, so that two subsets differ by their columns alone.
-            draws = [self._draws(view, *each) for each in zip(columns, view.terms_by_column(columns, True))]
-            frequencies = np.concatenate(draws) * _reach(train, _DECAY)
-            fitted = _features(test, frequencies) @ _solve(_features(train, frequencies), outputs, view.weight)
-        else:
-            points = (np.hstack([train, test]) * _reach(train, _DECAY)).astype(np.float32)
-            halved, n_train = (points * points).sum(axis=0) / 2, len(view.train)
-            kernel = points.T @ points[:, :n_train]
-            kernel -= halved[:, None]
-            kernel -= halved[:n_train]
-            np.exp(kernel, out=kernel)
-            kernel += 1
-            fitted = kernel[n_train:] @ _solve_dual(kernel[:n_train], outputs, view.weight)
-        return view.target.from_least_squares(fitted + mean, mean)
+        if len(view.train) <= _MOST_EXACT_ROWS:
+            return _exact_answers(view, columns, _NARROW)
+        # Each column keeps its own draws in every subset, so that two subsets differ by their columns alone.
+        draws = [self._draws(view, *each) for each in zip(columns, view.terms_by_column(columns, True))]
+        return _answers_by_features(view, columns, _NARROW, np.concatenate(draws))
 
     def _draws(self, view: FoldView, column: int, terms: np.ndarray) -> np.ndarray:
         shape, seed = (len(terms), _QUICK_FREQUENCIES), [self.seed, column]
@@ -59,25 +57,64 @@ class Kernel(Family):
     def settled(
         self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        estimator = (KernelClassifier if target.n_classes else KernelRegressor)(_DECAY, self.seed)
-        return estimator, [self._thorough_answers(view, columns) for view, columns in fittings]
+        shapes, model = (_NARROW, _WIDE), KernelClassifier if target.n_classes else KernelRegressor
+        answers = [[self._thorough_answers(view, columns, shape) for shape in shapes] for view, columns in fittings]
+        losses = np.array(
+            [view.losses(np.eye(len(shapes)), np.array(own)) for (view, _), own in zip(fittings, answers)]
+        )
+        best = shapes[losses.sum(axis=0).argmin()] if fittings else _NARROW
+        chosen = [own[losses[others(at, len(answers))].sum(axis=0).argmin()] for at, own in enumerate(answers)]
+        return model(best.decay, self.seed, best.penalty), chosen
 
-    def _thorough_answers(self, view: FoldView, columns: list[int]) -> np.ndarray:
+    def _thorough_answers(self, view: FoldView, columns: list[int], shape: _Shape) -> np.ndarray:
         if len(view.train) <= _MOST_EXACT_ROWS:
-            return self.answers(view, columns, {})
-        (train, test), (outputs, mean) = view.terms(columns, compress=True), view.outputs
-        draws = np.random.default_rng(self.seed).standard_normal((len(train), _FREQUENCIES // 4), np.float32)
-        frequencies = draws * _reach(train, _DECAY)
-        fitted = _features(test, frequencies) @ _solve(_features(train, frequencies), outputs, view.weight)
-        return view.target.from_least_squares(fitted + mean, mean)
+            return _exact_answers(view, columns, shape)
+        n_terms = sum(map(len, view.terms_by_column(columns, True)))
+        draws = np.random.default_rng(self.seed).standard_normal((n_terms, _FREQUENCIES // 4), np.float32)
+        return _answers_by_features(view, columns, shape, draws)
+
+
+def _exact_answers(view: FoldView, columns: list[int], shape: _Shape) -> np.ndarray:
+    train, test = view.terms(columns, compress=True)
+    outputs, mean = view.outputs
+    points = (np.hstack([train, test]) * _reach(train, shape.decay)).astype(np.float32)
+    halved, n_train = (points * points).sum(axis=0) / 2, len(view.train)
+    kernel = points.T @ points[:, :n_train]
+    kernel -= halved[:, None]
+    kernel -= halved[:n_train]
+    np.exp(kernel, out=kernel)
+    kernel += 1
+    fitted = kernel[n_train:] @ _solve_dual(kernel[:n_train], outputs, view.weight, shape.penalty)
+    return view.target.from_least_squares(fitted + mean, mean)
+
+
+def _answers_by_features(view: FoldView, columns: list[int], shape: _Shape, draws: np.ndarray) -> np.ndarray:
+    train, test = view.terms(columns, compress=True)
+    outputs, mean = view.outputs
+    frequencies = draws * _reach(train, shape.decay)
+    weights = _solve(_features(train, frequencies), outputs, view.weight, shape.penalty)
+    return view.target.from_least_squares(_features(test, frequencies) @ weights + mean, mean)
 
 
 class _KernelModel(DesignedModel):
-    SAVED = (*DesignedModel.SAVED, "decay", "random_state", "frequencies_", "mean_", "weights_", "calibration_")
+    SAVED = (
+        *DesignedModel.SAVED,
+        "decay",
+        "random_state",
+        "penalty",
+        "frequencies_",
+        "mean_",
+        "weights_",
+        "calibration_",
+    )
     TARGET: ClassVar[type[Target]]
 
-    def __init__(self, decay: float = 0.5, random_state: int = 0) -> None:
-        self.decay, self.random_state = decay, random_state
+    penalty = _NARROW.penalty  # For models that an earlier release fitted.
+
+    def __init__(self, decay: float = 0.5, random_state: int = 0, penalty: float = _NARROW.penalty) -> None:
+        self.decay = decay
+        self.random_state = random_state
+        self.penalty = penalty
 
     def _learn(self, data: Dataset) -> None:
         terms, encoded = self._learn_terms(data, compress=True), data.target.encoded()
@@ -85,7 +122,8 @@ class _KernelModel(DesignedModel):
         shape = (len(terms), _FREQUENCIES if data.n_rows < _FREQUENCIES else _FREQUENCIES // 2)
         draws = np.random.default_rng(self.random_state).standard_normal(shape, np.float32)
         self.frequencies_, self.mean_ = draws * _reach(terms, self.decay), np.average(encoded, 0, data.weight)
-        self.weights_ = _solve(_features(terms, self.frequencies_), encoded - self.mean_, unit_mean(data.weight))
+        features = _features(terms, self.frequencies_)
+        self.weights_ = _solve(features, encoded - self.mean_, unit_mean(data.weight), self.penalty)
         self.calibration_: Calibration | None = None
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
@@ -128,18 +166,18 @@ def _features(terms: np.ndarray, frequencies: np.ndarray, precision: Any = np.fl
     return features
 
 
-def _solve(features: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def _solve(features: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None, penalty: float) -> np.ndarray:
     if len(features) < features.shape[1]:
-        return np.asarray(features.T @ _solve_dual(features @ features.T, outputs, weight))
+        return np.asarray(features.T @ _solve_dual(features @ features.T, outputs, weight, penalty))
     if weight is not None:
         root = np.sqrt(weight)[:, None]
         features, outputs = features * root.astype(np.float32), outputs * root
     unit = np.abs(outputs).max() or 1.0
-    return unit * _solve_dual(features.T @ features, features.T @ (outputs / unit).astype(np.float32), None)
+    return unit * _solve_dual(features.T @ features, features.T @ (outputs / unit).astype(np.float32), None, penalty)
 
 
-def _solve_dual(kernel: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def _solve_dual(kernel: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None, penalty: float) -> np.ndarray:
     """In single precision, which the penalty makes safe. Overwrites `kernel`."""
-    kernel.flat[:: len(kernel) + 1] += _PENALTY if weight is None else _PENALTY / np.maximum(weight, 1e-12)
+    kernel.flat[:: len(kernel) + 1] += penalty if weight is None else penalty / np.maximum(weight, 1e-12)
     unit = float(np.abs(outputs).max()) or 1.0
     return np.asarray(unit * sposv(kernel.T, outputs / unit, overwrite_a=True)[1].astype(float))

@@ -54,8 +54,11 @@ class Linear(Family):
         terms = np.concatenate(by_column)[:, : len(view.train)]
         if not len(terms):
             return np.zeros(len(columns))
-        outputs = view.outputs[0] / (np.abs(view.outputs[0]).max() or 1)
-        coefficients = Axes(terms, view.weight).ridge(outputs)[0]
+        axes = Axes(terms, view.weight)
+        if view.target.aim.is_plain:
+            coefficients = axes.ridge(view.outputs[0] / (np.abs(view.outputs[0]).max() or 1))[0]
+        else:
+            coefficients = fit_linear(axes, view.target, view.own_weight, None, QUICK_STEPS)[0]
         owner = np.repeat(np.arange(len(columns)), list(map(len, by_column)))
         return np.sqrt(np.bincount(owner, np.square(coefficients).sum(axis=1) * terms.var(axis=1), len(columns)))
 

@@ -4,9 +4,6 @@ from itertools import product
 
 import numpy as np
 
-from optsel.targets import Target
-from optsel.targets.predictions import Predictions
-
 # Weights are drawn toward equal as by this many rows, since the best mix on a few rows is mostly luck.
 PRIOR_ROWS = 30
 
@@ -19,12 +16,6 @@ def mixtures(n_members: int, n_steps: int, least: int = 0) -> np.ndarray:
 
 def mixed(weights: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return np.tensordot(weights, answers, 1)
-
-
-def mixture_losses(grid: np.ndarray, answers: np.ndarray, target: Target, weight: np.ndarray | None) -> np.ndarray:
-    """The summed loss of these rows under each mixture of the members' `answers`."""
-    losses = np.array([target.row_losses(Predictions(mixed(weights, answers))) for weights in grid])
-    return losses.sum(axis=1) if weight is None else losses @ weight
 
 
 def best_mixture(grid: np.ndarray, losses: np.ndarray, n_rows: int) -> int:

@@ -11,7 +11,6 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.data.table import take
-from optsel.models.balance import balancing
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.linear import Linear
@@ -161,8 +160,6 @@ def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
 def _validated_booster(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
     train, validated = _training_rows(view, columns, params), view.validated
     weight = validated.exposed(view.test_weight)
-    if view.shares is not None:
-        weight = balancing(validated.values, weight, validated.n_classes)[0]
     values, y = visible(view.table.cells(view.test, columns)), validated.response - view.level
     test = train.create_valid(values, y, weight, params=params)
     return lgb.Booster(params, train).add_valid(test, "validation")
