@@ -33,7 +33,8 @@ def known_subjects(data: Dataset, columns: list[int], scoring: Scoring, seed: in
     learner = learner_for(None).suited(data.target, automatic_rows(data.n_rows))
     try:
         folds = make_folds(as_many_as_fit(_FOLDS, known), known, seed)
-        new_folds = make_folds(_FOLDS, replace(known, groups=codes), seed)
+        grouped = replace(known, groups=codes)
+        new_folds = make_folds(as_many_as_fit(_FOLDS, grouped), grouped, seed)
     except ValueError:  # There are too few subjects or events to split.
         return None
     objective = Objective(

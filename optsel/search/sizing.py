@@ -44,7 +44,7 @@ class Sizing:
         return self.span or abs(float(np.nan_to_num(np.fmax.reduce(scores)))) or 1.0
 
     def merit(self, scores: Any, losses: Any, unit: float) -> Any:
-        """In the metric's units. The smooth loss steadies a metric that ranks, and still tells where that is perfect."""
+        """In the metric's units. The smooth loss steadies a metric that ranks, even one that is perfect."""
         is_known = np.isfinite(losses) | ~np.isfinite(scores)
         return (scores - unit * losses) / 2 if self.trusts_loss and np.all(is_known) else scores
 

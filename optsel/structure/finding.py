@@ -54,8 +54,8 @@ def doubts(data: Dataset, remedy: str = "groups=") -> list[str]:
     found = [data.target.reading()]
     if data.possible_subjects is not None:
         found.append(
-            f"{data.possible_subjects!r} was taken as an ordinary column, since its rows are not much alike. If it "
-            f"names subjects, and the model is for new ones, pass it as {remedy}."
+            f"{data.possible_subjects!r} was taken as an ordinary column, since the rows do not show subjects. If it "
+            f"names them, and the model is for new ones, pass it as {remedy}."
         )
     return list(filter(None, found))
 

@@ -48,8 +48,16 @@ def find_interpolated(data: Dataset, profile: Profile, rng: np.random.Generator)
             # A class in which these columns do not vary has no bends to measure.
             limit = max((other for other in others if np.isfinite(other)), default=0) / _STRAIGHTER
             if bend < limit:
-                is_made[rows] = own.all_bends() < limit
+                is_made[np.setdiff1d(rows, _real_rows(data, measured, rows, limit))] = True
     return is_made if is_made.any() else None
+
+
+def _real_rows(data: Dataset, profile: Profile, rows: np.ndarray, limit: float) -> np.ndarray:
+    """Made rows crowd out each other's parents, so what is left is looked at again. A copy lies at a line's end."""
+    while (is_made := _Class(data, profile, rows).all_bends() < limit).any():
+        rows = rows[~is_made]
+    cells = data.table.cells(rows, profile.columns).astype(np.float32)
+    return rows[np.unique(cells, axis=0, return_index=True)[1]]
 
 
 def _measured(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.Generator) -> Profile:

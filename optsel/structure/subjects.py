@@ -67,7 +67,7 @@ def find_subjects(
 def named_like_subjects(labels: list[Label]) -> str | None:
     """For a word of caution only, where the rows do not show subjects."""
     named = (label for label in labels if is_subject_name(label.name) and label.position >= 0)
-    return next((label.name for label in named if _could_name_subjects(label.values)), None)
+    return next((label.name for label in named if np.count_nonzero(_sizes(label.values) > 1) > 2), None)
 
 
 def _standing(subjects: Subjects) -> tuple[bool, bool, bool, bool, float]:
@@ -76,8 +76,12 @@ def _standing(subjects: Subjects) -> tuple[bool, bool, bool, bool, float]:
     return subjects.has_key, is_subject_name(name), subjects.is_mere_label, is_id_name(name), subjects.likeness
 
 
+def _sizes(values: np.ndarray) -> np.ndarray:
+    return np.unique(values[~np.isnan(values)], return_counts=True)[1]
+
+
 def _could_name_subjects(values: np.ndarray) -> bool:
-    sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    sizes = _sizes(values)
     n_effective = sizes.sum() ** 2 / max(sizes @ sizes, 1)  # As many equally common values would coincide as often.
     return min(np.count_nonzero(sizes > 1), n_effective) > _DAYS_OF_A_WEEK
 

@@ -137,6 +137,6 @@ def test_quick_trees_see_a_rare_flag_on_a_tall_table():
 
 
 def test_the_final_kernel_is_wide_where_a_narrow_one_would_follow_noise():
-    X, y = make_table(300)
+    X, _ = make_table(300)
     targets = (X["a"] * X["b"] * X["n0"], X["a"] + 3 * X["n4"])
     assert [learner(["kernel"]).fit(prepare(X, y), [0, 1, 2], {}).decay for y in targets] == [1.2, 0.3]

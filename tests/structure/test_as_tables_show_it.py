@@ -68,7 +68,7 @@ def test_rows_made_between_others_are_left_out_of_the_filter_and_the_score(rng):
     X = np.vstack([real, share * real[ends[:, 0]] + (1 - share) * real[ends[:, 1]]])
     with pytest.warns(StructureWarning, match="SMOTE"):
         search = SubsetSearch().fit(X, (np.arange(600) < 30) | (np.arange(600) >= 330))
-    assert search.structure_.interpolated > 220
+    assert search.structure_.interpolated == 270
     assert not search.found_signal_ and search.expected_score_ < 0.7
 
 
@@ -84,6 +84,12 @@ def test_rare_large_claims_count_in_the_model_and_in_every_score(rng):
     search = SubsetSearch().fit(X, y)
     assert search.predict(X).mean() == pytest.approx(y.mean(), rel=0.1)
     assert max(search.expected_score_, assess(search, X, y, cv=2).score, r2_score(y, search.predict(X))) < 0.1
+
+
+def test_far_values_with_a_cause_are_learned(rng):
+    X = normal(rng, 1400, 3)
+    y = 20 + 2 * X.x1 + rng.normal(size=1400) + 300 * (X.x2.abs() > 2)
+    assert r2_score(y[700:], SubsetSearch().fit(X[:700], y[:700]).predict(X[700:])) > 0.75
 
 
 @pytest.mark.parametrize("code", [-999, 99999999])

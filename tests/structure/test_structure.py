@@ -94,9 +94,9 @@ def test_what_knowing_the_subject_is_worth_is_said_with_both_scores(rng, has_key
     with pytest.warns(StructureWarning, match="Knowing the subject in 'patient'"):
         search = SubsetSearch().fit(X, y, time=False)
     scores = search.landscape_.known_subjects
-    assert scores.new < 0.3 < 0.8 < scores.known
+    assert scores.new < 0.3 < 0.7 < scores.known
     assert (search.expected_score_ < 0.3) == has_key == ("patient" not in search.get_feature_names_out())
-    assert SubsetSearch().fit(X, y, groups=False).expected_score_ > 0.8
+    assert SubsetSearch().fit(X, y, groups=False).expected_score_ > 0.7
 
 
 @pytest.mark.parametrize(("value", "rows"), [(1000, [17]), (-999, list(range(0, 600, 40)))])

@@ -28,7 +28,8 @@ class _Shape(NamedTuple):
     penalty: float
 
 
-# The search uses the first, which sees interactions. The final model takes the second where noise would lead that astray.
+# The search uses the first, which sees interactions. The final model
+# may prefer the second, which follows less noise.
 _NARROW, _WIDE = _Shape(1.2, 0.3), _Shape(0.3, 1.0)
 # Past this many rows, a few random frequencies cost less than the kernel itself.
 _MOST_EXACT_ROWS, _QUICK_FREQUENCIES = 400, 96
