@@ -148,10 +148,15 @@ class Landscape:
         return self._leaderboard.comparison.tolerance
 
     @property
+    def families(self) -> list[str]:
+        """Those of the final model or, until that is fitted, of the curve; empty for the user's own estimator."""
+        return (self.description and self.description.families) or (self.curve.families if self.curve else [])
+
+    @property
     def model(self) -> str | None:
-        """The families of the stack, or the name of the user's estimator."""
-        if self.curve is not None and self.curve.families:
-            return " + ".join(self.curve.families)
+        """The `families`, or the name of the user's estimator."""
+        if self.families:
+            return " + ".join(self.families)
         if self.search is None:
             return None
         return "trees" if self.search.estimator == Stack.name else self.search.estimator

@@ -68,7 +68,7 @@ class SearchProcedure:
         is_calibrated = problem.data.target.HAS_CLASSES and problem.objective().shares_folds
         done = run_pass(problem, params, pool, None, yardsticks=False) if is_calibrated else None
         slope = None if done is None else done.learner.calibration_slope
-        return replace(outcome, families=problem.curve.families, slope=slope)
+        return replace(outcome, families=problem.learner.stored(), slope=slope)
 
 
 class SelectorProcedure:

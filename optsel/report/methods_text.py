@@ -51,7 +51,7 @@ def _filter(landscape: Landscape) -> str:
 
 
 def _search(landscape: Landscape, settings: Settings) -> str:
-    curve, families = landscape.curve, [] if landscape.curve is None else landscape.curve.families
+    curve, families = landscape.curve, landscape.families
     model = in_words([_FAMILIES.get(family, family) for family in families]) or name(landscape.model)
     if curve is not None and curve.started_from is not None:
         how = "An earlier selection was kept as far as no other predictors clearly beat it"

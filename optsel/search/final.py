@@ -11,6 +11,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.names import positions
 from optsel.landscape.landscape import Landscape
 from optsel.models import Learner
+from optsel.models.families.blend import families_of
 from optsel.parallel.threads import one_blas_thread
 from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
@@ -74,6 +75,8 @@ def with_description(model: Model, data: Dataset, landscape: Landscape, study: S
         order = sorted(model.columns, key=lambda name: -weights.get(name, np.inf))
         with one_blas_thread():
             description = describe(model, own, int(landscape.chosen()["trial"]), order)
+        if model.is_built_in:
+            description = replace(description, families=families_of(model.estimator))
         with store.guarded():
             stored.put(DESCRIPTION, description)
     with store.guarded():

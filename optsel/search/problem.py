@@ -86,8 +86,6 @@ class Problem:
     @property
     def learner(self) -> Learner:
         learner = replace(self.options.learner, seed=self.seed, balance=bool(self.options.balance))
-        if self.curve is not None:
-            return learner.as_stored(self.curve.families, self.curve.weights)
         return learner.suited(self.data.target, min(len(self.splits[0][0]), self._most_rows or self.data.n_rows))
 
     def sizing(self) -> Sizing:
@@ -98,9 +96,16 @@ class Problem:
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
 
+    def curve_objective(self, single_thread: bool = False) -> Objective:
+        """With the weights that the curve gave the stack."""
+        objective = self.objective(single_thread)
+        if self.curve is None:
+            return objective
+        return replace(objective, learner=objective.learner.as_stored(self.curve.families, self.curve.weights))
+
     def trial_objective(self, single_thread: bool = False) -> Objective:
         """With one member of the stack, where that one does nearly as well alone."""
-        objective = self.objective(single_thread)
+        objective = self.curve_objective(single_thread)
         if self.curve is None or self.curve.trial_family is None:
             return objective
         return replace(objective, learner=objective.learner.as_stored([self.curve.trial_family]))

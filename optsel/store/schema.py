@@ -217,6 +217,7 @@ class Description(Record):
     ratio: str | None
     baseline: list[list[float]] | None
     versions: dict[str, str]
+    families: list[str] | None = None
 
 
 @dataclass(frozen=True)

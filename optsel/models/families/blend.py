@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -84,16 +85,25 @@ class Stack(Family):
     ) -> tuple[Any, list[np.ndarray]]:
         """Trained to the end, trees gain on the others, so the weights are chosen anew."""
         estimators, by_member = zip(*(member.settled(target, n_columns, fittings, {}) for member in self.members()))
-        grid, answers = mixtures(len(self.keys), _FINAL_WEIGHT_STEPS, least=1), list(map(np.array, zip(*by_member)))
+        grid, answers = mixtures(len(self.keys), _FINAL_WEIGHT_STEPS), list(map(np.array, zip(*by_member)))
         losses = np.array([view.losses(grid, own) for own, (view, _) in zip(answers, fittings)])
 
         def chosen_by(folds: Sequence[int]) -> np.ndarray:
             n_rows = sum(len(fittings[at][0].test) for at in folds)
             return grid[best_mixture(grid, losses[list(folds)].sum(axis=0), n_rows)]
 
-        weights = chosen_by(range(len(fittings))).tolist() if fittings else None
-        model = (BlendClassifier if target.n_classes else BlendRegressor)(list(estimators), weights)
+        weights = chosen_by(range(len(fittings))) if fittings else np.ones(len(estimators))
+        kept, blend = list(compress(estimators, weights)), BlendClassifier if target.n_classes else BlendRegressor
+        model = blend(kept, weights[weights > 0].tolist()) if len(kept) > 1 else kept[0]
         return model, [mixed(chosen_by(others(at, len(answers))), own) for at, own in enumerate(answers)]
+
+
+def families_of(model: Any) -> list[str]:
+    """Of a fitted built-in model."""
+    while hasattr(model, "estimator_"):
+        model = model.estimator_
+    members = getattr(model, "estimators_", [model])
+    return [key for member in members for key, family in FAMILIES.items() if isinstance(member, family.model_type())]
 
 
 class _BlendModel(TableModel):

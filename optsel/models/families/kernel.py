@@ -41,6 +41,10 @@ class Kernel(Family):
 
     KEY = name = "kernel"
 
+    @staticmethod
+    def model_type() -> type:
+        return _KernelModel
+
     def voters(self) -> Sequence[Voter]:
         return []
 

@@ -34,6 +34,10 @@ class Linear(Family):
 
     KEY = name = "linear"
 
+    @staticmethod
+    def model_type() -> type:
+        return _LinearModel
+
     def parameter_names(self) -> list[str]:
         return ["alpha"]
 

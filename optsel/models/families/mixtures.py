@@ -8,9 +8,9 @@ import numpy as np
 PRIOR_ROWS = 30
 
 
-def mixtures(n_members: int, n_steps: int, least: int = 0) -> np.ndarray:
-    """Mixtures by members: multiples of 1 / `n_steps`, from `least` of them, that sum to 1; and equal weights."""
-    steps = [each for each in product(range(least, n_steps + 1), repeat=n_members) if sum(each) == n_steps]
+def mixtures(n_members: int, n_steps: int) -> np.ndarray:
+    """Mixtures by members: multiples of 1 / `n_steps` that sum to 1; and equal weights."""
+    steps = [each for each in product(range(n_steps + 1), repeat=n_members) if sum(each) == n_steps]
     return np.unique(np.vstack([np.array(steps) / n_steps, np.full(n_members, 1 / n_members)]), axis=0)
 
 
