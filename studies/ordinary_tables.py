@@ -18,7 +18,7 @@ from tests.support import row_structures, traps
 
 NOISE = ("oversampled", "visits", "dated")
 # The least score on a second table of the same kind, which shows that the model uses what was selected.
-USED = {"shared_trend": 0.9, "tiny_values": 0.9, "rare_flag": 0.9, "wild_target": 0.85}
+USED = {"shared_trend": 0.9, "tiny_values": 0.9, "rare_flag": 0.9}
 REFUSED = {"stray_mark": "'?'", "shuffled_index": "another order"}
 
 
@@ -37,10 +37,10 @@ def outcome(name, seed):
         return confirmed == trap.relevant, np.nan
     is_right = trap.relevant <= (confirmed if name == "unequal_sites" else selected) and "id" not in selected
     if name == "wild_target":
-        is_right &= search.structure_ is not None and search.structure_.wild_rows == [trap.y.argmax()]
+        is_right &= selected == trap.relevant and search.structure_.wild_rows == [trap.y.argmax()]
     if name in USED:
         new = traps.make(name, seed + 10_000)
-        X, y = new.X[new.y < 1000], new.y[new.y < 1000]
+        X, y = new.X, new.y
         score = (
             roc_auc_score(y, search.predict_proba(X)[:, 1]) if name == "tiny_values" else r2_score(y, search.predict(X))
         )

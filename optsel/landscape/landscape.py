@@ -149,7 +149,7 @@ class Landscape:
 
     @property
     def families(self) -> list[str]:
-        """Those of the final model or, until that is fitted, of the curve; empty for the user's own estimator."""
+        """Those of the final model or, until that is fitted, of the trials; empty for the user's own estimator."""
         return (self.description and self.description.families) or (self.curve.families if self.curve else [])
 
     @property

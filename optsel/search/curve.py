@@ -20,6 +20,8 @@ from optsel.targets.predictions import Predictions
 _GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
 # The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
 _PATIENCE, _SHORTEST = 2, 11
+# Trials of so few columns are cheap, and only a flexible model shows that quite another subset does as well.
+_FEW_COLUMNS = 4
 
 
 def next_size(size: int) -> int:
@@ -67,16 +69,17 @@ class Tracer:
         """For each fold, the size that the other folds choose."""
         return [self.sizing.best_size(self.points, others(fold, len(self.folds))) for fold in range(len(self.folds))]
 
-    def lone_member(self, size: int) -> int | None:
-        """The stack's quickest member that alone loses less than the price of a doubling. It can score the trials."""
-        n_members, subsets = len(self.weights[size]), [prefix(self.space, order, size) for order in self.orders]
-        if n_members == 1 or not all(subsets):
-            return None
-        grid = np.vstack([np.eye(n_members), self.weights[size]])
+    def trial_weights(self, size: int) -> np.ndarray:
+        """One member of the stack scores the trials, if alone it loses less than the price of a doubling."""
+        weights, subsets = self.weights[size], [prefix(self.space, order, size) for order in self.orders]
+        if len(weights) == 1 or not all(subsets):
+            return weights
+        grid = np.vstack([np.eye(len(weights)), weights])
         fits = [self.pool.submit(_mixture_losses, self.objective, grid, *each) for each in zip(subsets, self.folds)]
         *alone, together = np.sum([fit.result() for fit in fits], axis=0)
         shortfalls = (np.array(alone) / (together or np.nan) - 1) * self.points[size].losses.mean()
-        return next(iter(np.flatnonzero(shortfalls < self.sizing.price).tolist()), None)
+        members = np.flatnonzero(shortfalls < self.sizing.price)  # From the quickest to the most flexible.
+        return grid[members[0 if size > _FEW_COLUMNS else -1]] if members.size else weights
 
     def _add(self, size: int) -> None:
         subsets = [prefix(self.space, order, size) for order in self.orders]

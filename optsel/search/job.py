@@ -107,7 +107,7 @@ def _choose(problem: Problem, history: History, pool: Pool, clock: TimedExecutor
     """The chosen trial's number; None where no curve set the size, and the tolerance decides."""
     if problem.curve is None or not problem.curve.sets_size:
         return None
-    objective = problem.curve_objective(single_thread=not pool.is_local)
+    objective = problem.trial_objective(single_thread=not pool.is_local)
     row = winner(history, problem.curve, problem.sizing(), objective, problem.folds(), pool, clock)
     return None if row is None else history.trials[row].number
 

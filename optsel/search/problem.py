@@ -96,19 +96,12 @@ class Problem:
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
 
-    def curve_objective(self, single_thread: bool = False) -> Objective:
-        """With the weights that the curve gave the stack."""
+    def trial_objective(self, single_thread: bool = False) -> Objective:
+        """With the members and weights that the curve chose for the trials."""
         objective = self.objective(single_thread)
         if self.curve is None:
             return objective
         return replace(objective, learner=objective.learner.as_stored(self.curve.families, self.curve.weights))
-
-    def trial_objective(self, single_thread: bool = False) -> Objective:
-        """With one member of the stack, where that one does nearly as well alone."""
-        objective = self.curve_objective(single_thread)
-        if self.curve is None or self.curve.trial_family is None:
-            return objective
-        return replace(objective, learner=objective.learner.as_stored([self.curve.trial_family]))
 
     def fingerprint(self) -> str:
         is_seeded = self.options.random_state is not None

@@ -70,12 +70,12 @@ def _from_scratch(
         merged *= _VERDICT_FACTOR ** report["status"].map({"confirmed": 2, "tentative": 1}).fillna(0).to_numpy(float)
     order = pool.run(merged_order, problem.ranking_rows(), merged, space.always, objective.learner)
     seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
-    learner = objective.learner.weighted(tracer.weights[size])
+    weights = tracer.trial_weights(size)
     scores = {size: float(point.scores.mean()) for size, point in sorted(tracer.points.items())}
-    sizes, member = tracer.sizes_by_fold(), tracer.lone_member(size)
+    sizes = tracer.sizes_by_fold()
     curve = Curve(
-        families=learner.stored(),
-        weights=[weight for weight in tracer.weights[size].tolist() if weight],
+        families=objective.learner.weighted(weights).stored(),
+        weights=weights[weights > 0].tolist(),
         scores=[[size + len(space.always), score] for size, score in scores.items()],
         expected=float(np.mean([tracer.points[size].scores[fold] for fold, size in enumerate(sizes)])),
         price=root_price(sizing.price * sizing.unit(list(scores.values())), len(seeds[0])),
@@ -83,7 +83,6 @@ def _from_scratch(
         sets_size=not problem.options.is_exhaustive,
         fold_orders=[own[: max(scores)] for own in orders],
         fold_sizes=sizes,
-        trial_family=None if member is None else objective.learner.stored()[member],
     )
     return curve, order
 

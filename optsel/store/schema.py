@@ -82,7 +82,7 @@ class Curve(Record):
 
     `scores` pairs each size with its mean score. A larger subset must gain `price` for each unit by which the root of
     its size is larger. `fold_orders` holds each fold's first switches, and `fold_sizes` how many of them the other
-    folds chose. `trial_family` scores the trials, if not the whole stack.
+    folds chose. The `families` with their `weights` score the trials.
     Only version 4 sets `ranking`, `luck` and `shrink`.
     """
 
@@ -97,7 +97,6 @@ class Curve(Record):
     weights: list[float] | None = None
     fold_orders: list[list[int]] | None = None
     fold_sizes: list[int] | None = None
-    trial_family: str | None = None
     ranking: str = ""
     luck: float = 0.0
     shrink: float = 1.0

@@ -164,11 +164,10 @@ def test_a_trial_that_clearly_wins_replaces_the_pick(rng):
 
 
 def test_one_member_scores_the_trials_only_where_it_does_as_well_alone(rng):
-    X, noise = normal(rng, 400, 3), 0.3 * rng.normal(size=400)
-    families = [
-        SubsetSearch(n_trials=1).fit(X, y + noise).landscape_.curve.trial_family for y in (X.x0 + X.x1, X.x0 * X.x1)
-    ]
-    assert families == ["linear", "kernel"]
+    X, noise = normal(rng, 600, 6), 0.3 * rng.normal(size=600)
+    targets = (X.sum(axis=1), X.sum(axis=1) + 3 * X.x0 * X.x1, X.x0 / 2)
+    families = [SubsetSearch(n_trials=1).fit(X, y + noise).landscape_.curve.families for y in targets]
+    assert families == [["linear"], ["kernel"], ["trees"]]
 
 
 def test_copies_of_a_row_add_no_evidence_to_the_examination(rng):

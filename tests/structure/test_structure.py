@@ -108,6 +108,7 @@ def test_wild_targets_are_named_and_do_not_hide_the_columns(rng, value, rows):
         search = SubsetSearch().fit(X, y)
     assert search.structure_.wild_rows == rows
     assert list(search.get_feature_names_out()) == ["x0", "x1", "x2"]
+    assert not {"minor", "undecided"} & set(search.landscape_.features().query("selected")["role"])
 
 
 @pytest.mark.parametrize("cause", ["flag", "level", "outlier"])

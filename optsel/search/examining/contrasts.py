@@ -14,6 +14,7 @@ from optsel.models.objective import Failure, Objective, attempt
 from optsel.models.scoring import no_column_predictions
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
+from optsel.structure.wild import tamed
 from optsel.targets.predictions import Predictions
 
 # A comparison may end early once it has this many rows and independent parts, and does end with ample rows.
@@ -59,7 +60,7 @@ class PairedFits:
     ) -> None:
         self._pool, self._objective, self._params, self.folds, self._clock = pool, objective, params, folds, clock
         self._seconds_per_fit, self.is_late = seconds_per_fit, False
-        data = pool.data
+        data = tamed(pool.data)
         self._chance = [_by_part(data, no_column_predictions(data, fold), fold[1]) for fold in folds]
         self._n_rows = np.cumsum([len(test) for _, test in folds])
         # Repeated folds validate the same rows again, which adds no evidence.
@@ -102,7 +103,10 @@ def _fit(
 ) -> tuple[float, np.ndarray] | Failure:
     def fit() -> tuple[float, np.ndarray]:
         predictions = objective.predictions(data, columns, params, fold)
-        return objective.scoring(predictions, data, fold[1]), _by_part(data, predictions, fold[1])
+        score = objective.scoring(predictions, data, fold[1])
+        if (steady := tamed(data)) is not data:  # What a column does is part of the ranking, unlike a trial's score.
+            predictions = objective.predictions(steady, columns, params, fold)
+        return score, _by_part(steady, predictions, fold[1])
 
     return attempt(fit, objective)
 
