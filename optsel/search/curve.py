@@ -70,16 +70,17 @@ class Tracer:
         return [self.sizing.best_size(self.points, others(fold, len(self.folds))) for fold in range(len(self.folds))]
 
     def trial_weights(self, size: int) -> np.ndarray:
-        """One member of the stack scores the trials, if alone it loses less than the price of a doubling."""
+        """Part of the stack scores the trials, if that loses less than the price of a doubling."""
         weights, subsets = self.weights[size], [prefix(self.space, order, size) for order in self.orders]
         if len(weights) == 1 or not all(subsets):
             return weights
-        grid = np.vstack([np.eye(len(weights)), weights])
+        *quick, flexible = np.eye(len(weights))
+        grid = np.vstack([*quick, np.mean(quick, axis=0), flexible, weights])
         fits = [self.pool.submit(_mixture_losses, self.objective, grid, *each) for each in zip(subsets, self.folds)]
-        *alone, together = np.sum([fit.result() for fit in fits], axis=0)
-        shortfalls = (np.array(alone) / (together or np.nan) - 1) * self.points[size].losses.mean()
-        members = np.flatnonzero(shortfalls < self.sizing.price)  # From the quickest to the most flexible.
-        return grid[members[0 if size > _FEW_COLUMNS else -1]] if members.size else weights
+        *parts, whole = np.sum([fit.result() for fit in fits], axis=0)
+        shortfalls = (np.array(parts) / (whole or np.nan) - 1) * self.points[size].losses.mean()
+        serving = np.flatnonzero(shortfalls < self.sizing.price)
+        return grid[serving[0 if size > _FEW_COLUMNS else -1]] if serving.size else weights
 
     def _add(self, size: int) -> None:
         subsets = [prefix(self.space, order, size) for order in self.orders]
