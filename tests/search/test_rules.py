@@ -118,10 +118,15 @@ def test_the_ridge_ranks_weak_columns_that_short_trees_never_reach(rng):
     assert set(np.argsort(-votes)[:21]) == {0, *range(20, 40)}
 
 
-def test_a_copy_comes_after_a_weaker_column_that_is_new(rng):
-    X = normal(rng, 600, 6)
-    y = 4 * np.abs(X.x0) + np.abs(X.x1)
-    assert order_of(X.assign(copy=X.x0 + 0.01 * X.x5), y)[1] == "x1"
+def test_a_column_that_others_determine_comes_after_a_weaker_one_that_is_new(rng):
+    X = normal(rng, 600, 6).assign(both=lambda X: X.x0 + X.x1)
+    assert order_of(X, 4 * (X.both.abs() + X.x0.abs() + X.x1.abs()) + X.x2.abs())[2] == "x2"
+
+
+def test_a_near_copy_on_another_scale_comes_after_every_useful_column(rng):
+    X = normal(rng, 600, 8).assign(twin=lambda X: np.exp(2 * X.x0.rank(pct=True) + 0.06 * X.x7))
+    y = 5 * np.abs(X.x0) + X[["x1", "x2", "x3", "x4"]].abs().sum(axis=1)
+    assert set(order_of(X.drop(columns="x7"), y)[1:5]) == {"x1", "x2", "x3", "x4"}
 
 
 def test_a_column_that_only_adds_beside_another_comes_next(rng):

@@ -6,6 +6,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models import Learner
 from optsel.models.families.fold_view import FoldView, view_of
+from optsel.relevance.association import near_copies
 from optsel.search.ranking.votes import votes
 from optsel.structure.wild import tamed
 
@@ -19,32 +20,34 @@ def rank_fold(
     """The votes and the order of `columns`, from the fold's training rows."""
     data = tamed(data)
     shares = votes(data, fold, columns, given, learner)
-    return shares, ordered(view_of(data, fold, learner.balance), shares, given)
+    return shares, ordered(data, fold, shares, given, learner)
 
 
 def merged_order(data: Dataset, rows: np.ndarray, shares: np.ndarray, given: list[int], learner: Learner) -> list[int]:
     """From the folds' votes together, on all these rows."""
-    return ordered(view_of(tamed(data), (rows, rows[:0]), learner.balance), shares, given)
+    return ordered(tamed(data), (rows, rows[:0]), shares, given, learner)
 
 
-def ordered(view: FoldView, shares: np.ndarray, given: list[int]) -> list[int]:
+def ordered(data: Dataset, fold: Fold, shares: np.ndarray, given: list[int], learner: Learner) -> list[int]:
     """Every column that has a vote."""
     by_vote = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)].tolist()
     columns = by_vote[:_MOST_COMPARED]
     if len(columns) < 2:
         return by_vote
+    view, copies = view_of(data, fold, learner.balance), near_copies(data, fold[0], columns, learner.seed)
     exact, robust = (_Remainders(view, columns, given, compress) for compress in (False, True))
     shares = shares[columns]
     order: list[int] = []
     is_open = np.ones(len(columns), bool)
     for _ in range(min(len(columns), _MOST_STEPS)):
         # The first columns must differ. Later, like ones average out each other's noise.
-        claims = shares * robust.novelty() ** (2 / (2 + len(order))) * is_open
+        claims = shares * robust.novelty() ** (1 / (1 + len(order))) * is_open
         # Both terms are shares of what is left: of the votes, and of the target's variance.
         merits = claims / (claims.sum() + np.finfo(float).tiny) + exact.gains()
         best = int(np.argmax(np.where(is_open, merits.round(9), -1)))
         order.append(columns[best])
         is_open[best] = False
+        shares[np.isin(columns, copies.get(columns[best], []))] = 0  # A near copy comes only for what it adds.
         exact.take(best)
         robust.take(best)
     return list(dict.fromkeys([*order, *by_vote]))

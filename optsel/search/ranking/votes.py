@@ -20,11 +20,10 @@ def votes(data: Dataset, fold: Fold, columns: list[int], given: list[int], learn
     shares[order] = np.finfo(float).eps / np.arange(1, len(order) + 1)  # Those that no model sees keep this order.
     paired = paired_columns(data, fold[0], order, learner.seed) if len(order) > _LAST_ROUND else []
     alive = np.array(list(dict.fromkeys([*paired, *order]))[:_MOST_VOTED], int)
+    voters = learner.voters()
     while len(alive) > 1:
-        found = np.array(
-            [voter.importance(view, [*alive.tolist(), *given])[: len(alive)] for voter in learner.voters()]
-        )
-        found = (found / (found.sum(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
+        seen = [*alive.tolist(), *given]
+        found = np.sum([_ballot(voter.importance(view, seen)[: len(alive)]) for voter in voters], axis=0)
         shares[alive] += found
         if len(alive) <= _LAST_ROUND:
             break
@@ -32,3 +31,10 @@ def votes(data: Dataset, fold: Fold, columns: list[int], given: list[int], learn
         is_paired = np.isin(alive, paired[: _LAST_ROUND // 2])
         alive = alive[np.lexsort((-found, ~is_paired))[: max(_LAST_ROUND, int(len(alive) * _KEPT_EACH_ROUND))]]
     return shares / (shares.sum() or 1)
+
+
+def _ballot(importance: np.ndarray) -> np.ndarray:
+    """Shares that sum to 1. A model lends every column some weight, so what is near the median counts for less."""
+    tiny = np.finfo(float).tiny
+    beyond = importance * (importance / (importance + np.median(importance) + tiny))
+    return np.asarray(beyond / (beyond.sum() + tiny))
