@@ -22,6 +22,8 @@ class Voter(Protocol):
     def importance(self, view: Any, columns: list[int]) -> np.ndarray:
         """For each column, the size of what it adds to the predictions, on the view's training rows."""
 
+    def predictions(self, data: Dataset, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Predictions: ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(ABC):

@@ -187,3 +187,13 @@ def _label(scorer: Any) -> str:
         metric = text.removeprefix("make_scorer(").split(",")[0].rstrip(")")
         return f"neg_{metric}" if "greater_is_better=False" in text else metric
     return str(getattr(scorer, "__name__", type(scorer).__name__))
+
+
+def loss_shares(data: Dataset, predictions: Predictions, fold: Fold) -> np.ndarray:
+    """By validation row, so that their mean is the loss as a share of that with no columns."""
+    target, weight = data.target.rows(fold[1]), data.weight_of(fold[1])
+    losses, chance = (
+        target.row_losses(each) * (1 if weight is None else weight)
+        for each in (predictions, no_column_predictions(data, fold))
+    )
+    return np.asarray(losses / (chance.mean() or np.nan))

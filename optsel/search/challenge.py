@@ -15,11 +15,11 @@ from optsel.analysis.intervals import jackknife
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.objective import Failure, Objective, attempt
+from optsel.models.scoring import loss_shares
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import mean_and_error
 from optsel.plugin.history import History
-from optsel.search.curve import loss_shares
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve
 from optsel.structure.wild import tamed

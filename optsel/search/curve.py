@@ -9,13 +9,12 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.families.mixtures import best_mixture, mixtures, others
 from optsel.models.objective import Failure, Objective, attempt
-from optsel.models.scoring import no_column_predictions
+from optsel.models.scoring import loss_shares
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.sizing import Point, Sizing
 from optsel.structure.wild import tamed
-from optsel.targets.predictions import Predictions
 
 _GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
 # The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
@@ -127,16 +126,6 @@ def score_fold(data: Dataset, objective: Objective, columns: list[int], fold: Fo
 
     outcome = attempt(fit, objective)
     return (np.nan, np.nan) if isinstance(outcome, Failure) else outcome
-
-
-def loss_shares(data: Dataset, predictions: Predictions, fold: Fold) -> np.ndarray:
-    """By validation row, so that their mean is the loss as a share of that with no columns."""
-    target, weight = data.target.rows(fold[1]), data.weight_of(fold[1])
-    losses, chance = (
-        target.row_losses(each) * (1 if weight is None else weight)
-        for each in (predictions, no_column_predictions(data, fold))
-    )
-    return np.asarray(losses / (chance.mean() or np.nan))
 
 
 def prefix(space: SearchSpace, order: list[int], size: int) -> list[int]:

@@ -194,3 +194,9 @@ def test_an_interval_is_wider_where_folds_trained_on_each_others_rows():
     independent, on_many, on_few = (reach_of_rows(errors, n_parts, 5, n_rows) for n_rows in (None, 10**9, 300))
     assert independent == pytest.approx(student.ppf(0.975, 95) * 0.1 / np.sqrt(5))
     assert np.square([on_many / independent, on_few / independent]) == pytest.approx([1.3, 1.8])
+
+
+def test_a_voter_that_predicts_nothing_has_little_say(rng):
+    X, rows = normal(rng, 900, 12), np.arange(900)
+    y = X.x0.abs() + X.x1.abs() + 0.2 * rng.normal(size=900)
+    assert rank_fold(prepare(X, y), (rows, rows[:0]), list(range(12)), [], learner_for(None))[0][:2].sum() > 0.9
