@@ -28,12 +28,13 @@ CASES += [(family, kind) for family in ("linear", "trees", "linear+trees") for k
 CASES += [("linear", "quantile"), ("trees", "quantile")]
 
 
-def fitted(family, kind):
+def fitted(family, kind, columns=X.columns):
     y = TARGETS[{"balanced": "binary", "quantile": "quantity"}.get(kind, kind)]
     data = prepare(X, y, task="count" if kind == "count" else "auto", metric=QUANTILE if kind == "quantile" else None)
     learner = type(learner_for(None))(balance=kind == "balanced").as_stored(family.split("+"))
-    estimator = learner.fit(data, list(range(X.shape[1])), {})
-    return Model(estimator, list(X), list(range(X.shape[1])), X.shape[1], True, data.target.task, "", family, True)
+    positions = X.columns.get_indexer(columns).tolist()
+    estimator = learner.fit(data, positions, {})
+    return Model(estimator, list(columns), positions, X.shape[1], True, data.target.task, "", family, True)
 
 
 def answers(model, table):
@@ -150,9 +151,9 @@ def test_effects_follow_the_model():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "stored" / "model-1").glob("*.json")), ids=lambda path: path.stem
+    "path", sorted((Path(__file__).parents[1] / "stored").glob("model-*/*.json")), ids=lambda path: path.stem
 )
-def test_a_model_of_format_1_predicts_as_it_did(path):
+def test_a_model_of_each_format_predicts_as_it_did(path):
     np.testing.assert_allclose(
         answers(optsel.load(path), NEW[:8]), np.loadtxt(path.with_suffix(".txt"), ndmin=2), atol=1e-9
     )
