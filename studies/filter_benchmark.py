@@ -130,14 +130,14 @@ def peers(args):
         results = filter_peers.race(name, case, args.peers, min(100 * own["seconds"], args.patience), args.python)
         fastest = min((r for r in results.values() if r["end"] != "crashed"), key=lambda r: r["seconds"])
         ratio = fastest["seconds"] / own["seconds"]
-        ratios += [] if name == "xor32" else [ratio]
+        ratios.append(ratio)
         yield {
             "Case (relevant)": f"{name} ({len(case.relevant)})",
             "optsel": f"{own['found']}+{own['false']}, {own['seconds']:.2f}",
             **{peer: cell(result, case) for peer, result in results.items()},
             "Times faster": f"{'≥ ' * (fastest['end'] == 'stopped')}{ratio:.1f}",
         }
-    yield {"Case (relevant)": "geometric mean, without xor32", "Times faster": f"{np.exp(np.log(ratios).mean()):.1f}"}
+    yield {"Case (relevant)": "geometric mean", "Times faster": f"{np.exp(np.log(ratios).mean()):.1f}"}
 
 
 def shap_alone(args):

@@ -39,10 +39,11 @@ def alternatives():
 
 def null():
     cases = (known_truth.make("null_wide", seed) for seed in range(50))
-    results = [assess(SubsetSearch(), case.X, case.y) for case in cases]
+    searches = [SubsetSearch().fit(case.X, case.y) for case in cases]
+    results = [search.assessment_ for search in searches]
     row = [
         f"{np.mean([result.score for result in results]):.3f}",
-        f"{np.mean([result.score_optimistic for result in results]):.3f}",
+        f"{np.mean([search.landscape_.chosen()['score'] for search in searches]):.3f}",
         sum(result.summary().startswith("Nothing was found") for result in results),
         sum(low <= 0.5 <= high for low, high in (result.score_interval for result in results)),
     ]
@@ -81,7 +82,7 @@ def gain():
     rows = []
     for name, n_tables in (("adjusted", 20), ("null_adjusted", 100)):
         cases = (known_truth.make(name, seed) for seed in range(n_tables))
-        results = [assess(SubsetSearch(always=case.given), case.X, case.y) for case in cases]
+        results = [SubsetSearch(always=case.given).fit(case.X, case.y).assessment_ for case in cases]
         above = sum(result.gain_interval[0] > 0 for result in results)
         rows.append([name, n_tables, f"{np.mean([result.gain for result in results]):+.3f}", above])
     print_table(["Case", "Tables", "Mean gain in ROC AUC", "The interval lies above 0"], rows)

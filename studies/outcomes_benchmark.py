@@ -1,6 +1,7 @@
 """Survival, counts and quantiles: `python -m studies.outcomes_benchmark DATA [PART ...]`.
 
-scikit-survival is GPL and no dependency of optsel. Run this in an environment of its own that has both.
+scikit-survival is GPL and no dependency of optsel. Run this in an environment of its own that has both,
+and SurvSet.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from threadpoolctl import threadpool_limits
 
 from optsel import RelevanceFilter, SubsetSearch, assess
 from optsel.data.dataset import prepare
+from optsel.models.families.lasso import Lasso
 from optsel.models.families.linear import GeneralisedLinearModel
 from optsel.models.hazards import HazardModel
 from optsel.targets.follow_up import kaplan_meier
@@ -35,6 +37,8 @@ from optsel.targets.predictions import ModelPredictions
 from studies import tables
 from studies.harness import geometric_mean, machine, print_table
 from tests.support import known_truth
+
+SHARED_WITH_SURVSET = ("pbc", "GBSG2", "whas500", "rott2")  # These were tuned on.
 
 
 def load_survival(folder, name):
@@ -54,6 +58,23 @@ def partial_likelihood(risks, y):
     order = np.argsort(-y["duration"], kind="stable")
     last = np.searchsorted(-y["duration"][order], -y["duration"], side="right") - 1
     return (risks - np.logaddexp.accumulate(risks[order], axis=0)[last])[y["event"]].sum(axis=0)
+
+
+def own_tables(folder):
+    return {name: load_survival(folder, name) for name in tables.index(f"{folder}/survival")}
+
+
+def survset_tables():
+    """Every other one of SurvSet's tables that have 200 to 4,000 rows, 7 to 200 columns and no time-varying ones."""
+    from SurvSet.data import SurvLoader
+
+    loader = SurvLoader()
+    listed = loader.df_ds.query("not is_td and 200 <= n <= 4000 and 7 <= n_fac + n_num <= 200")["ds"]
+    found = {}
+    for name in sorted(set(listed) - set(SHARED_WITH_SURVSET))[::2]:
+        X = loader.load_dataset(name)["df"].drop(columns="pid")
+        found[name] = X, np.rec.fromarrays([X.pop("event") > 0, X.pop("time") + 0.0], names="event,duration")
+    return found
 
 
 def coxnet(train, y, test):
@@ -82,16 +103,30 @@ def ours(train, y, test, estimator=None):
     return search.predict(test), search.support_.sum()
 
 
+def our_lasso(train, y, test):
+    """The yardstick beside a held-out score."""
+    model = Lasso().fit(prepare(train, y), list(range(train.shape[1])), {})
+    return model.predict(test), model.estimator_.n_columns_used_
+
+
 def survival(args):
+    against_coxnet(args, own_tables(args.data))
+
+
+def survset(args):
+    against_coxnet(args, survset_tables())
+
+
+def against_coxnet(args, named_tables):
     methods = {
         "Coxnet": coxnet,
         "optsel": ours,
         "linear": partial(ours, estimator="linear"),
+        "Our lasso": our_lasso,
         "Forest, all columns": forest,
     }
     methods, found = {name: methods[name] for name in methods if name not in args.skip}, {}
-    for name in tables.index(f"{args.data}/survival"):
-        X, y = load_survival(args.data, name)
+    for name, (X, y) in named_tables.items():
         for seed in range(args.first_seed, args.first_seed + 5):
             train, test, known, new = train_test_split(X, y, test_size=0.3, stratify=y["event"], random_state=seed)
             for method, run in methods.items():
@@ -162,7 +197,9 @@ def estimators(args):
 
 
 def noise(args):
-    results = [assess(SubsetSearch(), *astuple(known_truth.make("null_hazards", seed))[:2]) for seed in range(12)]
+    results = [
+        SubsetSearch().fit(*astuple(known_truth.make("null_hazards", seed))[:2]).assessment_ for seed in range(12)
+    ]
     print_table(
         ["Tables of noise", "Mean assessed concordance"], [[len(results), f"{np.mean([r.score for r in results]):.3f}"]]
     )
@@ -253,7 +290,9 @@ def wide(args):
     print_table(["Table", "SelectKBest", "optsel"], rows)
 
 
-PARTS = {part.__name__: part for part in (survival, agreement, estimators, noise, scale, counts, quantiles, wide)}
+PARTS = {
+    part.__name__: part for part in (survival, survset, agreement, estimators, noise, scale, counts, quantiles, wide)
+}
 
 
 def main():

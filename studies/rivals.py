@@ -1,7 +1,7 @@
 """What a user would run in place of optsel, each with its own model. A method returns its predictions and size.
 
-Run as a script, it serves one method to the benchmark. That is how abess, which is GPL, and an earlier optsel run in
-environments of their own.
+Run as a script, it serves one method to the benchmark. That is how abess, which is GPL, runs in an environment of
+its own.
 """
 
 import json
@@ -134,7 +134,7 @@ def optsel(train, test, **params):
 
     search = SubsetSearch(**params).fit(train.X, train.y)
     found = answers(search.best_estimator_, search.transform(test.X), train.task)
-    return found, int(search.support_.sum()), getattr(search, "expected_score_", np.nan)
+    return found, int(search.support_.sum()), search.expected_score_
 
 
 def measure(folder, name, seed, method, params):

@@ -1,8 +1,8 @@
 """The default answer against the tools that users already have, each with its own model, on one thread.
 
-python -m studies.search_benchmark DATA --abess PYTHON --earlier PYTHON [--only PART ...]
+python -m studies.search_benchmark DATA --abess PYTHON --earlier CHECKOUT [--only PART ...]
 
-`--abess` is an interpreter that has abess, pandas and LightGBM, and `--earlier` one that has optsel 0.1.
+`--abess` is an interpreter that has abess, pandas and LightGBM, and `--earlier` a folder that holds another optsel/.
 """
 
 import argparse
@@ -23,9 +23,6 @@ from studies.harness import geometric_mean, machine, print_table
 
 SMALL = ["colon", "srbct", "small/allaml", "small/arcene", "sonar", "tecator", "heart"]
 SMALL += [f"small/{name}" for name in ("wdbc", "diabetes", "hitters", "pima", "college")]
-# No default was tuned on these.
-UNSEEN = [f"survival/{name}" for name in ("gbsg2", "dbcd", "pbc", "rotterdam:500")]
-UNSEEN += ["credit_default:700", "ames:120", "spambase:120", "satellite:150"]
 TALL = ["ames", "credit_default", "satellite", "spambase", "support2", "madelon"]
 
 
@@ -68,7 +65,7 @@ def show(found, labels):
     print_table(["Table", *labels], [*rows, ["mean", *means], ["seconds", *seconds]])
 
 
-def small_tables(args, names, n_splits, earlier):
+def small(args):
     here = sys.executable
     methods = {
         "LightGBM": (here, "lightgbm", {}),
@@ -80,28 +77,34 @@ def small_tables(args, names, n_splits, earlier):
         "Lasso, six": (here, "lasso_of_six", {}),
         "abess, six": (args.abess, "abess_of_six", {}),
     }
-    found = compare(args, names, n_splits, methods | ({"0.1": (args.earlier, "optsel", {})} if earlier else {}))
+    found = compare(args, SMALL, 8, methods)
     show(found, found.index.unique("method").tolist())
-    ours, best = found.loc["optsel"], found.score.unstack()[names].loc[["LightGBM", "Lasso", "abess"]].max()
+    ours, best = found.loc["optsel"], found.score.unstack()[SMALL].loc[["LightGBM", "Lasso", "abess"]].max()
     print(f"The best of the three peers on each table: {best.mean():.3f}")
     print(f"Share of the lasso's columns: {geometric_mean(ours['columns'] / found['columns']['Lasso']):.2f}")
     print(f"expected_score_ less the test score: {(ours.expected - ours.score).mean():+.3f}")
     print(f"Median calibration slope: {ours.slope.median():.2f}", flush=True)
 
 
-def small(args):
-    small_tables(args, SMALL, 8, earlier=True)
-
-
-def unseen(args):
-    small_tables(args, UNSEEN, 5, earlier=False)
-
-
 def tall(args):
     here = sys.executable
     methods = {"All columns": (here, "reference", {}), "optsel": (here, "optsel", {})}
-    methods |= {"Top by SHAP": (here, "top_by_shap", {}), "0.1": (args.earlier, "optsel", {})}
+    methods |= {"Top by SHAP": (here, "top_by_shap", {})}
     show(compare(args, TALL, 3, methods), list(methods))
+
+
+def madelon(args):
+    """Its own split: the last 600 rows are the test."""
+    from sklearn.metrics import roc_auc_score
+
+    from optsel import SubsetSearch
+
+    table, rows = tables.load(args.data, "madelon"), []
+    for seed in range(5):
+        search = SubsetSearch(random_state=seed).fit(table.X[:-600], table.y[:-600])
+        score = roc_auc_score(table.y[-600:], search.predict_proba(table.X[-600:])[:, 1])
+        rows.append([seed, search.support_.sum(), f"{score:.3f}", f"{search.expected_score_:.3f}"])
+    print_table(["Seed", "Columns", "ROC AUC", "expected_score_"], rows)
 
 
 def command(args):
@@ -111,17 +114,20 @@ def command(args):
         options = [str(Path(args.data, f"{name}.csv.gz").resolve()), "--target", about["target"]]
         options += ["--groups", about["groups"]] if about["groups"] else []
         rows.append([name])
-        for python in (args.earlier, sys.executable):
+        for checkout in (args.earlier, Path(__file__).parents[1]):
             with tempfile.TemporaryDirectory() as folder:
                 started = time.perf_counter()
-                subprocess.run([python, "-m", "optsel", "run", *options], cwd=folder, check=True, capture_output=True)
+                line = [sys.executable, "-m", "optsel", "run", *options]
+                environment = os.environ | {"PYTHONPATH": str(Path(checkout).resolve())}
+                subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
                 rows[-1].append(time.perf_counter() - started)
     cells = [[name, f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"] for name, then, now in rows]
     mean = geometric_mean(now / then for _, then, now in rows)
-    print_table(["Table", "0.1, s", "Now, s", "Ratio"], [*cells, ["geometric mean", "", "", f"{mean:.2f}"]])
+    print_table(["Table", "Earlier, s", "Now, s", "Ratio"], [*cells, ["geometric mean", "", "", f"{mean:.2f}"]])
 
 
 def exhaustive(args):
+    """Both fit the same model."""
     from mlxtend.feature_selection import ExhaustiveFeatureSelector
     from sklearn.linear_model import LogisticRegression
 
@@ -132,7 +138,7 @@ def exhaustive(args):
     X = ((X - X.mean()) / X.std()).fillna(0).to_numpy()
     theirs = ExhaustiveFeatureSelector(LogisticRegression(), 1, 13, print_progress=False, scoring="roc_auc")
     seconds = []
-    for selector in (theirs, SubsetSearch("linear", sampler="exhaustive")):
+    for selector in (theirs, SubsetSearch(LogisticRegression(), sampler="exhaustive")):
         started = time.process_time()
         with threadpool_limits(1):
             selector.fit(X, table.y)
@@ -140,14 +146,14 @@ def exhaustive(args):
     print_table(["mlxtend, s", "optsel, s", "Ratio"], [[f"{x:.1f}" for x in (*seconds, seconds[0] / seconds[1])]])
 
 
-PARTS = {part.__name__: part for part in (small, unseen, tall, command, exhaustive)}
+PARTS = {part.__name__: part for part in (small, tall, madelon, command, exhaustive)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--abess", required=True)
-    parser.add_argument("--earlier", required=True)
+    parser.add_argument("--abess")
+    parser.add_argument("--earlier")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
     print(machine())

@@ -1,6 +1,6 @@
 """From result to use: refits, the assessed interval, and predicting from a file.
 
-python -m studies.use_benchmark DATA [--only PART ...] [--first-seed N] [--tables N]
+python -m studies.use_benchmark DATA [--only PART ...] [--first-seed N] [--tables N] [--nested]
 """
 
 import argparse
@@ -104,12 +104,12 @@ def _bootstrap_width(X, y, predictions, rng):
     return np.ptp(np.quantile([scoring(Predictions(answers[rows]), data, rows) for rows in draws], [0.025, 0.975]))
 
 
-def _interval(kind, n_rows, model, seed):
+def _interval(kind, n_rows, model, seed, is_nested):
     rng = np.random.default_rng([seed, n_rows])
     X, y, groups = _population(kind, n_rows, rng)
     search, ties = SubsetSearch(model), {"groups": False if groups is None else groups, "time": False}
-    result = assess(search, X, y, **ties, random_state=seed)
     truth = validate(search.fit(X, y, **ties), *_population(kind, 20_000, rng)[:2]).score
+    result = assess(search, X, y, **ties, random_state=seed) if is_nested else search.assessment_
     low, high = result.score_interval
     ratio = (high - low) / _bootstrap_width(X, y, result.predictions, rng) if groups is None else np.nan
     return low <= truth <= high, ratio
@@ -125,7 +125,7 @@ def intervals(args):
     rows = []
     for kind, n_rows, model, share in INTERVALS:
         seeds = range(args.first_seed, args.first_seed + int(share * (args.tables or 100)))
-        covers, ratios = np.array([_interval(kind, n_rows, model, seed) for seed in seeds]).T
+        covers, ratios = np.array([_interval(kind, n_rows, model, seed, args.nested) for seed in seeds]).T
         widths = "" if kind == "groups" else f"{ratios.mean():.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
         rows.append([kind, n_rows, model or "default", len(seeds), f"{covers.mean():.0%}", widths])
         print(rows[-1], file=sys.stderr, flush=True)
@@ -176,6 +176,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--nested", action="store_true", help="the intervals of `assess`, not of `assessment_`")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--tables", type=int, help="how many seeds")
     args = parser.parse_args()

@@ -1,1 +1,1 @@
-"""Repeating a selection in resamples: an honest score, and stability."""
+"""What held-out rows say of a selection or a model: its score, the interval, and stability."""

@@ -61,6 +61,11 @@ def test_more_rows_let_a_smaller_gain_pay():
     assert sizing(n_rows=100_000).best_size(curve({2: 0.5, 4: 0.6, 8: 0.605})) == 8
 
 
+def test_columns_that_use_up_the_rows_must_gain_more():
+    points = curve({30: 0.5, 60: 0.53})
+    assert [sizing(n_rows).best_size(points) for n_rows in (60, 600)] == [30, 60]
+
+
 def test_the_users_tolerance_replaces_the_price():
     scores = curve({2: 0.5, 4: 0.6, 8: 0.605})
     assert [sizing(tolerance=tolerance).best_size(scores) for tolerance in (0, 0.01, 0.2)] == [8, 4, 2]

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import os
 import shutil
 import tempfile
@@ -12,7 +13,6 @@ import numpy as np
 from optsel.cli import main
 from tests.saved.test_saved_models import NEW, answers, fitted
 from tests.stored.write_0_2 import visits
-import json
 
 HERE = Path(__file__).resolve().parent
 MODELS = [("linear+kernel+trees", "binary"), ("kernel", "quantity"), ("linear", "survival"), ("trees", "count")]
