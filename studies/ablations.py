@@ -16,8 +16,8 @@ from studies.harness import print_table
 RULES = ("columns use up rows", "the loss has a say", "SHAP values vote", "the ridge votes", "the filter's verdict")
 VARIANTS = {
     "as released": ("search/sizing.py", "", ""),
-    "half the price": ("search/sizing.py", "return _PRICE /", "return 0.5 * _PRICE /"),
-    "twice the price": ("search/sizing.py", "return _PRICE /", "return 2 * _PRICE /"),
+    "half the price": ("search/sizing.py", "* _PRICE /", "* 0.5 * _PRICE /"),
+    "twice the price": ("search/sizing.py", "* _PRICE /", "* 2 * _PRICE /"),
     **{f"without: {rule}": BREAKAGES[rule] for rule in RULES},
 }
 MOST_ROWS = 2000  # On taller tables the variants hardly differ.

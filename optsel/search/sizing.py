@@ -34,11 +34,12 @@ class Sizing:
     span: float | None
     n_rows: int
     trusts_loss: bool
+    price_share: float = 1.0
 
     @property
     def price(self) -> float:
         """As a share of the span. The user's own tolerance replaces it."""
-        return _PRICE / np.sqrt(1 + self.n_rows / _ROWS) if self.rule.tolerance == "auto" else 0.0
+        return self.price_share * _PRICE / np.sqrt(1 + self.n_rows / _ROWS) if self.rule.tolerance == "auto" else 0.0
 
     def unit(self, scores: Sequence[float] | np.ndarray) -> float:
         return self.span or abs(float(np.nan_to_num(np.fmax.reduce(scores)))) or 1.0
