@@ -109,7 +109,7 @@ def stack_weights(
 def _mixture_losses(
     data: Dataset, objective: Objective, grid: np.ndarray, columns: list[int], fold: Fold
 ) -> np.ndarray:
-    outcome = attempt(lambda: (0.0, objective.learner.mixture_losses(data, grid, columns, fold)), objective)
+    outcome = attempt(lambda: (0.0, objective.learner.mixture_losses(tamed(data), grid, columns, fold)), objective)
     return np.full(len(grid), np.nan) if isinstance(outcome, Failure) else outcome[1]
 
 

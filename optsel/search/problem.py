@@ -91,7 +91,9 @@ class Problem:
     def sizing(self) -> Sizing:
         # The smooth loss speaks only for the default metric, and the user's own model need not be calibrated.
         trusts_loss = self.options.scoring is None and self.learner.IS_BUILT_IN
-        return Sizing(self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows, trusts_loss, self.data.target.COLUMN_PRICE)
+        return Sizing(
+            self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows, trusts_loss, self.data.target.COLUMN_PRICE
+        )
 
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)

@@ -59,7 +59,8 @@ def find_subjects(
     outcome = data.target.rows(sample).outcome()
     in_index = [label.values[sample] for label in labels if label.position < 0]
     cells = np.column_stack([data.table.cells(sample, edge_columns(data.table)), *in_index])
-    occasions = np.column_stack([codes_of(column) for column in cells.T])
+    is_filled = np.isnan(cells).mean(axis=0) <= _MOST_CLASHES  # A column of gaps would hardly clash with any other.
+    occasions = np.column_stack([codes_of(column) for column in (np.zeros(len(sample)), *cells.T[is_filled])])
     test = _Test(data, sample, outcome, compared, compared.points(sample), occasions, CHANCE / len(candidates))
     return max(filter(None, map(test.judge, candidates)), key=_standing, default=None)
 

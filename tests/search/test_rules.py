@@ -21,7 +21,7 @@ from optsel.plugin.equivalence import Rule
 from optsel.search.curve import Tracer, stack_weights
 from optsel.search.examining.contrasts import PairedFits, Run
 from optsel.search.problem import Problem
-from optsel.search.ranking.order import rank_fold
+from optsel.search.ranking.order import merged_order, rank_fold
 from optsel.search.seeding import guide
 from optsel.search.sizing import Point, Sizing
 from tests.support.row_structures import normal
@@ -124,14 +124,15 @@ def test_the_ridge_ranks_weak_columns_that_short_trees_never_reach(rng):
 
 
 def test_a_column_that_others_determine_comes_after_a_weaker_one_that_is_new(rng):
-    X = normal(rng, 600, 6).assign(both=lambda X: X.x0 + X.x1)
-    assert order_of(X, 4 * (X.both.abs() + X.x0.abs() + X.x1.abs()) + X.x2.abs())[2] == "x2"
+    X = normal(rng, 600, 4).assign(both=lambda X: X.x0 + X.x1)
+    votes, rows = np.array([0.3, 0.3, 0.1, 0.0, 0.2]), np.arange(600)
+    assert merged_order(prepare(X, X.x3), rows, votes, [], learner_for(None))[2:] == [2, 4]
 
 
 def test_a_near_copy_on_another_scale_comes_after_every_useful_column(rng):
-    X = normal(rng, 600, 8).assign(twin=lambda X: np.exp(2 * X.x0.rank(pct=True) + 0.06 * X.x7))
-    y = 5 * np.abs(X.x0) + X[["x1", "x2", "x3", "x4"]].abs().sum(axis=1)
-    assert set(order_of(X.drop(columns="x7"), y)[1:5]) == {"x1", "x2", "x3", "x4"}
+    X = normal(rng, 600, 4).assign(twin=lambda X: np.exp(2 * X.x0.rank(pct=True)))
+    votes, rows = np.array([0.5, 0.02, 0.02, 0.0, 0.4]), np.arange(600)
+    assert merged_order(prepare(X, X.x3), rows, votes, [], learner_for(None))[-1] == 4
 
 
 def test_a_column_that_only_adds_beside_another_comes_next(rng):
@@ -175,7 +176,7 @@ def test_a_trial_that_clearly_wins_replaces_the_pick(rng):
 
 def test_one_member_scores_the_trials_only_where_it_does_as_well_alone(rng):
     X, noise = normal(rng, 600, 6), 0.3 * rng.normal(size=600)
-    targets = (X.sum(axis=1), X.sum(axis=1) + 3 * X.x0 * X.x1, X.x0 / 2)
+    targets = (X.sum(axis=1), X.sum(axis=1) + 3 * X.x0 * X.x1, np.sign(X.x0))
     families = [SubsetSearch(n_trials=1).fit(X, y + noise).landscape_.curve.families for y in targets]
     assert families == [["linear"], ["kernel"], ["trees"]]
 
