@@ -51,12 +51,12 @@ class Examiner:
 
     def _dropped_and_swapped(self, switches: list[int]) -> list[Finding]:
         """The questions come in order of worth, in case the trials or the time run out."""
-        self._try([self.chosen] if switches else [], _is_clear_loss)
+        self._try([self.chosen] if switches else [], _is_clear)
         if self.chosen not in self._runs:
             return []
-        self._try(map(self._without, switches), _is_clear_loss)
+        self._try(map(self._without, switches), _is_clear)
         inside = [i for i in switches if self._without(i) in self._runs]
-        outsiders = {i: [o for o in self.likeness.likely_stand_ins(i) if self._allows(i, o)] for i in inside}
+        outsiders = {i: [o for o in self.likeness.likely_stand_ins(i) if self._is_worth_trying(i, o)] for i in inside}
         for turn in range(max(map(len, outsiders.values()), default=0)):
             swaps = {self._swapped(i, found[turn]): (i, found[turn]) for i, found in outsiders.items() if found[turn:]}
             self._try(swaps, partial(self._is_settled, swaps))
@@ -69,7 +69,7 @@ class Examiner:
             return found
         alone = [one for one in found if one.is_needed and not one.stand_ins and not self.likeness.has_copy(one.switch)]
         widened = {one.switch: self._widened(one.switch) for one in alone}
-        self._try(widened.values(), _is_clear_loss)
+        self._try(widened.values(), _is_clear)
         lost = {i for i, mask in widened.items() if mask in self._runs and self._is_needed(i, self._loss(mask))}
         return [replace(one, is_indispensable=one.switch in lost) for one in found]
 
@@ -83,8 +83,10 @@ class Examiner:
         """Of very many other candidates the likeliest, since the rest would only add noise to the model."""
         return self._without(i) | sum(1 << outsider for outsider in self.likeness.outsiders(i, _MOST_LET_IN))
 
-    def _allows(self, i: int, outsider: int) -> bool:
-        return bool(self.space.allows(self.space.on(self._swapped(i, outsider))))
+    def _is_worth_trying(self, i: int, outsider: int) -> bool:
+        """Where a drop loses nothing, only a copy can be said to stand in."""
+        may_stand_in = self._loss(self._without(i)).exceeds(0, 1) or self.likeness.marginal(i, outsider) >= CLOSE_COPY
+        return may_stand_in and bool(self.space.allows(self.space.on(self._swapped(i, outsider))))
 
     def _try(self, masks: Iterable[int], is_decided: Callable[[int, Contrast], bool]) -> None:
         wanted = [mask for mask in dict.fromkeys(masks) if mask not in self._runs]
@@ -148,5 +150,6 @@ class Examiner:
         )
 
 
-def _is_clear_loss(mask: int, loss: Contrast) -> bool:
-    return loss.exceeds(0, _SETTLED_ERRORS)
+def _is_clear(mask: int, loss: Contrast) -> bool:
+    """A clear loss, or no loss and clearly no large one."""
+    return loss.exceeds(0, _SETTLED_ERRORS) or (loss.loss <= 0 and loss.is_within(_MOST_LOSS, _SETTLED_ERRORS))
