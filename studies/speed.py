@@ -8,16 +8,20 @@ Run it on a quiet machine. Each measurement is made in a process of its own, on 
 import argparse
 import resource
 import tempfile
+from functools import partial
 
 import numpy as np
 import optuna
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from threadpoolctl import threadpool_limits
 
 from optsel import FeatureSpace, FoldPruner, Landscape, RelevanceFilter, SubsetSampler, SubsetSearch, assess
+from optsel.data.dataset import prepare
+from optsel.models.families.lasso import Lasso
+from optsel.models.families.level_effects import LevelEffects
 from optsel.report.page import write_report
 from studies import tables
 from studies.harness import machine, print_table
@@ -164,7 +168,27 @@ def timeouts(args):
     print_table(["Table", "`timeout`, s", "`fit` took, s"], rows)
 
 
-PARTS = {part.__name__: part for part in (interfaces, growth, trials, timeouts, jobs)}
+def own_parts(_):
+    """Whether optsel's lasso and target encoder earn their place beside scikit-learn's."""
+    rng, rows = np.random.default_rng(0), []
+    for shape in ((100, 5000), (2000, 100)):
+        X = rng.normal(size=shape)
+        y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
+        theirs = LogisticRegressionCV(l1_ratios=[1], scoring="neg_log_loss", use_legacy_attributes=False)
+        jobs = partial(Lasso().fit, prepare(X, y), list(range(shape[1])), {}), partial(theirs.fit, X, y)
+        rows.append([f"lasso, {shape[0]:,} × {shape[1]:,}", *map(timed, jobs)])
+    for n_rows in (1000, 100_000):
+        codes, y = rng.integers(200, size=(n_rows, 1)).astype(float), rng.normal(size=n_rows)
+        ours = partial(LevelEffects.learn, codes, np.array([True]), y[:, None], None)
+        rows.append(
+            [f"target encoder, {n_rows:,} rows", *map(timed, (ours, partial(TargetEncoder().fit_transform, codes, y)))]
+        )
+    print_table(
+        ["Job", "Times faster than scikit-learn's"], [[job, f"{theirs / ours:.1f}"] for job, ours, theirs in rows]
+    )
+
+
+PARTS = {part.__name__: part for part in (interfaces, growth, trials, timeouts, jobs, own_parts)}
 
 
 def main():

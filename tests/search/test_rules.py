@@ -137,7 +137,8 @@ def test_a_near_copy_on_another_scale_comes_after_every_useful_column(rng):
 
 def test_a_column_that_only_adds_beside_another_comes_next(rng):
     X = normal(rng, 300, 30) + 100 * rng.normal(size=(300, 1))
-    assert set(order_of(X, X.x3 - X.x17 + 0.1 * rng.normal(size=300))[:3]) >= {"x3", "x17"}
+    data = prepare(X, X.x3 - X.x17 + 0.1 * rng.normal(size=300))
+    assert set(merged_order(data, np.arange(300), np.full(30, 1 / 30), [], learner_for(None))[:3]) >= {3, 17}
 
 
 def test_an_order_leads_with_what_adds_to_the_given_columns(rng):
