@@ -90,7 +90,7 @@ class Problem:
 
     def sizing(self) -> Sizing:
         # The smooth loss speaks only for the default metric, and the user's own model need not be calibrated.
-        trusts_loss = self.options.scoring is None and self.learner.IS_BUILT_IN
+        trusts_loss = self.options.scoring is None and self.learner.IS_BUILT_IN and self.data.target.LOSS_HELPS_SIZE
         return Sizing(
             self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows, trusts_loss, self.data.target.COLUMN_PRICE
         )

@@ -43,6 +43,7 @@ class Target(ABC):
     SCARCE_ROWS_KEPT: ClassVar[int]  # How many of those that `n_scarce` counts a sample should hold.
     IS_CONTINUOUS: ClassVar[bool]  # Whether `outcome` has ranks and a spread that are worth testing.
     HAS_CLASSES: ClassVar[bool] = False
+    LOSS_HELPS_SIZE: ClassVar[bool] = True  # Whether `row_losses` has a say in the size, beside the default metric.
     COLUMN_PRICE: ClassVar[float] = 1.0  # As a share of the usual price of more columns.
 
     @classmethod

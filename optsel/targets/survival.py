@@ -38,6 +38,7 @@ class Survival(Target):
     TASK = task = "survival"
     STORED_TASKS = (TASK,)
     ESTIMATOR_TYPE = "survival"
+    LOSS_HELPS_SIZE = False  # Hazards are not calibrated, so the likelihood punishes columns that improve their order.
     COLUMN_PRICE = 0.25  # Chance sets most of the order of events, so no model gets far toward a perfect score.
     IS_CONTINUOUS, SCARCE_ROWS_KEPT = False, 1000
 
