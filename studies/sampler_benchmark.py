@@ -11,7 +11,7 @@ import warnings
 
 import numpy as np
 import optuna
-from optuna.pruners import NopPruner
+from optuna.pruners import MedianPruner, NopPruner
 from optuna.samplers import NSGAIISampler, TPESampler
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
@@ -80,7 +80,7 @@ def samplers(everything):
         ridge = RidgeFolds(table)
 
         def stock(sampler, ridge=ridge):
-            return np.mean([best_after_each_fit(ridge, sampler(seed=s), NopPruner(), 2000)[-1] for s in seeds])
+            return np.mean([best_after_each_fit(ridge, sampler(seed=s), MedianPruner(), 2000)[-1] for s in seeds])
 
         rivals = [
             tables.cached(f"samplers/{s.__name__}/{name}", lambda s=s: stock(s)) for s in (TPESampler, NSGAIISampler)
