@@ -118,7 +118,9 @@ class Records:
         return getattr(key.kind, "parse", key.kind)(stored)  # type: ignore[call-arg]
 
     def get[Value](self, key: Key[Value]) -> Value | None:
-        return self[key] if key in self else None  # noqa: SIM401
+        if key not in self:
+            return None
+        return self[key]
 
     def put[Value](self, key: Key[Value], record: Value) -> None:
         """Write a record. Its head goes last, so that a crash leaves the old record or none."""
