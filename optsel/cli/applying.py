@@ -103,7 +103,7 @@ def _read(args: Namespace, model: Model, recipe: Recipe, others: dict[str, Wante
 
 def _unseen_categories(model: Model, table: pd.DataFrame) -> list[str]:
     notes = []
-    for at, levels in ({} if model.encoding is None else model.encoding.levels).items():
+    for at, levels in ({} if model.encoding is None else model.encoding.categories).items():
         column = table[model.columns[at]]
         if count := int((np.isnan(as_numbers(column, "categorical", levels)) & column.notna()).sum()):
             notes.append(

@@ -68,7 +68,7 @@ def _hardly_repeats(values: np.ndarray, n_rows: int) -> np.ndarray:
 
 def _could_be_row_id(table: Table, j: int) -> bool:
     column = np.sort(table.values[~np.isnan(table.values[:, j]), j])
-    if table.kinds[j] == "date" or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
+    if table.kinds[j] in ("date", "text") or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
         return False
     is_serial = np.median(np.diff(column)) <= _MOST_GAPS_IN_SERIAL  # Each batch may start at a round number.
     return bool(table.categorical[j] or is_id_name(table.names[j]) or is_serial)

@@ -12,6 +12,8 @@ MAX_LINE_BYTES = 64_000_000
 # A packed file may unpack to this many times its size, or to this many bytes if that is more.
 MAX_EXPANSION, ALWAYS_UNPACKED_BYTES = 100, 200_000_000
 MAX_EMPTY_CELLS = 10_000_000
+# Of free text. In a column, equal texts count once.
+MAX_CELL_CHARACTERS, MAX_COLUMN_CHARACTERS = 100_000, 200_000_000
 
 
 def check_limit(count: int, limit: int, what: str, advice: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from optsel.data.table import as_numbers
-
+ISO = "ISO8601"
+_LONGEST_DATE = 100
 _MONTHS = {
     name.lower(): number
     for number in range(1, 13)
@@ -35,17 +35,29 @@ def period_order(labels: pd.Index) -> np.ndarray | None:
 
 def date_order(labels: pd.Index) -> np.ndarray | None:
     """As `period_order`, and for dates in any one form. Where day and month could be swapped, the month is first."""
-    if (periods := period_order(labels)) is not None or not re.match(
-        r"\d+[-/. ]\w+[-/., ]+\d|\w+ \d+,? \d", str(labels[0])
-    ):
+    if (periods := period_order(labels)) is not None or not (forms := date_forms(labels)):
         return periods
+    return seconds_of(pd.Series(pd.to_datetime(labels.astype(str), format=forms[0], utc=True)))
+
+
+def date_forms(labels: pd.Index) -> list[str]:
+    """The formats that read every label as a date: two where day and month could be swapped."""
+    if not re.match(r"\d+[-/. ]\w+[-/., ]+\d|\w+ \d+,? \d", first := str(labels[0])[:_LONGEST_DATE]):
+        return []
+
+    def reads_all(form: str) -> bool:
+        return bool(pd.to_datetime(labels.astype(str), format=form, errors="coerce", utc=True).notna().all())
+
+    if reads_all(ISO):
+        return [ISO]
     with warnings.catch_warnings(action="ignore"):  # pandas remarks on a day that comes first.
-        guesses = [guess_datetime_format(str(labels[0]), dayfirst=dayfirst) for dayfirst in (False, True)]
-    for form in filter(None, ["ISO8601", *guesses]):
-        moments = pd.to_datetime(labels.astype(str), format=form, errors="coerce", utc=True)
-        if moments.notna().all():
-            return as_numbers(pd.Series(moments), "date")
-    return None
+        guesses = [guess_datetime_format(first, dayfirst=dayfirst) for dayfirst in (False, True)]
+    return [form for form in dict.fromkeys(guesses) if form and reads_all(form)]
+
+
+def seconds_of(moments: pd.Series) -> np.ndarray:
+    """Since 1970, in UTC."""
+    return (moments - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
 
 
 def month_order(labels: pd.Index) -> np.ndarray | None:

@@ -1,8 +1,10 @@
 """Any table a user brings, as one float matrix plus what is needed to read it back."""
 
+import contextlib
+import datetime
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,12 +16,15 @@ from sklearn.utils import check_array
 
 from optsel.data.limits import MAX_SPARSE_CELLS, check_limit, check_shape
 from optsel.data.names import listed
+from optsel.data.periods import ISO, date_forms, seconds_of
+from optsel.data.texts import FEWEST_ROWS_WORDED, MOST_LEVELS, WordCounts, check_length, count_words, is_free_text
 
-type Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date"]
+type Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date", "text"]
 type Positions = Sequence[int] | np.ndarray
 
 _WIDE, _MOST_CELLS_JOINED = 100, 5_000_000
 FEWEST_ROWS_NAMED = 3  # With two, each could work out the other's outcome.
+FEWEST_ROWS_KEPT = {"categorical": FEWEST_ROWS_NAMED, "text": FEWEST_ROWS_WORDED}
 _CELLS_PER_BLOCK = 500_000
 _MOST_NUMBERED_LABELS, _MOST_KINDS_OF_STRAY_TEXT, _LABELS_TRIED_FIRST = 20, 3, 100
 _OBJECT_KINDS: dict[str, Kind] = {
@@ -29,26 +34,75 @@ _OBJECT_KINDS: dict[str, Kind] = {
 }
 
 
+class Encoded(np.ndarray):
+    """Cells as a model's encoding gives them. The model takes them as they are."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Of a column of dates: its time zone, and how it is written where it is text."""
+
+    zone: str = "UTC"
+    form: str = ISO
+
+
 @dataclass(frozen=True)
 class Encoding:
-    """How columns become numbers. `levels` lists the categories of each column that has them, by position."""
+    """How columns become numbers. By position, `levels` lists the categories or texts of each column that has them.
+
+    `clocks` holds the dates that are moments, and not durations. An earlier release's encoding has none.
+    """
 
     kinds: tuple[Kind, ...]
     levels: dict[int, pd.Index]
+    clocks: dict[int, Clock] | None = None
 
     @classmethod
     def learn(cls, X: Any) -> Encoding:
         if _is_numeric_array(X):
             return cls(("boolean" if X.dtype == bool else "numeric",) * X.shape[1], {})
         frame = as_pandas(X)
-        kinds = tuple(
-            "numeric" if _is_plain_number(dtype) else kind_of(frame.iloc[:, j]) for j, dtype in enumerate(frame.dtypes)
-        )
-        levels = {j: _levels(frame.iloc[:, j]) for j, kind in enumerate(kinds) if kind in ("ordinal", "categorical")}
-        return cls(kinds, levels)
+        kinds: list[Kind] = ["numeric"] * frame.shape[1]
+        levels: dict[int, pd.Index] = {}
+        clocks: dict[int, Clock] = {}
+        for j in (j for j, dtype in enumerate(frame.dtypes) if not _is_plain_number(dtype)):
+            kinds[j], own, clock = _reading(frame.iloc[:, j])
+            levels |= {} if own is None else {j: own}
+            clocks |= {} if clock is None else {j: clock}
+        return cls(tuple(kinds), levels, clocks)
+
+    def clock(self, column: int) -> Clock:
+        return (self.clocks or {}).get(column, Clock())
+
+    @property
+    def categories(self) -> dict[int, pd.Index]:
+        """The levels of the columns that are not text. In those, a new value says nothing."""
+        return {j: own for j, own in self.levels.items() if self.kinds[j] != "text"}
+
+    @property
+    def dates_and_texts(self) -> list[int]:
+        return sorted([*(self.clocks or ()), *self.levels.keys() - self.categories.keys()])
+
+    def with_levels_of(self, X: Any) -> Encoding:
+        """The same kinds, for other rows."""
+        frame = as_pandas(X)
+        have_levels = [j for j, kind in enumerate(self.kinds) if kind in ("ordinal", "categorical", "text")]
+        return replace(self, levels={j: _levels(frame.iloc[:, j]) for j in have_levels})
+
+    def with_texts_of(self, X: Any) -> Encoding:
+        """A new text still has words, so each gets a code after those that are known."""
+        levels = dict(self.levels)
+        for j in (j for j in levels if self.kinds[j] == "text"):
+            column = as_pandas(take(X, columns=[j])).iloc[:, 0]
+            texts = _factorized(column)[1]
+            check_length(str(column.name), texts)
+            levels[j] = levels[j].append(texts[~texts.isin(levels[j])])
+        return replace(self, levels=levels)
 
     def apply(self, X: Any) -> np.ndarray:
         """Floats, with NaN for missing values and unseen categories. May be a read-only view of X."""
+        if isinstance(X, Encoded):
+            return np.asarray(X)
         if _is_numeric_array(X) and not self.levels:
             dense = X.toarray() if sparse.issparse(X) else X
             return dense if dense.dtype in (np.float32, np.float64) else dense.astype(float)
@@ -60,16 +114,16 @@ class Encoding:
         values = np.empty(frame.shape, order="F")
         values[:, plain] = frame.iloc[:, plain].to_numpy(dtype=float)
         for j in np.flatnonzero(~plain).tolist():
-            values[:, j] = as_numbers(frame.iloc[:, j], self.kinds[j], self.levels.get(j))
+            values[:, j] = as_numbers(frame.iloc[:, j], self.kinds[j], self.levels.get(j), self.clock(j).form)
         return values
 
     def without_rare(self, values: np.ndarray) -> Encoding:
-        """Less the categories that hardly any of these encoded rows have. Those then count as missing."""
+        """Less the categories and texts that hardly any of these encoded rows have. Those then count as missing."""
         levels = dict(self.levels)
-        for j in (j for j in levels if self.kinds[j] == "categorical"):
+        for j in (j for j in levels if self.kinds[j] in FEWEST_ROWS_KEPT):
             counts = np.bincount(values[~np.isnan(values[:, j]), j].astype(int), minlength=len(levels[j]))
-            levels[j] = levels[j][counts >= FEWEST_ROWS_NAMED]
-        return Encoding(self.kinds, levels)
+            levels[j] = levels[j][counts >= FEWEST_ROWS_KEPT[self.kinds[j]]]
+        return replace(self, levels=levels)
 
     def _check_dates(self, frame: pd.DataFrame) -> None:
         """Either would pass for the other, with wild values."""
@@ -100,14 +154,17 @@ class Table:
         if sparse.issparse(X):
             advice = "Sparse input is made dense: drop rare columns or sample the rows first."
             check_limit(X.shape[0] * X.shape[1], MAX_SPARSE_CELLS, "cells of a sparse matrix", advice)
-        names = column_names(X) or tuple(f"x{j}" for j in range(X.shape[1]))
-        encoding = Encoding.learn(X)
-        _check_text_columns(X, names, encoding)
-        values = encoding.apply(X).view()
-        values.flags.writeable = False
+        table = cls.read(X, Encoding.learn(X))
+        _check_text_columns(X, table.names, table.encoding)
         # A frame that was read from a file has a block for each column, and pandas takes rows block by block.
         is_worth_joining = isinstance(X, pd.DataFrame) and X.shape[1] > _WIDE and X.size <= _MOST_CELLS_JOINED
-        return cls(names, encoding, values, X.copy() if is_worth_joining else X)
+        return replace(table, source=X.copy()) if is_worth_joining else table
+
+    @classmethod
+    def read(cls, X: Any, encoding: Encoding) -> Table:
+        values = encoding.apply(X).view()
+        values.flags.writeable = False
+        return cls(column_names(X) or tuple(f"x{j}" for j in range(X.shape[1])), encoding, values, X)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
@@ -116,7 +173,19 @@ class Table:
     @cached_property
     def categorical(self) -> np.ndarray:
         """Which columns hold codes that have no order."""
-        return np.array([kind == "categorical" for kind in self.kinds])
+        return np.array([kind in ("categorical", "text") for kind in self.kinds])
+
+    @cached_property
+    def _word_counts(self) -> dict[int, WordCounts]:
+        return {}
+
+    def words(self, column: int, rows: np.ndarray) -> WordCounts:
+        """Of these rows of a column of text."""
+        texts = self.encoding.levels[column]
+        if column not in self._word_counts:
+            self._word_counts[column] = count_words(texts)
+        has, words = self._word_counts[column]
+        return WordCounts(has[np.fmin(self.values[rows, column], len(texts)).astype(int)], words)
 
     def rows(self, index: np.ndarray) -> Table:
         return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
@@ -130,7 +199,8 @@ class Table:
 
     def columns(self, positions: list[int]) -> Table:
         levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
-        encoding = Encoding(tuple(self.kinds[j] for j in positions), levels)
+        clocks = {at: self.encoding.clock(j) for at, j in enumerate(positions) if j in (self.encoding.clocks or ())}
+        encoding = Encoding(tuple(self.kinds[j] for j in positions), levels, clocks)
         names = tuple(self.names[j] for j in positions)
         return Table(names, encoding, self.values[:, positions], take(self.source, columns=positions))
 
@@ -174,7 +244,7 @@ def is_polars(X: Any) -> bool:
 
 def as_tabular(X: Any) -> Any:
     """A pandas or polars frame, a CSR matrix or a two-dimensional array, copied only if it is none of them."""
-    if isinstance(X, pd.DataFrame) or (is_polars(X) and hasattr(X, "get_columns")):
+    if isinstance(X, pd.DataFrame | Encoded) or (is_polars(X) and hasattr(X, "get_columns")):
         return X
     if not hasattr(X, "shape") and np.asarray(X).dtype.kind in "US":
         X = np.asarray(X, dtype=object)  # Rows that mix numbers and text would turn every number into text.
@@ -233,13 +303,42 @@ def kind_of(column: pd.Series) -> Kind:
     return _OBJECT_KINDS.get(types.infer_dtype(column.dropna()), "categorical")
 
 
-def as_numbers(column: pd.Series, kind: Kind, levels: pd.Index | None = None) -> np.ndarray:
+def _reading(column: pd.Series) -> tuple[Kind, pd.Index | None, Clock | None]:
+    """Its kind, with its levels or its clock. A category of many levels may be dates or free text."""
+    kind = kind_of(column)
+    if kind == "date":
+        return kind, None, None if _are_durations(column) else Clock(_zone(column))
+    if kind not in ("ordinal", "categorical"):
+        return kind, None, None
+    levels = _levels(column)
+    if kind == "categorical" and len(levels) > MOST_LEVELS:
+        if not isinstance(column.dtype, pd.CategoricalDtype) and len(forms := date_forms(levels)) == 1:
+            return "date", None, Clock(form=forms[0])
+        if is_free_text(str(column.name), levels):
+            check_length(str(column.name), levels)
+            return "text", levels, None
+    return kind, levels, None
+
+
+def _are_durations(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or str(types.infer_dtype(column.dropna())).startswith("timedelta")
+
+
+def _zone(column: pd.Series) -> str:
+    """Its name, or else its offset."""
+    first = next(iter(column.dropna()), None)
+    if getattr(first, "tzinfo", None) is None:
+        return "UTC"
+    return str(getattr(first.tzinfo, "key", None) or datetime.timezone(first.utcoffset()))  # type: ignore[union-attr]
+
+
+def as_numbers(column: pd.Series, kind: Kind, levels: pd.Index | None = None, form: str = ISO) -> np.ndarray:
     if levels is not None:
         codes, labels = _factorized(column)
         recoded = np.append(_level_codes(labels, levels), -1)[codes]
         return np.where(recoded < 0, np.nan, recoded)
     if kind == "date":
-        return _seconds(column)
+        return _seconds(column, form)
     try:
         return column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -255,25 +354,18 @@ def _level_codes(labels: pd.Index, levels: pd.Index) -> np.ndarray:
     return np.asarray(codes)
 
 
-def _seconds(column: pd.Series) -> np.ndarray:
-    form = types.infer_dtype(column.dropna())
-    if form == "period":
+def _seconds(column: pd.Series, form: str) -> np.ndarray:
+    if _are_durations(column):
+        return pd.to_timedelta(column).dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
+    if types.infer_dtype(column.dropna()) == "period":
         column = pd.Series(pd.PeriodIndex(column).to_timestamp())
-    if form.startswith("timedelta"):
-        elapsed = pd.to_timedelta(column)
-    else:
-        elapsed = _moments(column) - pd.Timestamp(0, unit="s", tz="UTC")
-    return elapsed.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan)
-
-
-def _moments(column: pd.Series) -> pd.Series:
-    try:
-        return pd.to_datetime(column, utc=True, format="ISO8601")
-    except ValueError:  # Day and month could be swapped.
-        raise ValueError(
-            f"Column {column.name!r} must hold dates, as it did in training. Convert its text with pd.to_datetime, "
-            "or write it as 2024-12-31."
-        ) from None
+    for each in dict.fromkeys([form, ISO]):  # In any other, day and month could be swapped.
+        with contextlib.suppress(ValueError):
+            return seconds_of(pd.to_datetime(column, utc=True, format=each))
+    raise ValueError(
+        f"Column {column.name!r} must hold dates, as it did in training. Convert its text with pd.to_datetime, "
+        "or write it as 2024-12-31."
+    )
 
 
 def _factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

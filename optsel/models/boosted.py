@@ -26,7 +26,7 @@ class _Boosted(TableModel):
         return lgb.Booster(model_str=self.trees_)
 
     def _answers(self, X: object) -> np.ndarray:
-        values = visible(self._encoded(X))
+        values = visible(self.encoded(X))
         return np.asarray(self._booster.predict(values)) if len(values) else np.empty(0)
 
 

@@ -14,6 +14,7 @@ from optsel.data.table import take
 from optsel.models.balance import BalancedClassifier
 from optsel.models.fitting import fit_weighted, stopping_fold
 from optsel.models.hazards import HazardModel, SameHazard
+from optsel.models.terms.term_model import on_terms
 from optsel.targets import Target
 from optsel.targets.predictions import ModelPredictions, Predictions
 
@@ -114,6 +115,11 @@ class Learner(ABC):
 
     @abstractmethod
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any: ...
+
+    def fit_built_in(self, model: Any, data: Dataset, columns: list[int], rows: np.ndarray | None) -> Any:
+        """On the columns' terms, and for survival with a baseline hazard."""
+        model = on_terms(model, data.table, columns, bool(data.target.n_classes))
+        return self.fit_estimator(model if data.target.n_events is None else HazardModel(model), data, columns, rows)
 
     def fit_estimator(self, model: Any, data: Dataset, columns: list[int], rows: np.ndarray | None) -> Any:
         fitted = np.arange(data.n_rows) if rows is None else rows

@@ -30,10 +30,14 @@ def aimed(aim: Aim) -> dict[str, Any]:
     return {"objective": "poisson" if aim.power == 1 else "gamma"} if aim.is_positive else {}
 
 
-def booster_importance(booster: lgb.Booster, values: Any, weight: np.ndarray | None) -> np.ndarray:
-    """Each column's mean |SHAP value| on these rows, summed over classes."""
+def booster_importance(
+    booster: lgb.Booster, values: Any, weight: np.ndarray | None, owner: np.ndarray | None = None
+) -> np.ndarray:
+    """Each column's mean |SHAP value| on these rows, summed over classes. `owner` gives each term's column."""
     contributions = np.asarray(booster.predict(values, pred_contrib=True, num_threads=1))
     by_class = contributions.reshape(len(values), -1, values.shape[1] + 1)[:, :, :-1]  # The last is the bias.
+    if owner is not None:
+        by_class = np.add.reduceat(by_class, np.flatnonzero(np.diff(owner, prepend=-1)), axis=2)
     return np.average(np.abs(by_class).sum(axis=1), axis=0, weights=weight)
 
 
@@ -71,7 +75,7 @@ class _ReadsTables:
         encoding = Encoding.learn(X)
         self.columns_ = column_names(X)
         self.encoding_ = encoding.without_rare(encoding.apply(X)) if encoding.levels else encoding
-        categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind == "categorical"]
+        categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind in ("categorical", "text")]
         weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
         if options.get("eval_X") is not None:
             options["eval_X"] = self._encoded(options["eval_X"])

@@ -45,14 +45,14 @@ class TableModel(BaseEstimator):
     def _answer(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _encoded(self, X: Any) -> np.ndarray:
+    def encoded(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "encoding_")
         X = as_tabular(X)
         check_columns(X, self.columns_, len(self.encoding_.kinds))
         return self.encoding_.apply(X)
 
     def _answers(self, X: Any) -> np.ndarray:
-        values = self._encoded(X)
+        values = self.encoded(X)
         starts = range(0, max(len(values), 1), _ROWS_AT_ONCE)
         return np.concatenate([self._answer(values[start : start + _ROWS_AT_ONCE]) for start in starts])
 

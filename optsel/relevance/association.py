@@ -57,7 +57,8 @@ def similar_columns(data: Dataset, rows: np.ndarray, columns: list[int], seed: i
 
 def near_copies(data: Dataset, rows: np.ndarray, columns: list[int], seed: int) -> dict[int, list[int]]:
     """For each of the most promising numeric columns, those that say nearly the same, on whatever scale."""
-    columns = [column for column in columns if not data.table.categorical[column]]
+    dates = set(data.table.encoding.dates_and_texts)  # A counter tells their order, but not their calendar.
+    columns = [column for column in columns if not data.table.categorical[column] and column not in dates]
     if len(columns) > _MOST_COMPARED_COLUMNS:
         columns = by_association(data, rows, columns, seed)[:_MOST_COMPARED_COLUMNS]
     if len(columns) < 2 or len(rows) < _FEWEST_ROWS_FOR_COPIES:

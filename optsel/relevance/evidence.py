@@ -45,6 +45,11 @@ class Evidence:
         self.counts_by_test[test] = counts
         self.confirmed = self._confirmed_by(self.p_by_test)
 
+    def enter_p_value(self, test: str, column: int, p_value: float) -> None:
+        """For a column whose shadows are no fair match. It replaces their verdict."""
+        self.p_by_test = self._with(test, np.array([column]), np.array([p_value]))
+        self.confirmed = self._confirmed_by(self.p_by_test)
+
     def _with(self, test: str, columns: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         p_by_test = self.p_by_test.copy()
         p_by_test[self.tests.index(test), columns] = p_values / self.shares[test]

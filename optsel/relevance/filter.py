@@ -23,6 +23,7 @@ from optsel.parallel.pools import resolve_jobs
 from optsel.parallel.progress import StagedProgress, progress_bar
 from optsel.parallel.threads import OutOfTime, TimedExecutor, one_blas_thread
 from optsel.relevance.evidence import Evidence
+from optsel.relevance.forward_scores import ForwardScores
 from optsel.relevance.sequence import SHAP_ALONE, SHARES, ScanSequence
 from optsel.relevance.verdicts import Verdicts, make_report
 from optsel.structure.copies import first_rows
@@ -143,7 +144,11 @@ class RelevanceFilter(TableSelector):
         originals = first_copies(data.table.values, data.table.categorical)
         originals[list(unusable)] = list(unusable)
         columns = np.setdiff1d(originals, list(unusable))
-        evidence = Evidence(len(columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr)
+        with one_blas_thread():
+            scores = ForwardScores.of(data, columns, derive_seed(seed, 2))
+        evidence = Evidence(
+            len(columns) + len(scores.columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr
+        )
         stages = StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
         with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
@@ -151,11 +156,11 @@ class RelevanceFilter(TableSelector):
                 if len(columns):
                     executor = TimedExecutor(deadline, pool, n_threads)
                     ScanSequence(
-                        data, columns, given, evidence, self.estimator, derive_seed(seed, 1), executor, stages
+                        data, columns, scores, given, evidence, self.estimator, derive_seed(seed, 1), executor, stages
                     ).run()
             except OutOfTime:
                 complete = False
-        report = make_report(data.table.names, evidence, columns, originals, unusable, given)
+        report = make_report(data.table, evidence, [*columns, *scores.columns], originals, unusable, given)
         report.loc[report.index[rankings], "why"] += RANKING
         stages.begin(1.0)
         stages.advance(1)

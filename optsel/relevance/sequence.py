@@ -17,6 +17,7 @@ from optsel.relevance.counting import ShadowCounts, against_own_shadows
 from optsel.relevance.covariates import Covariates
 from optsel.relevance.dependence import is_merely_sorted, memory
 from optsel.relevance.evidence import Evidence
+from optsel.relevance.forward_scores import ForwardScores
 from optsel.relevance.residuals import residuals
 from optsel.relevance.responses import Response, alike_across_gaps, make_responses
 from optsel.relevance.scans.context import ContextScan
@@ -53,6 +54,7 @@ class ScanSequence:
         self,
         data: Dataset,
         columns: np.ndarray,
+        scores: ForwardScores,
         given: list[int],
         evidence: Evidence,
         estimator: Any,
@@ -62,11 +64,14 @@ class ScanSequence:
     ) -> None:
         stated, weight = data, unit_mean(data.target.exposed(data.weight))
         data = replace(data, target=data.target.scanned(), weight=weight)
-        self.data, self.stated, self.columns, self.evidence = data, stated, columns, evidence
+        self.data, self.stated, self.scores, self.evidence = data, stated, scores, evidence
         self.estimator, self.seed, self.executor, self.progress = estimator, seed, executor, progress
         whole = len(columns) == data.table.values.shape[1]
         self.values = data.table.values if whole else data.table.values[:, columns]
-        self.terms = make_terms(self.values, data.table.categorical[columns], executor)
+        self.values = np.hstack([self.values, scores.values]) if scores.columns else self.values
+        self.n_columns = self.values.shape[1]
+        categorical = np.append(data.table.categorical[columns], np.zeros(len(scores.columns), bool))
+        self.terms = make_terms(self.values, categorical, executor)
         self.given = Covariates.of(data, given, self.terms, executor) if given else None
         if self.given is not None:
             self.terms, evidence.echoes = self.given.adjusted(self.terms, self.values)
@@ -74,12 +79,12 @@ class ScanSequence:
         if self.shadows.layout == "groups" and is_merely_sorted(self.values, data.y, self.shadows):
             self.shadows = Shadows(data.n_rows, data.groups, data.time, seed, keeps_order=False)
         self.outcome = data.target.outcome()
-        left = (
+        self.left = (
             residuals(data, stated, self.values, self.terms, columns[:0], self.given, executor)
             if given
             else self.outcome
         )
-        self.responses = make_responses(left, data, self.shadows, self.given)
+        self.responses = make_responses(self.left, data, self.shadows, self.given)
         self.model = ShapModel(
             data if estimator is None else stated,
             columns,
@@ -124,6 +129,10 @@ class ScanSequence:
         self._scan_singles(
             "alone", make_responses(whole, self.data, self.shadows, None) if has_more else self.responses
         )
+        for at, column in enumerate(self.scores.columns if self.shadows.timed else ()):
+            if self.data.table.kinds[column] == "date":
+                own = self.n_columns - len(self.scores.columns) + at
+                self.evidence.enter_p_value("alone", own, self.scores.p_value(at, self.left))
 
     def _follow_up(self) -> None:
         """Look again beside the confirmed columns, for as long as that finds more."""
@@ -152,7 +161,7 @@ class ScanSequence:
             return
         evidence, tested = self.evidence, self.evidence.undecided
         robust = self.data.weight is not None or self.shadows.timed or self.given is not None
-        scan = SingleScan(self.probes, responses, len(self.columns), robust, self.executor)
+        scan = SingleScan(self.probes, responses, self.n_columns, robust, self.executor)
         n_parts = sum(response.values.shape[1] for response in responses)
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
         planned = max(2 * self._fewest_copies(test), min(_AMPLE_COPIES, _WORK_PER_SCAN // (self.values.size * n_parts)))
@@ -162,11 +171,11 @@ class ScanSequence:
                 break
 
     def _scan_pairs(self) -> None:
-        if not self._is_due("pair") or not self.responses or len(self.columns) < 2:
+        if not self._is_due("pair") or not self.responses or self.n_columns < 2:
             return
         scan, real = self._pair_scan()
         # The z-score that the luckiest pair of all the copies will reach.
-        luck = np.sqrt(2 * np.log(len(self.columns) ** 2 * self._fewest_copies("pair")))
+        luck = np.sqrt(2 * np.log(self.n_columns**2 * self._fewest_copies("pair")))
         glaring = real > _GLARING * luck
         if glaring.any() and scan.work > _WORK_PER_BATCH:
             # Glaring pairs still win on a sample of the rows. The full scan then seldom needs more than a copy.

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from optsel.data.table import Table
 from optsel.relevance.counting import q_values
 from optsel.relevance.evidence import Evidence
 from optsel.store.schema import Relevance
@@ -55,20 +57,30 @@ class Verdicts:
 
 
 def make_report(
-    names: Sequence[str],
+    table: Table,
     evidence: Evidence,
-    columns: np.ndarray,
+    columns: list[int],
     originals: np.ndarray,
     unusable: dict[int, str],
     given: list[int],
 ) -> pd.DataFrame:
-    """`columns` places the evidence's columns in the table; `originals` gives the first copy of each of the table's."""
+    """`columns` places the evidence's columns in the table; `originals` gives the first copy of each of the table's.
+
+    A date or a text comes a second time, as its score. The better of its two verdicts stands.
+    """
+    names = table.names
     found = _findings(evidence, [names[j] for j in (*columns, *given)])
+    taken: dict[int, int] = {}
+    for at, j in enumerate(columns):
+        if j in taken and found["status"][at] != "rejected":
+            found["why"][at] += f", by its {'words' if table.kinds[j] == 'text' else 'calendar'}"
+        taken[j] = max(taken.get(j, at), at, key=found["evidence"].__getitem__)
     report = {}
     for field, default in _UNTESTED.items():
         values = np.full(len(names), default, dtype=object if isinstance(default, str) else float)
-        values[columns] = found[field]
+        values[list(taken)] = np.broadcast_to(found[field], len(columns))[list(taken.values())]
         report[field] = values[originals]
+    report["shap"] = np.bincount(np.array(columns, int), evidence.shap, len(names))[originals].astype(float)
     for j, original in enumerate(originals.tolist()):
         report["why"][j] = unusable.get(original, report["why"][j])
         if original != j:
@@ -77,7 +89,7 @@ def make_report(
     return pd.DataFrame(report, index=pd.Index(names, name="column"))
 
 
-def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, object]:
+def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, Any]:
     """`names` goes on with the given columns, which can be partners."""
     n_columns = len(evidence.confirmed)
     p_values, best = evidence.p_values, evidence.p_by_test.argmin(axis=0)

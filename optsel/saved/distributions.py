@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from optsel.data.table import Encoding, Table
+from optsel.data.table import Encoding, Table, as_pandas, take
 
 _BINS, _MOST_ROWS = 10, 200_000
 # A move must be beyond chance, at this level over all columns, and large enough to matter.
@@ -39,8 +39,16 @@ class Distribution:
 
 
 def distributions(table: Table) -> list[Distribution]:
-    values = table.values[:: 1 + len(table.values) // _MOST_ROWS].astype(float)
-    return [Distribution.of(column, j in table.encoding.levels) for j, column in enumerate(values.T)]
+    rows = np.arange(0, len(table.values), 1 + len(table.values) // _MOST_ROWS)
+    columns = list(table.values[rows].astype(float).T)
+    for j in (j for j, kind in enumerate(table.kinds) if kind == "text"):
+        columns[j] = _filled_in(as_pandas(take(table.source, rows, [j])).isna().to_numpy()[:, 0])
+    return [Distribution.of(column, j in table.encoding.levels) for j, column in enumerate(columns)]
+
+
+def _filled_in(is_gap: np.ndarray) -> np.ndarray:
+    """Texts are expected to be new, so only their gaps are compared."""
+    return np.where(is_gap, np.nan, 0.0)
 
 
 def rounded(values: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -53,7 +61,8 @@ def rounded(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 def shifts(known: list[Distribution], encoding: Encoding, X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """By column: the population stability index, the shares of gaps and of new categories, and what has `moved`."""
     rows, level = [], _LEVEL / (2 * len(names))
-    for then, values, is_gap in zip(known, encoding.apply(X).T, X.isna().to_numpy().T):
+    for then, kind, values, is_gap in zip(known, encoding.kinds, encoding.apply(X).T, X.isna().to_numpy().T):
+        values = _filled_in(is_gap) if kind == "text" else values
         is_new = np.isnan(values) & ~is_gap
         counts = np.array([then.counts, _counted(values[~is_new].astype(float), then.edges)])
         filled = np.column_stack([counts[:, :-1], [0, is_new.sum()]])

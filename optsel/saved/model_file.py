@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from optsel.data.disk import write_whole
-from optsel.data.table import Encoding
+from optsel.data.table import Clock, Encoding
 from optsel.models.balance import BalancedClassifier
 from optsel.models.boosted import BoostedClassifier, BoostedRegressor, as_saved
 from optsel.models.calibration import Calibration
@@ -22,15 +22,32 @@ from optsel.models.families.kernel import KernelClassifier, KernelRegressor
 from optsel.models.families.level_effects import LevelEffects
 from optsel.models.families.linear import GeneralisedLinearModel, LinearClassifier, LinearRegressor
 from optsel.models.hazards import HazardModel
+from optsel.models.terms.cycles import Cycles
+from optsel.models.terms.expansion import Expansion, Levels, Trend
+from optsel.models.terms.term_model import TermClassifier, TermRegressor
+from optsel.models.terms.words import Words
 from optsel.saved.distributions import Distribution
 from optsel.targets.aims import Aim
 
 FORMAT, VERSION = "optsel model", 2
 
-_PARTS = (Aim, Calibration, Design, Distribution, Encoding, LevelEffects)
+_PARTS = (
+    Aim,
+    Calibration,
+    Design,
+    Distribution,
+    Encoding,
+    LevelEffects,
+    Clock,
+    Cycles,
+    Expansion,
+    Levels,
+    Trend,
+    Words,
+)
 _MODELS = (
     *(BalancedClassifier, BlendClassifier, BlendRegressor, BoostedClassifier, BoostedRegressor, GeneralisedLinearModel),
-    *(HazardModel, KernelClassifier, KernelRegressor, LinearClassifier, LinearRegressor),
+    *(HazardModel, KernelClassifier, KernelRegressor, LinearClassifier, LinearRegressor, TermClassifier, TermRegressor),
 )
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*_PARTS, *_MODELS)}
 _NUMBERS = "biuf"

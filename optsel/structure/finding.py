@@ -94,9 +94,8 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
         data = data if data.groups is not None else replace(data, possible_subjects=named_like_subjects(labels))
     if data.structure is not None:
         labels = [label for label in labels if label.name != data.structure.subjects]
-    seeks_stretches = (
-        seeks_groups and data.groups is None
-    )  # With no date, stretches of rows are one more kind of group.
+    # With no date, stretches of rows are one more kind of group.
+    seeks_stretches = seeks_groups and data.groups is None
     if seeks_time and (series := find_series(data, profile, labels, seeks_stretches, rng)) is not None:
         data = _with_series(data, series)
     return data
@@ -129,10 +128,10 @@ def _with_subjects(data: Dataset, subjects: Subjects) -> Dataset:
 
 
 def _with_series(data: Dataset, series: Series) -> Dataset:
-    """Folds that go forward in time show what a year is worth as a column. A counter could only fill in a stretch."""
+    """Folds that go forward in time show what a date or a year is worth. A counter could only fill in a stretch."""
     clock, earlier = series.clock, [] if data.structure is None else data.structure.candidates
-    is_year = clock.is_date and clock.columns[0] >= 0 and data.table.kinds[clock.columns[0]] == "numeric"
-    found = {"time": clock.name, "in_stretches": not clock.is_date, "candidates": earlier + [clock.name] * is_year}
+    is_useful = clock.is_date and clock.columns[0] >= 0 and data.table.kinds[clock.columns[0]] in ("numeric", "date")
+    found = {"time": clock.name, "in_stretches": not clock.is_date, "candidates": earlier + [clock.name] * is_useful}
     return _noting(replace(data, time=series.times), **found)
 
 

@@ -118,7 +118,9 @@ def read_input(
 
     features, faults, identifiers = {}, {}, []
     first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
-    for position in sorted(set(range(len(names))) - dropped - set(roles.values())):
+    # A date that orders the rows can still give its calendar.
+    not_features = {at for flag, at in roles.items() if flag != "--time" or vectors[flag].dtype.kind != "M"}
+    for position in sorted(set(range(len(names))) - dropped - not_features):
         name = names[position]
         try:
             values = read(position)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from optsel.data.names import is_id_name
+from optsel.data.texts import is_free_text
 
 # In fewer rows, a real measurement can run 41, 42, 43, and real labels can all differ.
 _ROWS_TO_RULE_OUT_CHANCE = 20
@@ -16,7 +17,7 @@ def reason_to_leave_out(name: str, values: Any, rows: np.ndarray, *, is_unnamed_
     if pd.isna(values[0]) and pd.isna(values).all():
         return "empty"
     if isinstance(values, pd.Categorical):
-        all_differ = len(values.categories) == len(values)
+        all_differ = len(values.categories) == len(values) and not is_free_text(name, values.categories)
         if is_unnamed_start or (all_differ and not values.ordered and len(values) >= _ROWS_TO_RULE_OUT_CHANCE):
             return "row names"
     elif values.dtype.kind == "i" and (is_unnamed_start or _numbers_the_rows(name, values, rows)):

@@ -10,7 +10,6 @@ import numpy as np
 
 # A term for a rarer level or gap could only learn single rows by heart.
 _FEWEST_MARKED = 3
-MOST_LEVELS = 50  # A category with more goes through `LevelEffects` first.
 # Marks are not standardised, which would blow up the rare ones. This gives an even one about a number's spread.
 _MARK_SCALE = 1 / 1.5
 

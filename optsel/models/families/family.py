@@ -17,7 +17,6 @@ from optsel.models.balance import corrected
 from optsel.models.families.correction import Correction
 from optsel.models.families.fold_view import FoldView, view_of
 from optsel.models.families.mixtures import others
-from optsel.models.hazards import HazardModel
 from optsel.models.learner import Learner
 from optsel.models.table_model import Classifier, Regressor, TableModel
 from optsel.targets import Target
@@ -132,10 +131,7 @@ class Family(Learner):
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
         every = np.arange(data.n_rows) if rows is None else rows
         settlement = self.settlement or self._settlement(data, columns, params, every)
-        unfitted = clone(settlement.estimator)
-        model = self.fit_estimator(
-            unfitted if data.target.n_events is None else HazardModel(unfitted), data, columns, rows
-        )
+        model = self.fit_built_in(clone(settlement.estimator), data, columns, rows)
         correction, inner = settlement.correction, model.estimator_ if self.balance else model
         if data.time is not None and correction.calibration is not None:
             # The last periods show how sure the model may be, but not how common each class is over all of them.
@@ -180,7 +176,7 @@ class _QuickModel(TableModel):
             self.classes_, self._order = np.unique(training.target.classes, return_index=True)
 
     def _answers(self, X: Any) -> np.ndarray:
-        answers = self.answer(self._encoded(X))
+        answers = self.answer(self.encoded(X))
         return answers if answers.ndim == 1 else answers[:, self._order]
 
 

@@ -17,7 +17,6 @@ from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import settling_folds
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.reweighting import on_own_scale
-from optsel.models.hazards import HazardModel
 from optsel.models.learner import Learner, Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
@@ -44,7 +43,7 @@ class Lasso(Learner):
         rows = stratified_sample(data, np.arange(data.n_rows) if rows is None else rows, most, self.seed)
         n_steps, target = _best_step(data.part(rows, columns), self.seed), data.target
         model = LassoClassifier(n_steps) if target.n_classes else LassoRegressor(n_steps, target.aim)
-        return self.fit_estimator(model if target.n_events is None else HazardModel(model), data, columns, rows)
+        return self.fit_built_in(model, data, columns, rows)
 
 
 def _best_step(data: Dataset, seed: int) -> int:

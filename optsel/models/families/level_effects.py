@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optsel.models.families.design import MOST_LEVELS
+from optsel.data.texts import MOST_LEVELS
 
 _FOLDS = 10
 
@@ -25,15 +25,12 @@ class LevelEffects:
         """
         effects: dict[int, np.ndarray] = {}
         for j in np.flatnonzero(categorical).tolist():
-            known = ~np.isnan(values[:, j])
-            codes = values[known, j].astype(int)
-            if np.count_nonzero(np.bincount(codes)) <= MOST_LEVELS:
+            if len(np.unique(values[~np.isnan(values[:, j]), j])) <= MOST_LEVELS:
                 continue
             if not effects:
                 values, categorical = values.astype(float), categorical.copy()
-            weights = np.ones(len(codes)) if weight is None else weight[known] / weight.mean()
-            effects[j], values[known, j] = _effects(codes, outputs[known], weights)
-            values[~known, j], categorical[j] = 0, False
+            effects[j], values[:, j] = level_effects(values[:, j], outputs, weight)
+            categorical[j] = False
         return cls(effects), values, categorical
 
     def apply(self, values: np.ndarray) -> np.ndarray:
@@ -41,6 +38,16 @@ class LevelEffects:
         for j, effects in self.effects.items():
             values[:, j] = effects[np.fmin(values[:, j], len(effects) - 1).astype(int)]
         return values
+
+
+def level_effects(codes: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """By level, and by row from the other folds. A gap has none, nor has any level if no two rows share one."""
+    weights, by_row = np.ones(len(codes)) if weight is None else weight / weight.mean(), np.zeros(len(codes))
+    known = ~np.isnan(codes) & (weights > 0)
+    if len(np.unique(codes[known])) == known.sum():
+        return np.zeros(1), by_row
+    by_level, by_row[known] = _effects(codes[known].astype(int), outputs[known], weights[known])
+    return by_level, by_row
 
 
 def _effects(codes: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:

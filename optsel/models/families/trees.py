@@ -74,7 +74,7 @@ class Trees(Family):
         if not (columns and _WRAPPER_ONLY & params.keys()):
             return super().model_predictions(data, columns, params, fold)
         quick = _tuned(_quick_params(data.target.rows(fold[0]), len(columns), self.seed), params)
-        model = self.fit_estimator(table_reader(data.target)(**quick), data, columns, fold[0])
+        model = self.fit_built_in(table_reader(data.target)(**quick), data, columns, fold[0])
         return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
 
     def voters(self) -> Sequence[Voter]:
@@ -87,8 +87,9 @@ class Trees(Family):
             params |= {"learning_rate": 0.18, "n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
-        explained = np.random.default_rng(self.seed).permutation(view.train)[:_EXPLAINED_ROWS]
-        return booster_importance(booster, visible(view.table.cells(explained, columns)), None)
+        explained = np.random.default_rng(self.seed).permutation(len(view.train))[:_EXPLAINED_ROWS]
+        cells, _, owner = view.inputs(columns)
+        return booster_importance(booster, visible(cells[explained]), None, owner)
 
     def _quick_booster(self, view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
         params = params | lightgbm_objective(view.target) | {"metric": "none", "feature_pre_filter": False}
@@ -164,27 +165,28 @@ def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
 def _validated_booster(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
     train, validated = _training_rows(view, columns, params), view.validated
     weight = validated.exposed(view.test_weight)
-    values, y = visible(view.table.cells(view.test, columns)), validated.response - view.level
+    values, y = visible(view.inputs(columns, is_tested=True).cells), validated.response - view.level
     test = train.create_valid(values, y, weight, params=params)
     return lgb.Booster(params, train).add_valid(test, "validation")
 
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
-    y, categories = view.target.response, np.flatnonzero(view.table.categorical[columns]).tolist()
-    values, bins = visible(view.table.cells(view.train, columns)), _bins(view, columns, params)
-    return lgb.Dataset(values, y - view.level, bins, view.weight, categorical_feature=categories, params=params)
+    cells, categorical, _ = view.inputs(columns)
+    y, categories, bins = (
+        view.target.response - view.level,
+        np.flatnonzero(categorical).tolist(),
+        _bins(view, columns, params),
+    )
+    return lgb.Dataset(visible(cells), y, bins, view.weight, categorical_feature=categories, params=params)
 
 
 def _bins(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset | None:
-    """None where finding them from the rows costs as little, or a category has too many levels to miss none."""
-    levels, categorical = view.table.encoding.levels, view.table.categorical[columns]
-    has_many_levels = any(len(levels[column]) > _MOST_LANDMARK_LEVELS for column in np.compress(categorical, columns))
-    if len(view.train) < 2 * _LANDMARKS or has_many_levels or params["max_bin"] > _LANDMARKS // 4:
+    """None where finding them from the rows costs as little, or a column has several terms."""
+    if len(view.train) < 2 * _LANDMARKS or params["max_bin"] > _LANDMARKS // 4 or view.expanded.intersection(columns):
         return None
     landmarks = [view.kept(("landmarks", column), partial(_landmarks, view, column)) for column in columns]
-    return lgb.Dataset(
-        np.column_stack(landmarks), categorical_feature=np.flatnonzero(categorical).tolist(), params=params
-    )
+    categories = np.flatnonzero(view.table.categorical[columns]).tolist()
+    return lgb.Dataset(np.column_stack(landmarks), categorical_feature=categories, params=params)
 
 
 def _landmarks(view: FoldView, column: int) -> np.ndarray:
@@ -198,7 +200,7 @@ def _landmarks(view: FoldView, column: int) -> np.ndarray:
 
 def _answers(booster: lgb.Booster, view: FoldView, columns: list[int], rounds: int | None = None) -> np.ndarray:
     answers = np.asarray(
-        booster.predict(visible(view.table.cells(view.test, columns)), num_iteration=rounds, num_threads=1)
+        booster.predict(visible(view.inputs(columns, is_tested=True).cells), num_iteration=rounds, num_threads=1)
     )
     return np.column_stack([1 - answers, answers]) if view.target.n_classes == 2 else answers + view.level
 

@@ -47,6 +47,8 @@ class ModelScan:
     def __init__(
         self, model: ShapModel, tested: np.ndarray, kept: np.ndarray, guide: Response, learns_guide: bool
     ) -> None:
+        if model.estimator is not None:  # It reads the table's own columns, not the scores that follow them.
+            tested, kept = (each[each < len(model.columns)] for each in (tested, kept))
         self.model, self.data, self.terms, self.seed = model, model.data, model.terms, model.seed
         self.tested, self.kept, self.guide, self.learns_guide = tested, kept[:_MOST_KEPT], guide, learns_guide
         self.most_tested = len(tested) if model.decides and len(tested) <= _ALL_TESTED_IF_ALONE else _MOST_TESTED
@@ -88,6 +90,8 @@ class ModelScan:
         return np.sort(self.tested[np.argsort(-strength, kind="stable")[: self.most_tested]])
 
     def _importance(self, used: np.ndarray, moves: np.ndarray, moved_rows: np.ndarray, seed: int) -> np.ndarray:
+        if not len(used):
+            return np.zeros(0)
         model, source_rows = self.model, np.where(moves, moved_rows[:, None], self.rows[:, None])
         if model.estimator is not None:
             columns = np.append(model.columns[used], model.given).astype(int)

@@ -79,7 +79,8 @@ def _codings(data: Dataset, rows: np.ndarray, columns: list[int]) -> list[np.nda
     n_values = 1 + (np.diff(np.sort(ranks, axis=0), axis=0) > 0).sum(axis=0)
     has_few, by_outcome = is_category | ((n_values > 2) & (n_values <= _FEW_VALUES)), own.copy()
     for j in np.flatnonzero(has_few):
-        codes = np.unique(cells[:, j], return_inverse=True)[1]
+        _, codes, counts = np.unique(cells[:, j], return_inverse=True, return_counts=True)
+        codes = np.unique(np.where(counts[codes] > 1, codes, -1), return_inverse=True)[1]  # One row's mean is its own.
         by_outcome[:, j] = standardised((np.bincount(codes, outcome) / np.bincount(codes))[codes])
     own[:, is_category] = ranks[:, is_category] = by_outcome[:, is_category]
     return [ranks, own, by_outcome] if (has_few & ~is_category).any() else [ranks, own]

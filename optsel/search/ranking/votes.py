@@ -23,7 +23,10 @@ def votes(data: Dataset, fold: Fold, columns: list[int], given: list[int], learn
     view, voters = view_of(data, fold, learner.balance), learner.voters()
     order = by_association(data, fold[0], columns, learner.seed)
     paired = paired_columns(data, fold[0], order, learner.seed) if len(order) > _LAST_ROUND else []
-    alive = np.array(list(dict.fromkeys([*paired, *order]))[:_MOST_VOTED], int)
+    # No scan sees what the terms of a date, a text or an id tell.
+    alive = np.array(
+        list(dict.fromkeys([*sorted(view.expanded.intersection(columns)), *paired, *order]))[:_MOST_VOTED], int
+    )
     ballots = np.zeros((len(voters), len(data.table.names)))
     while len(alive) > 1:
         seen = [*alive.tolist(), *given]

@@ -1,0 +1,45 @@
+"""Free text: which columns hold it, and which words each cell has."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from optsel.data.limits import MAX_CELL_CHARACTERS, MAX_COLUMN_CHARACTERS, check_limit
+from optsel.data.names import is_id_name
+
+MOST_LEVELS = 50  # A category with more gets no term for each level. Only such a one can be text, or dates.
+FEWEST_ROWS_WORDED = 5  # A model keeps no word that fewer rows have.
+_SAMPLED_CELLS, _FIRST_WORDS = 200, 20
+
+
+class WordCounts(NamedTuple):
+    """`has` is texts by `words`."""
+
+    has: sparse.csr_array
+    words: pd.Index
+
+
+def is_free_text(name: str, levels: pd.Index) -> bool:
+    """Whether most of a column's many values have two words or more. Ids such as "Sample 17" have one."""
+    if len(levels) <= MOST_LEVELS or is_id_name(name):
+        return False
+    sample = [str(level).split(maxsplit=_FIRST_WORDS) for level in levels[:: 1 + len(levels) // _SAMPLED_CELLS]]
+    return bool(np.median([sum(word[:2].isalpha() for word in words) for words in sample]) >= 2)
+
+
+def check_length(name: str, levels: pd.Index) -> None:
+    lengths = levels.astype(str).str.len().to_numpy()
+    advice = "Shorten the texts, or leave the column out."
+    check_limit(lengths.max(initial=0), MAX_CELL_CHARACTERS, f"characters in one cell of {name!r}", advice)
+    check_limit(lengths.sum(), MAX_COLUMN_CHARACTERS, f"characters of text in {name!r}", advice)
+
+
+def count_words(texts: pd.Index) -> WordCounts:
+    """With one more row, which is empty, for a gap."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(binary=True, dtype=np.float32, token_pattern=r"\w+|[^\w\s]")
+    has = sparse.csr_array(counter.fit_transform([*map(str, texts), "", "_"]))  # It refuses to find no word.
+    return WordCounts(has[:-1], pd.Index(counter.get_feature_names_out(), dtype=object))

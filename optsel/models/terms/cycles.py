@@ -1,0 +1,45 @@
+"""A date's place in the week, the year, the month and the day."""
+
+import calendar
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from optsel.data.table import Table
+
+# By name: pandas' attribute, and the labels of its values if they have no order.
+_CYCLES: dict[str, tuple[str, list[str] | None]] = {
+    "weekday": ("dayofweek", [day.name.title() for day in calendar.Day]),
+    "month": ("month", ["", *(month.name.title() for month in calendar.Month)]),
+    "hour": ("hour", [f"{hour:02}" for hour in range(24)]),
+    "day of month": ("day", None),
+    "day of year": ("dayofyear", None),
+}
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """Those that vary in the training rows, read off the clock of the column's own time zone."""
+
+    zone: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def learn(cls, table: Table, column: int, rows: np.ndarray) -> Cycles:
+        every = cls(table.encoding.clock(column).zone, tuple(_CYCLES))
+        values = every.apply(table, column, rows)
+        return cls(every.zone, tuple(name for name, own in zip(_CYCLES, values.T) if pd.Series(own).nunique() > 1))
+
+    @property
+    def labels(self) -> list[list[str] | None]:
+        return [_CYCLES[name][1] for name in self.names]
+
+    def apply(self, table: Table, column: int, rows: np.ndarray) -> np.ndarray:
+        seconds = np.floor(table.values[rows, column]).astype("datetime64[s]")
+        moments = pd.DatetimeIndex(seconds, tz="UTC").tz_convert(self.zone).tz_localize(None)
+        return (
+            np.array([getattr(moments, _CYCLES[name][0]) for name in self.names], float)
+            .reshape(len(self.names), len(rows))
+            .T
+        )
