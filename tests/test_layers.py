@@ -21,7 +21,7 @@ def source(folder):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_folder_imports_only_from_those_above_it(layer):
     imported = set(re.findall(r"^\s*(?:from|import) optsel\.?(\w*)", source(PACKAGE / layer), re.MULTILINE))
-    assert imported <= {"version", *LAYERS[: LAYERS.index(layer) + 1]}
+    assert imported <= {"version", "notebook", *LAYERS[: LAYERS.index(layer) + 1]}
 
 
 @pytest.mark.parametrize("layer", sorted(set(LAYERS) - {"targets", "models"}))

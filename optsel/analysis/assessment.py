@@ -12,6 +12,7 @@ from optsel.analysis.intervals import LEVEL, around, folds_disagree, reach_of_fo
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
 from optsel.data.names import counted, in_words
+from optsel.notebook import summary
 from optsel.store.records import ASSESSMENT, BUDGET, Records
 from optsel.store.schema import HeldOut, Outcome, Resamples
 from optsel.store.storage import open_store
@@ -177,6 +178,13 @@ class Assessment:
         return self._out_of_fold and self._out_of_fold.by_row()
 
     @property
+    def cuts(self) -> pd.DataFrame | None:
+        """For two classes, what a cut on the probability gives on held-out rows; None for other targets."""
+        if (checks := self.record.checks) is None or checks.cuts is None:
+            return None
+        return pd.DataFrame(checks.cuts, columns=["cut", "precision", "recall", "flagged"])
+
+    @property
     def calibration(self) -> pd.DataFrame | None:
         """Held-out rows in up to ten bins, by their prediction: the mean `predicted` and `observed`."""
         checks = self.record.checks
@@ -273,6 +281,12 @@ class Assessment:
         if is_hinted and gains.mean() > 0:
             return "The gain over a model with no columns is too uncertain to rely on."
         return "Nothing was found: on new rows, the selected columns do no better than a model with no columns."
+
+    def _repr_html_(self) -> str:
+        scores = {"selected columns": self.score, "all columns": self.score_all, "lasso": self.score_lasso}
+        bars = pd.Series(scores | {"no columns": self.score_none}, name=f"Held-out {self.metric}")
+        taken = self.frequencies[self.frequencies > 0].sort_values(ascending=False, kind="stable")
+        return summary("Assessment", self.summary(), bars, taken.to_frame("share of folds that chose it"))
 
     def __str__(self) -> str:
         return self.summary()

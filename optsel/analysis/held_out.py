@@ -94,7 +94,7 @@ def judged_fold(
         **score_error(own, scoring, data, test, _JACKKNIFE_PARTS),
     }
     if has_yardsticks:
-        features = [j for j in range(len(data.table.names)) if j not in data.label_columns]
+        features = sorted(set(range(len(data.table.names))) - {*data.label_columns, *objective.learner.unread(data)})
         found["all"] = beside(objective, features, params)[0]
         found["lasso"], lasso = beside(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
         found["lasso_size"] = lasso and lasso.model.n_columns_used_

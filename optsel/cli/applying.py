@@ -30,11 +30,13 @@ _ARGUMENTS = {"groups": "groups", "time": "time", "weight": "sample_weight", "ex
 
 def predict(args: Namespace) -> None:
     model, recipe = _loaded(args)
+    _check_wishes(args, model)
     output = None if args.output is None else _checked_output(args)
     exposure = recipe.roles.get("exposure")
     found = _read(args, model, recipe, {} if exposure is None else {exposure: Wanted("numeric", is_needed=False)})
     say(_unseen_categories(model, found.table), sys.stderr)
-    answers = _answers(model, found.table, exposure)
+    answers = _answers(model, found.table, exposure, args.threshold)
+    answers |= _main_reasons(model, found.table, args.explain) if args.explain else {}
     labels = {name: column for name, column in found.identifiers.items() if name not in answers}
     columns = (labels or {"row": pa.array(np.arange(len(found.table)) + 1)}) | answers
     content = pa.BufferOutputStream()
@@ -112,7 +114,7 @@ def _unseen_categories(model: Model, table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _answers(model: Model, table: pd.DataFrame, exposure: str | None) -> dict[str, Any]:
+def _answers(model: Model, table: pd.DataFrame, exposure: str | None, threshold: float | None) -> dict[str, Any]:
     if model.classes is None:
         prediction = model.predict(table)
         expected = {"expected_count": prediction * table[exposure].to_numpy(float)} if exposure in table else {}
@@ -121,7 +123,33 @@ def _answers(model: Model, table: pd.DataFrame, exposure: str | None) -> dict[st
         }
     chances, labels = model.predict_proba(table), pa.array(list(map(str, model.classes_)))
     by_class = {f"probability_{label}": pa.array(own) for label, own in zip(model.classes_, chances.T)}
-    return {"prediction": _as_cells(labels).take(chances.argmax(axis=1))} | by_class
+    best = chances.argmax(axis=1)
+    if threshold is not None:
+        positive = model.positive_place % 2
+        best = np.where(chances[:, positive] >= threshold, positive, 1 - positive)
+    return {"prediction": _as_cells(labels).take(best)} | by_class
+
+
+def _main_reasons(model: Model, table: pd.DataFrame, count: int) -> dict[str, Any]:
+    """The columns that move each row's prediction most. Of several classes, the predicted one's probability."""
+    found = model.reasons(model.selected(table))
+    outputs = np.full(len(table), model.positive_place)
+    if len(found.base) > 2:
+        outputs = (found.values.sum(axis=1) + found.base).argmax(axis=1)
+    values, columns = found.values[np.arange(len(table)), :, outputs], {}
+    for place, column in enumerate(np.argsort(-np.abs(values), axis=1, kind="stable").T[:count], 1):
+        columns[f"reason_{place}"] = pa.array(model.columns).take(column)
+        columns[f"effect_{place}"] = pa.array(values[np.arange(len(table)), column])
+    return columns
+
+
+def _check_wishes(args: Namespace, model: Model) -> None:
+    if args.explain < 0:
+        raise ValueError(f"--explain takes a number of reasons, not {args.explain}.")
+    if args.threshold is not None and (model.classes is None or len(model.classes) != 2):
+        raise ValueError(f"--threshold needs a model of two classes, but this one's task is {model.task}.")
+    if args.threshold is not None and not 0 <= args.threshold <= 1:
+        raise ValueError(f"--threshold takes a probability from 0 to 1, not {args.threshold:g}.")
 
 
 def _as_cells(column: Any) -> Any:

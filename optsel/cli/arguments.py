@@ -50,6 +50,10 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument("data", metavar="DATA", help="a table that holds the model's columns")
         _add_file_options(command, "As for the run's own file, unless given.", has_kinds=False)
     predict.add_argument("-o", "--output", metavar="FILE", help="the CSV to write (default: standard output)")
+    predict.add_argument(
+        "--threshold", type=float, metavar="P", help="predict the positive class from this probability"
+    )
+    predict.add_argument("--explain", type=int, default=0, metavar="N", help="add each row's N main reasons")
     _add_list(predict, "--id", "COL", "more columns to copy to the output")
     for role in ("target", "event", "exposure", "groups"):
         validate.add_argument(f"--{role}", metavar="COL", help="if it has another name than in the run")

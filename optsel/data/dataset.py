@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import column_or_1d
 
 from optsel.data.periods import period_order
 from optsel.data.structure import Structure
@@ -184,6 +185,8 @@ def _target_column(y: Any, n_rows: int, positive: Any) -> TargetColumn:
 
 
 def _one_column(y: Any, n_rows: int) -> TargetColumn:
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        y = column_or_1d(y, warn=True)  # As scikit-learn's own models do.
     labels, name = _vector(y, "y", n_rows), getattr(y, "name", None)
     kind = kind_of(labels)
     numbers = None if kind in ("categorical", "ordinal") else as_numbers(labels, kind)

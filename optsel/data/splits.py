@@ -89,6 +89,8 @@ def _of_counted_rows(cv: Any, data: Dataset, seed: int) -> list[Fold]:
         folds = [(train[counts[train]], test[counts[test]]) for train, test in make_folds(cv, plain, seed)]
         return make_folds(folds, plain, seed)
     rows = np.flatnonzero(counts)
+    if data.target.n_events is None and np.ptp(data.y[rows]) == 0:
+        raise ValueError("y has only one class or value among the rows that have weight.")
     return [(rows[train], rows[test]) for train, test in make_folds(cv, plain.rows(rows), seed)]
 
 

@@ -11,6 +11,8 @@ from optsel.data.names import is_id_name
 
 MOST_LEVELS = 50  # A category with more gets no term for each level. Only such a one can be text, or dates.
 FEWEST_ROWS_WORDED = 5  # A model keeps no word that fewer rows have.
+FRAGMENT = " "  # No word holds one.
+_FRAGMENTED = 50  # Characters.
 _SAMPLED_CELLS, _FIRST_WORDS = 200, 20
 
 
@@ -37,9 +39,16 @@ def check_length(name: str, levels: pd.Index) -> None:
 
 
 def count_words(texts: pd.Index) -> WordCounts:
-    """With one more row, which is empty, for a gap."""
+    """With one more row, which is empty, for a gap. A fragment of three letters starts with `FRAGMENT`.
+
+    Fragments tell names and titles apart whose words are too rare to keep. They come from a text's start alone, since
+    in a long one they would cost much and add little.
+    """
     from sklearn.feature_extraction.text import CountVectorizer
 
-    counter = CountVectorizer(binary=True, dtype=np.float32, token_pattern=r"\w+|[^\w\s]")
-    has = sparse.csr_array(counter.fit_transform([*map(str, texts), "", "_"]))  # It refuses to find no word.
-    return WordCounts(has[:-1], pd.Index(counter.get_feature_names_out(), dtype=object))
+    cells = [*map(str, texts), "", "_"]  # It refuses to find nothing at all.
+    words = CountVectorizer(binary=True, dtype=np.float32, token_pattern=r"\w+|[^\w\s]")
+    fragments = CountVectorizer(binary=True, dtype=np.float32, analyzer="char_wb", ngram_range=(3, 3))
+    has = [words.fit_transform(cells), fragments.fit_transform([cell[:_FRAGMENTED] for cell in cells])]
+    names = [*words.get_feature_names_out(), *(FRAGMENT + fragments.get_feature_names_out())]
+    return WordCounts(sparse.csr_array(sparse.hstack(has, "csr"))[:-1], pd.Index(names, dtype=object))

@@ -1,6 +1,5 @@
 """What both selectors share as scikit-learn transformers."""
 
-import html
 import warnings
 from typing import Any, Self, cast
 
@@ -12,8 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optsel.data.table import as_tabular, column_names, take
-
-_MOST_SHOWN = 20
+from optsel.notebook import summary
 
 
 class TableSelector(SelectorMixin, BaseEstimator):
@@ -51,8 +49,8 @@ class TableSelector(SelectorMixin, BaseEstimator):
         self._check_params_are_whole()
         return cast(Self, super().__sklearn_clone__())
 
-    def _findings(self) -> tuple[str, pd.DataFrame]:
-        """A sentence and a table on what was found."""
+    def _findings(self) -> tuple[str, pd.Series, pd.DataFrame]:
+        """A sentence, the bars of a chart and a table on what was found."""
         raise NotImplementedError
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
@@ -66,11 +64,7 @@ class TableSelector(SelectorMixin, BaseEstimator):
         return self._findings_html if hasattr(self, "support_") else super()._repr_html_
 
     def _findings_html(self) -> str:
-        sentence, table = self._findings()
-        rows = table.head(_MOST_SHOWN).to_html(float_format="{:.3g}".format, na_rep="") if len(table) else ""
-        more = f"<p>and {len(table) - _MOST_SHOWN:,} more</p>" if len(table) > _MOST_SHOWN else ""
-        heading = f"<p><b>{type(self).__name__}</b>: {html.escape(sentence)}</p>"
-        return f'<div class="tex2jax_ignore">{heading}{rows}{more}</div>'
+        return summary(type(self).__name__, *self._findings())
 
     def _check_columns(self, X: Any, *, reset: bool) -> None:
         X = as_tabular(X)

@@ -18,6 +18,7 @@ from optsel.landscape.objectives import score_objective
 from optsel.landscape.roles import Examined, column_roles
 from optsel.models.families.blend import Stack
 from optsel.models.scoring import top_score
+from optsel.notebook import summary
 from optsel.plugin.equivalence import Anchor, Rule
 from optsel.plugin.history import History
 from optsel.relevance.verdicts import Verdicts
@@ -108,6 +109,14 @@ class Landscape:
 
     def __repr__(self) -> str:
         return f"<Landscape of {self.study_name!r}: {len(self._history.trials)} trials>"
+
+    def _repr_html_(self) -> str:
+        if not self.has_result:
+            return summary("Landscape", "No trial has finished yet.", pd.Series())
+        front = self.front()
+        bars = front["score"].set_axis([counted(size, "column") for size in front["size"]])
+        sentence = f"{counted(len(self._history.trials), 'trial')}. {self.headline()}"
+        return summary("Landscape", sentence, bars.rename(f"Best {self.metric} in the search (optimistic)"))
 
     @cached_property
     def _leaderboard(self) -> Leaderboard:

@@ -16,10 +16,11 @@ from optsel.models.fitting import NumberedClasses, fit_weighted, library_of, sto
 from optsel.models.lightgbm_tables import booster_importance, visible
 from optsel.models.own import adapted, for_labels
 from optsel.models.polars_input import reading_polars
+from optsel.models.shapley import shapley_values
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24
-_BACKGROUND_ROWS = 8
+_BACKGROUND_ROWS = 4
 
 
 def estimator_importance(
@@ -123,19 +124,13 @@ def _blind_importance(
     weight: np.ndarray | None,
     seed: int,
 ) -> np.ndarray:
-    """SHAP by sampling: a row's cells replace a background row's one by one, in a random order.
+    """shap's PermutationExplainer would seed NumPy's global generator."""
+    method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name))
 
-    shap's PermutationExplainer does the same, but seeds NumPy's global generator.
-    """
-    predict = next(
-        getattr(model, name) for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name)
-    )
-    rng, n_columns, found = np.random.default_rng(seed), cells.shape[1], []
+    def predict(part: np.ndarray) -> np.ndarray:
+        return np.asarray(getattr(model, method)(as_input(part))).reshape(len(part), -1)
+
     explained = explained[:_ROWS_EXPLAINED_BLIND]
-    for row in explained:
-        turns = np.array([rng.permutation(n_columns) for _ in range(_BACKGROUND_ROWS)])
-        background = cells[rng.integers(len(cells), size=_BACKGROUND_ROWS)]
-        paths = np.where(turns[:, None] < np.arange(n_columns + 1)[:, None], cells[row], background[:, None])
-        outputs = np.asarray(predict(as_input(paths.reshape(-1, n_columns)))).reshape(*paths.shape[:2], -1)
-        found.append(np.take_along_axis(np.diff(outputs, axis=1), turns[:, :, None], axis=1).mean(axis=0))
-    return _mean_sizes(np.array(found), None if weight is None else weight[explained])
+    background = cells[np.random.default_rng(seed).integers(len(cells), size=_BACKGROUND_ROWS)]
+    values = shapley_values(predict, cells[explained], background, np.arange(cells.shape[1]), seed)[0]
+    return _mean_sizes(values, None if weight is None else weight[explained])

@@ -60,6 +60,10 @@ class Learner(ABC):
         if self.balance and not self.has("predict_proba"):
             raise ValueError("balance=True corrects probabilities, so the estimator needs predict_proba.")
 
+    def unread(self, data: Dataset) -> dict[int, str]:
+        """By position, the columns that it cannot use, each with a warning, or "" if the user meant it so."""
+        return {}
+
     def suited(self, target: Target, n_rows: int) -> Learner:
         """With the members that suit this target, and folds of this many training rows."""
         return self

@@ -1,5 +1,6 @@
 """The user's own estimator as a learner."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.pipeline import Pipeline
 
 from optsel.data.dataset import Dataset
+from optsel.data.samples import stratified_sample
 from optsel.models.by_column import narrowed
 from optsel.models.families.linear import Linear
 from optsel.models.families.trees import Trees
@@ -17,8 +19,10 @@ from optsel.models.fitting import NumberedClasses, fresh, library_of, require_we
 from optsel.models.learner import Learner, Voter
 from optsel.models.lightgbm_tables import table_reader
 from optsel.models.polars_input import reading_polars
+from optsel.models.routing import dropped_columns
 from optsel.targets import Target
 
+_PROBED_ROWS, _PROBED_COLUMNS = 200, 20
 _LINEAR = ("sklearn.linear_model", "sksurv.linear_model")
 
 
@@ -38,12 +42,11 @@ class OwnEstimator(Learner):
 
     def voters(self) -> Sequence[Voter]:
         """A linear model could not use what only trees see."""
-        linear = Linear(seed=self.seed)
         steps = [step for _, step in self.estimator.steps] if isinstance(self.estimator, Pipeline) else [self.estimator]
         is_linear = type(steps[-1]).__module__.startswith(_LINEAR) and all(
             isinstance(step, OneToOneFeatureMixin) for step in steps[:-1]
         )
-        return [linear] if is_linear else [Trees(seed=self.seed), linear]
+        return (Linear if is_linear else Trees)(seed=self.seed).voters()
 
     def has(self, method: str) -> bool:
         return hasattr(self.estimator, method)
@@ -53,6 +56,30 @@ class OwnEstimator(Learner):
             require_weights(self.estimator)
         narrowed(self.estimator, data.table.names, [0])
         super().check(data)
+
+    def unread(self, data: Dataset) -> dict[int, str]:
+        """Those that its pipeline drops; and dates or text on which it fails, though it fits without them."""
+        table = data.table
+        dropped = dropped_columns(self.estimator, table.source, table.names)
+        doubtful = [column for column in table.encoding.dates_and_texts if column not in dropped]
+        plain = sorted(set(range(len(table.names))) - {*dropped, *doubtful, *data.label_columns})[:_PROBED_COLUMNS]
+        unread = dict.fromkeys(dropped, "")
+        if doubtful and plain and self._fits(data, plain):
+            for column in (column for column in doubtful if not self._fits(data, sorted([*plain, column]))):
+                unread[column] = (
+                    f"{table.names[column]!r} was left out, since {self.name} fails on it. Give it a step in your "
+                    "pipeline, or use the built-in models, which take dates and text."
+                )
+        return unread
+
+    def _fits(self, data: Dataset, columns: list[int]) -> bool:
+        rows = stratified_sample(data, np.arange(data.n_rows), _PROBED_ROWS, self.seed)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._fit(data, columns, {}, rows)
+        except Exception:  # Each library has errors of its own.
+            return False
+        return True
 
     def _fit(self, data: Dataset, columns: list[int], params: Mapping[str, Any], rows: np.ndarray | None) -> Any:
         model = adapted(self.estimator, data.table.names, columns, self.seed, self.single_thread)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.table import Encoding, as_tabular, column_names
 
-_ROWS_AT_ONCE = 4096  # A kernel model expands each row into thousands of features.
+_ROWS_AT_ONCE = 512  # A kernel model expands each row into thousands of features, which should stay in the cache.
 
 
 def check_columns(X: Any, names: tuple[str, ...] | None, n_columns: int) -> None:

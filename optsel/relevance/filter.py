@@ -31,6 +31,7 @@ from optsel.structure.finding import announce, examine
 from optsel.structure.wild import tamed
 
 _LEAST_FDR = 0.001
+_MOST_DRAWN = 15
 _MOST_CELLS = 20_000_000
 _FEWEST_SAMPLED_ROWS = 2000
 # A cautious guess at how fast the first test gets through a table.
@@ -168,11 +169,12 @@ class RelevanceFilter(TableSelector):
             report, {test: counts.quantiles() for test, counts in evidence.counts_by_test.items()}, complete
         )
 
-    def _findings(self) -> tuple[str, pd.DataFrame]:
-        report = self.report_[self.support_].sort_values("evidence", ascending=False)
-        return f"{len(report):,} of {len(self.support_):,} columns confirmed.", report.filter(
-            ["q_value", "shap", "shadow_shap", "why"]
-        )
+    def _findings(self) -> tuple[str, pd.Series, pd.DataFrame]:
+        ranked = self.report_.sort_values("evidence", ascending=False)
+        confirmed = ranked[ranked["status"] == "confirmed"].filter(["q_value", "shap", "shadow_shap", "why"])
+        shadow = pd.Series({"(a typical best shadow)": ranked["shadow_shap"].max()})
+        bars = pd.concat([confirmed["shap"].head(_MOST_DRAWN), shadow]).rename("Mean |SHAP value|")
+        return f"{len(confirmed):,} of {len(self.support_):,} columns confirmed.", bars, confirmed
 
     def _check_settings(self) -> None:
         self._check_params_are_whole()

@@ -131,6 +131,7 @@ def _template() -> Template:
         "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
         "number": text.number,
         "precise": lambda value: "" if value != value else f"{value:.7g}",
+        "percent": "{:.0%}".format,
         "counted": counted,
         "metric": metric_name,
     }

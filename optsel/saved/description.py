@@ -14,6 +14,7 @@ from optuna import Study
 
 from optsel.data.dataset import Dataset
 from optsel.data.table import Table, gathered
+from optsel.saved.carriers import strongest_words, term_shares
 from optsel.saved.distributions import rounded
 from optsel.saved.frozen_model import Model
 from optsel.store.records import DESCRIPTION, Records, Snapshot
@@ -48,6 +49,7 @@ def describe(model: Model, data: Dataset, trial: int, order: list[str]) -> Descr
         ratio=data.target.ratio_name,
         baseline=_baseline(model.estimator) if is_linear and hasattr(model.estimator, "baseline_") else None,
         versions=versions(),
+        terms=term_shares(model) or None,
     )
 
 
@@ -65,12 +67,12 @@ def with_levels(study: Study | Snapshot, model: Model) -> Snapshot:
         f"{column}={number}": f"{column}={label}" for column, own in levels.items() for number, label in own.items()
     }
     terms = found.coefficients and found.coefficients | {"term": [named.get(t, t) for t in found.coefficients["term"]]}
-    stored.put(DESCRIPTION, replace(found, effects=effects, coefficients=terms))
+    stored.put(DESCRIPTION, replace(found, effects=effects, coefficients=terms, words=strongest_words(model) or None))
     return snapshot
 
 
 def _levels(model: Model) -> dict[str, dict[str, str]]:
-    levels = {} if model.encoding is None else model.encoding.levels
+    levels = {} if model.encoding is None else model.encoding.categories
     return {
         model.columns[j]: {_numbered(code): str(label) for code, label in enumerate(own)} for j, own in levels.items()
     }
@@ -82,6 +84,7 @@ def _numbered(code: int) -> str:
 
 def _effects(model: Model, data: Dataset, columns: list[int]) -> dict[str, dict[str, Any]]:
     """Partial dependence: the mean prediction for some rows, with one column set to each of a few values."""
+    columns = [j for j in columns if data.table.kinds[j] != "text"]
     marks = {j: _marks(data.table, j) for j in columns}
     donors = [(j, row) for j in columns for row in marks[j][1]]
     if not donors:

@@ -12,9 +12,10 @@ from optsel.data.disk import exists
 from optsel.data.files.reading import Recipe
 from optsel.data.files.rereading import Wanted, reread_frame
 from optsel.data.names import listed
-from optsel.data.table import Encoding, as_pandas, as_tabular, column_names, take
+from optsel.data.table import Encoded, Encoding, as_pandas, as_tabular, column_names, take
 from optsel.saved.distributions import Distribution
 from optsel.saved.model_file import read_file, write_file
+from optsel.saved.reasons import Reasons, reasons
 from optsel.targets.aims import MEAN, Aim
 from optsel.targets.follow_up import are_timedeltas
 from optsel.targets.predictions import predicted
@@ -54,6 +55,7 @@ class Model:
     is_in_days: bool = False
     encoding: Encoding | None = None
     distributions: list[Distribution] | None = None
+    background: Any = None  # For `explain`: made-up rows.
     # For `start_from`: the columns whose evidence was weak from the start.
     weak: list[str] = field(default_factory=list)
     reading: dict[str, Any] | None = None  # How the command read its file.
@@ -114,10 +116,42 @@ class Model:
             raise ValueError("The model's durations were plain numbers, so give the times as numbers in their unit.")
         return np.asarray(self._method("predict_survival", "a survival target")(self.selected(X), times))
 
+    def explain(self, X: Any, background: Any = None) -> Any:
+        """A `shap.Explanation` over its columns. A row's values and the base value add up to the prediction.
+
+        Of two classes, that is the positive one's probability. Several classes get a third axis.
+        A column's value is what it adds against made-up rows like those of training, or against `background`.
+        """
+        import shap
+
+        selected = self.selected(X)
+        found = self.reasons(selected, None if background is None else self.selected(background))
+        values, base = found.values, np.tile(found.base, (selected.shape[0], 1))
+        shown = {"data": as_pandas(selected).to_numpy(), "feature_names": list(self.columns)}
+        if values.shape[2] > 2:
+            return shap.Explanation(values, base, output_names=list(map(str, self.classes_)), **shown)
+        return shap.Explanation(values[:, :, self.positive_place], base[:, self.positive_place], **shown)
+
+    def reasons(self, selected: Any, background: Any = None) -> Reasons:
+        """As `explain`, for tables of its columns alone, and with an output for each of `classes_`."""
+        if background is None and self.background is None:
+            raise ValueError(
+                "This model was fitted by an earlier release, and has no background rows. Fit it again, or pass rows "
+                "like those of training as explain(X, background)."
+            )
+        if background is None:
+            background = self.background.view(Encoded) if self.is_built_in else self.background
+        return reasons(self.estimator, selected, background, self.is_built_in)
+
+    @property
+    def positive_place(self) -> int:
+        """Among its outputs: that of the positive class, or the last."""
+        return -1 if self.classes is None or self.classes[-1] == self.classes_[-1] else 0
+
     def coefficients(self) -> pd.DataFrame:
         """A linear model as a table, in the columns' own units. Of two classes, the positive one's log-odds."""
         table = self._method("coefficients", "a linear model, as from estimator='linear'")()
-        if self.classes is not None and len(self.classes) == 2 and self.classes[1] != self.classes_[1]:
+        if self.positive_place == 0:
             table["coefficient"] *= -1
         return table
 

@@ -16,6 +16,7 @@ from optsel.parallel.threads import one_blas_thread
 from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
+from optsel.saved.made_up_rows import made_up_rows
 from optsel.search.incumbents import weak_columns
 from optsel.search.known_subjects import known_subjects
 from optsel.search.one_pass import as_record, run_pass, stored_pass
@@ -49,10 +50,11 @@ def conclude(
     return learner, Assessment(study.study_name, stored[ASSESSMENT], answers)
 
 
-def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -> dict[str, Any]:
+def training_facts(problem: Problem, columns: list[int], landscape: Landscape, estimator: Any) -> dict[str, Any]:
     """Fields of a `Model`."""
     data, positive = problem.data, problem.options.positive_class
-    table = data.table.columns(columns).pooled()
+    own = data.table.columns(columns)
+    table = own.pooled()
     return {
         "classes": data.target.classes,
         "positive": None if positive is None else str(positive),
@@ -61,6 +63,7 @@ def training_facts(problem: Problem, columns: list[int], landscape: Landscape) -
         "subjects": data.structure and data.structure.subjects,
         "encoding": table.encoding,
         "distributions": distributions(table),
+        "background": made_up_rows(estimator, own, problem.learner.IS_BUILT_IN),
         "weak": weak_columns(data, columns, landscape.features().query("selected")["effect"], problem.seed),
         "versions": versions(),
         **data.target.facts(),

@@ -49,12 +49,14 @@ class Problem:
     space: SearchSpace
     scoring: Scoring
     rule: Rule
+    left_out: tuple[str, ...] = ()  # A sentence for each column that the user's estimator fails on.
     curve: Curve | None = None
 
     @classmethod
     def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> Problem:
         data = whole if rows is None else whole.rows(rows)
-        seed, space = resolve_seed(options.random_state), without(options.space(whole.table.names), data.label_columns)
+        seed, unread = resolve_seed(options.random_state), options.learner.unread(whole)
+        space = without(options.space(whole.table.names), {*data.label_columns, *unread})
         if options.is_exhaustive and not options.has_own_filter:
             count_subsets(space)
         cv = options.cv if rows is None else as_many_as_fit(options.cv, data)
@@ -66,7 +68,9 @@ class Problem:
         if options.positive_class is not None:
             scoring.check_knows_positive()
         rule = Rule(options.tolerance, scoring.scale(data), scoring.top)
-        problem = cls(options, data, rows, seed, cv, splits, repeat, space, scoring, rule)
+        problem = cls(
+            options, data, rows, seed, cv, splits, repeat, space, scoring, rule, tuple(filter(None, unread.values()))
+        )
         problem.learner.check(data)
         return problem
 

@@ -16,14 +16,11 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.storages import BaseStorage
 from sklearn.exceptions import FitFailedWarning
-from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from optsel.analysis.assessment import Assessment
 from optsel.data.names import positions
 from optsel.data.structure import Structure
-from optsel.data.transformer import TableSelector
 from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
 from optsel.models.fitting import fresh
@@ -36,6 +33,7 @@ from optsel.search.final import conclude, training_facts, with_description
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
+from optsel.search.predictor import Predictor
 from optsel.search.problem import Problem
 from optsel.search.staleness import current_name
 from optsel.search.trials.callbacks import Callback
@@ -48,7 +46,7 @@ from optsel.structure.finding import announce
 _SHARED = ("storage", "client", "sampler", "pruner", "callbacks", "start_from")
 
 
-class SubsetSearch(TableSelector):
+class SubsetSearch(Predictor):
     """Finds the smallest subset of columns that scores as well as the best one.
 
     Args:
@@ -200,7 +198,7 @@ class SubsetSearch(TableSelector):
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
-        self._training = training_facts(problem, columns, landscape)
+        self._training = training_facts(problem, columns, landscape, self.best_estimator_)
         self.landscape_ = with_description(self.model_, data, landscape, study, store)
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None
@@ -208,6 +206,7 @@ class SubsetSearch(TableSelector):
         announce(
             data if known is None else replace(data, possible_subjects=None),
             "" if known is None else known.describe(),
+            *problem.left_out,
             depth=2,
         )
         if failures := landscape.failures(failure):
@@ -264,24 +263,6 @@ class SubsetSearch(TableSelector):
         check_is_fitted(self, "support_")
         return self.landscape_.curve is not None and self.landscape_.curve.widened
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return np.asarray(self.best_estimator_.classes_)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The model's predictions. A frame needs only the selected columns, in any order."""
-        return self.model_.predict(X)
-
-    def _gives_probabilities(self) -> bool:
-        if hasattr(self, "best_estimator_"):
-            return hasattr(self.best_estimator_, "predict_proba")
-        return not is_estimator(self.estimator) or hasattr(self.estimator, "predict_proba")
-
-    @available_if(_gives_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """As `predict`, with a column for each of `classes_`."""
-        return self.model_.predict_proba(X)
-
     def options(self) -> Options:
         """The parameters that bear on the result, checked."""
         self._check_params_are_whole()
@@ -296,7 +277,7 @@ class SubsetSearch(TableSelector):
                 self._study = studies.find_search(store, self.study_name_)
         return self._study
 
-    def _findings(self) -> tuple[str, pd.DataFrame]:
+    def _findings(self) -> tuple[str, pd.Series, pd.DataFrame]:
         landscape, chosen = self.landscape_, self.landscape_.chosen()
         sentences = [
             str(self.structure_ or ""),
@@ -310,12 +291,11 @@ class SubsetSearch(TableSelector):
         ]
         table = landscape.features().loc[self.support_, ["role", "effect", "effect_low", "effect_high", "stand_ins"]]
         table = table.assign(stand_ins=table["stand_ins"].map(", ".join)).sort_values("effect", ascending=False)
-        return " ".join(filter(None, sentences)), table
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags = ClassifierTags()  # scikit-learn's checks read them wherever there is a predict_proba.
-        return tags
+        return (
+            " ".join(filter(None, sentences)),
+            table["effect"].rename(f"Loss of {landscape.metric} without the column"),
+            table,
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Pipelines and notebooks print parameters by their own means, so the value itself has to hide the password.

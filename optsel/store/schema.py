@@ -217,6 +217,8 @@ class Description(Record):
     baseline: list[list[float]] | None
     versions: dict[str, str]
     families: list[str] | None = None
+    terms: dict[str, dict[str, float]] | None = None
+    words: dict[str, list[str]] | None = None  # In memory only: the model has them.
 
 
 @dataclass(frozen=True)
@@ -230,6 +232,7 @@ class Checks(Record):
     net_benefit: list[float] | None = None
     prevalence: float | None = None
     at_time: float | None = None
+    cuts: list[list[float]] | None = None
 
 
 @dataclass(frozen=True)

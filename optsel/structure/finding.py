@@ -123,7 +123,8 @@ def _with_groups(data: Dataset, profile: Profile, labels: list[Label], rng: np.r
 
 def _with_subjects(data: Dataset, subjects: Subjects) -> Dataset:
     groups, name = subjects.codes(), subjects.label.name
-    candidates = [] if subjects.is_mere_label else [name]
+    has_words = subjects.label.position in data.table.encoding.dates_and_texts  # They may tell of a new subject.
+    candidates = [] if subjects.is_mere_label and not has_words else [name]
     return _noting(replace(data, groups=groups), subjects=name, n_groups=int(groups.max()) + 1, candidates=candidates)
 
 

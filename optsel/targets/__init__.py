@@ -24,16 +24,24 @@ def read_target(column: TargetColumn, task: str, metric: Any, estimator: Any, po
     stated = [kind for kind in KINDS if kind.is_required_by(column)]
     if len(stated) > 1 or (stated and task not in ("auto", stated[0].TASK)):
         raise ValueError("A target with events is for the task 'survival', and one with an exposure for 'count'.")
-    stated += [kind for kind in KINDS if task == kind.TASK]
+    stated += stated_kinds(task, metric, estimator)
+    kind = stated[0] if stated else next(kind for kind in KINDS if kind.suits(column))
+    is_unclear = column.is_pair_unclear and task == "auto" and positive is None
+    return replace(kind.read(column, positive, _aim(metric)), is_guessed=not stated or is_unclear)
+
+
+def stated_kinds(task: str, metric: Any, estimator: Any) -> list[type[Target]]:
+    """Those that the settings ask for, whatever y holds. The first counts."""
+    stated = [kind for kind in KINDS if task == kind.TASK]
     if isinstance(metric, str):
         stated += [kind for kind in KINDS if kind.is_implied_by(metric.strip())]
     if hasattr(estimator, "__sklearn_tags__"):
         stated += [kind for kind in KINDS if estimator.__sklearn_tags__().estimator_type == kind.ESTIMATOR_TYPE]
-    aim = Aim.of(metric[0] if isinstance(metric, list | tuple) and metric else metric)
-    stated += [] if aim.is_plain else [Quantity]
-    kind = stated[0] if stated else next(kind for kind in KINDS if kind.suits(column))
-    is_unclear = column.is_pair_unclear and task == "auto" and positive is None
-    return replace(kind.read(column, positive, aim), is_guessed=not stated or is_unclear)
+    return stated + ([] if _aim(metric).is_plain else [Quantity])
+
+
+def _aim(metric: Any) -> Aim:
+    return Aim.of(metric[0] if isinstance(metric, list | tuple) and metric else metric)
 
 
 def kind_stored_as(task: str) -> type[Target]:

@@ -10,6 +10,7 @@ from optsel.targets.metrics import Weight
 
 _MOST_BINS, _LEAST_ROWS_IN_A_BIN = 10, 20
 FALSE_ALARMS, THRESHOLDS = np.linspace(0, 1, 51), np.linspace(0.01, 0.99, 99)
+_FLAGGED = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
 _SUREST, _NEWTON_STEPS, _LONGEST_STEP = 1e-12, 60, 2.0
 
 type Link = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # From sums, the means and their slopes.
@@ -24,6 +25,17 @@ def checks_of_chances(came: np.ndarray, chances: np.ndarray, weight: np.ndarray)
     benefit = helped - harmed * THRESHOLDS / (1 - THRESHOLDS)
     curves = {"roc": {"": roc_curve(came, chances, weight)}, "net_benefit": benefit.round(5).tolist()}
     return found | curves | {"prevalence": float(weight @ came / total)}
+
+
+def cuts(came: np.ndarray, chances: np.ndarray, weight: np.ndarray) -> list[list[float]]:
+    """Cut, precision, recall and the share flagged: at a half, and at round cuts that flag some usual shares."""
+    found = []
+    for cut in sorted({0.5, *(float(f"{cut:.2g}") for cut in np.quantile(chances, 1 - _FLAGGED))}):
+        flagged = weight * (chances >= cut)
+        if 0 < cut < 1 and flagged.any() and weight @ came:
+            shares = (flagged @ came / flagged.sum(), flagged @ came / (weight @ came), flagged.sum() / weight.sum())
+            found.append([cut, *(round(float(share), 3) for share in shares)])
+    return found
 
 
 def checks_of_means(y: np.ndarray, means: np.ndarray, weight: Weight, is_positive: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 
 from optsel.targets.aims import Aim
 from optsel.targets.base import Target, TargetColumn
-from optsel.targets.checks import checks_of_chances, roc_curve
+from optsel.targets.checks import checks_of_chances, cuts, roc_curve
 from optsel.targets.metrics import Weight, is_for_numbers, neg_brier_score, neg_log_loss, roc_auc
 from optsel.targets.predictions import Predictions
 from optsel.targets.quantity import MOST_NUMBERED_CLASSES
@@ -113,7 +113,8 @@ class Classes(Target):
         """Of several classes, every row is asked about each."""
         truth, weight = self.encoded() > 0, np.ones(len(forecasts)) if weight is None else weight
         if self.n_classes == 2:
-            return checks_of_chances(truth[:, 1], forecasts[:, 1], weight)
+            positive = truth[:, 1], forecasts[:, 1], weight
+            return checks_of_chances(*positive) | {"cuts": cuts(*positive)}
         found = checks_of_chances(truth.ravel(), forecasts.ravel(), weight.repeat(self.n_classes))
         commonest = np.argsort(-truth.sum(axis=0), kind="stable")[:_MOST_CURVES]
         by_class = {str(self.classes[c]): roc_curve(truth[:, c], forecasts[:, c], weight) for c in np.sort(commonest)}

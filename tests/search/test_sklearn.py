@@ -9,10 +9,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
+from sklearn.frozen import FrozenEstimator
+from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    TunedThresholdClassifierCV,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
 from optsel import SubsetSearch, assess
@@ -24,7 +36,8 @@ WEIGHTS_CHANGE_FOLDS = dict.fromkeys(
 
 
 @estimator_checks.parametrize_with_checks(
-    [SubsetSearch(n_trials=3)], expected_failed_checks=lambda _: WEIGHTS_CHANGE_FOLDS
+    [SubsetSearch(n_trials=3), SubsetSearch("linear", n_trials=2, cv=2, task="regression")],
+    expected_failed_checks=lambda _: WEIGHTS_CHANGE_FOLDS,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -48,7 +61,7 @@ def test_checks_outside_the_default_set(check):
 
 def test_transform_checks_the_column_names_where_predict_looks_them_up():
     class OnlyTransforms(SubsetSearch):
-        predict = predict_proba = property()
+        predict = predict_proba = score = property()
 
     estimator_checks.check_dataframe_column_names_consistency("SubsetSearch", OnlyTransforms(n_trials=2, cv=2))
 
@@ -105,3 +118,79 @@ def test_the_library_is_quiet():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout + done.stderr == ""
+
+
+def quick(**settings):
+    return SubsetSearch("linear", n_trials=2, cv=2, relevance=None, **settings)
+
+
+@pytest.fixture
+def measured():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))
+    return X, 2 * X.a + rng.normal(size=300)
+
+
+def test_the_kind_follows_the_parameters_and_then_the_fit(measured):
+    X, y = measured
+    assert is_regressor(quick(task="count")) and is_regressor(quick(scoring="r2")) and is_classifier(quick())
+    assert not hasattr(quick(task="regression"), "predict_proba")
+    assert is_regressor(search := quick().fit(X, y)) and search.score(X, y) > 0.7
+    assert not hasattr(search, "predict_survival") and not hasattr(search, "classes_")
+    assert is_classifier(search.fit(X, y > 0)) and search.score(X, y > 0) > 0.8
+
+
+def test_sorted_classes_are_stratified_before_the_task_is_known():
+    assert cross_val_score(quick(), *load_iris(return_X_y=True), cv=3).min() > 0.85
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda X, y: CalibratedClassifierCV(quick(), cv=2),
+        lambda X, y: CalibratedClassifierCV(FrozenEstimator(quick(positive_class="no").fit(X, y))),
+        lambda X, y: CalibratedClassifierCV(GridSearchCV(quick(), {"max_features": [1]}, cv=2), cv=2),
+        lambda X, y: GridSearchCV(quick(), {"max_features": [1, 2]}, scoring="roc_auc", cv=2, error_score="raise"),
+        lambda X, y: TunedThresholdClassifierCV(quick(), cv=2),
+    ],
+)
+def test_scikit_learns_wrappers_read_the_probabilities_the_right_way(measured, wrapped):
+    X, y = measured[0], np.where(measured[1] > 0, "yes", "no")
+    assert roc_auc_score(y, wrapped(X, y).fit(X, y).predict_proba(X)[:, 1]) > 0.85
+
+
+def test_a_regressor_that_was_taken_for_a_classifier_says_what_to_pass(measured):
+    def nested(search):
+        grid = GridSearchCV(search, {"max_features": [1]}, cv=2)
+        return cross_val_score(grid, *measured, cv=2, scoring="r2", error_score="raise")
+
+    assert nested(quick(task="regression")).min() > 0.7
+    with pytest.raises(AttributeError, match="task='regression'"):
+        nested(quick())
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_inspection_tools_see_the_chosen_column(measured, has_classes):
+    X, y = measured[0], measured[1] > 0 if has_classes else measured[1]
+    search = quick(max_features=1).fit(X, y)
+    assert (permutation_importance(search, X, y, n_repeats=2).importances_mean > 0).tolist() == [True, False, False]
+    assert (np.diff(partial_dependence(search, X, ["a"], grid_resolution=4).average) > 0).all()
+
+
+def test_margins_serve_where_there_are_no_probabilities(measured):
+    search = SubsetSearch(LinearSVC(), n_trials=2, cv=2)
+    assert cross_val_score(search, measured[0], measured[1] > 0, cv=2, scoring="roc_auc").min() > 0.85
+
+
+def test_a_survival_search_gives_curves_and_its_concordance(measured):
+    X, y = measured[0], pd.DataFrame({"event": np.arange(300) % 4 > 0, "days": np.exp(-measured[1])})
+    search = quick().fit(X, y)
+    assert search.score(X, y) > 0.8 and not is_classifier(search) and not is_regressor(search)
+    np.testing.assert_array_equal(search.predict_survival(X, [1, 2]), search.model_.predict_survival(X, [1, 2]))
+
+
+def test_each_result_shows_a_chart_in_a_notebook_and_names_stay_text(measured):
+    search = SubsetSearch("linear", n_trials=4).fit(measured[0].rename(columns={"a": "<b onclick=x>"}), measured[1])
+    for shown in (search, search.relevance_, search.landscape_, search.assessment_):
+        page = shown._repr_html_()
+        assert "<rect" in page and "&lt;b onclick=x&gt;" in page and "<b onclick" not in page

@@ -111,10 +111,13 @@ class _KernelModel(DesignedModel):
         "mean_",
         "weights_",
         "calibration_",
+        "is_single_",
     )
     TARGET: ClassVar[type[Target]]
 
-    penalty = _NARROW.penalty  # For models that an earlier release fitted.
+    # For models that an earlier release fitted.
+    penalty = _NARROW.penalty
+    is_single_ = False
 
     def __init__(self, decay: float = 0.5, random_state: int = 0, penalty: float = _NARROW.penalty) -> None:
         self.decay = decay
@@ -130,9 +133,12 @@ class _KernelModel(DesignedModel):
         features = _features(terms, self.frequencies_)
         self.weights_ = _solve(features, encoded - self.mean_, unit_mean(data.weight), self.penalty)
         self.calibration_: Calibration | None = None
+        self.is_single_ = True  # Sines in single precision take a tenth of the time.
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
-        fitted = _features(self._terms(values), self.frequencies_, float) @ self.weights_
+        # Sums are in double precision, so that a row's answer does not depend on the rows that come with it.
+        angles = self._terms(values).T @ self.frequencies_.astype(float)
+        fitted = _waves(angles.astype(np.float32) if self.is_single_ else angles) @ self.weights_.astype(float)
         return self.TARGET.from_least_squares(fitted + self.mean_, self.mean_)
 
 
@@ -161,12 +167,17 @@ def _reach(terms: np.ndarray, decay: float) -> float:
     return float(np.sqrt(2 * decay / variance)) if variance else 0.0
 
 
-def _features(terms: np.ndarray, frequencies: np.ndarray, precision: Any = np.float32) -> np.ndarray:
+def _features(terms: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """Rows by features, whose products approximate the kernel plus 1."""
-    angles, count = terms.T.astype(precision) @ frequencies.astype(precision), frequencies.shape[1]
-    features = np.full((len(angles), 2 * count + 1), np.sqrt(count), precision)
+    return _waves(terms.T.astype(np.float32) @ frequencies.astype(np.float32))
+
+
+def _waves(angles: np.ndarray) -> np.ndarray:
+    count = angles.shape[1]
+    features = np.empty((len(angles), 2 * count + 1), angles.dtype)
     np.cos(angles, out=features[:, :count])
     np.sin(angles, out=features[:, count:-1])
+    features[:, -1] = np.sqrt(count)
     features *= count**-0.5
     return features
 

@@ -51,7 +51,7 @@ class Linear(Family):
         return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
 
     def voters(self) -> Sequence[Voter]:
-        return [self]
+        return [self, Marginal(seed=self.seed)]
 
     def importance(self, view: FoldView, columns: list[int]) -> np.ndarray:
         by_column = view.terms_by_column(columns, compress=True)
@@ -82,6 +82,16 @@ class Linear(Family):
         chosen = [losses[others(at, len(losses))].sum(axis=0).argmin() for at in range(len(losses))]
         best = np.exp(np.log(alphas).mean(axis=0))[losses.sum(axis=0).argmin()]
         return LinearClassifier(float(best)), [own[at] for own, at in zip(answers, chosen)]
+
+
+class Marginal(Linear):
+    """A voter that looks at each column by itself. On few rows that is steadier than any joint fit."""
+
+    def importance(self, view: FoldView, columns: list[int]) -> np.ndarray:
+        by_column, outputs = view.terms_by_column(columns, compress=True), view.outputs[0]
+        outputs = outputs / (np.abs(outputs).max() or 1) * (1 if view.weight is None else view.weight[:, None])
+        explained = np.square(np.concatenate(by_column)[:, : len(view.train)] @ outputs).sum(axis=1)
+        return np.bincount(np.repeat(np.arange(len(columns)), list(map(len, by_column))), explained, len(columns))
 
 
 def _logistic_fits(

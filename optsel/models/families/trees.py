@@ -78,7 +78,7 @@ class Trees(Family):
         return ModelPredictions(model, take(data.table.source, fold[1], columns), data.target.classes)
 
     def voters(self) -> Sequence[Voter]:
-        return [Trees(seed=self.seed), Linear(seed=self.seed)]
+        return [Trees(seed=self.seed), *Linear(seed=self.seed).voters()]
 
     def importance(self, view: FoldView, columns: list[int]) -> np.ndarray:
         """Mean |SHAP value| in trees that take the best splits: random ones would lend every column some weight."""

@@ -10,11 +10,11 @@ from optsel.data.table import Table
 
 # By name: pandas' attribute, and the labels of its values if they have no order.
 _CYCLES: dict[str, tuple[str, list[str] | None]] = {
-    "weekday": ("dayofweek", [day.name.title() for day in calendar.Day]),
+    "weekday": ("day_of_week", [day.name.title() for day in calendar.Day]),
     "month": ("month", ["", *(month.name.title() for month in calendar.Month)]),
     "hour": ("hour", [f"{hour:02}" for hour in range(24)]),
     "day of month": ("day", None),
-    "day of year": ("dayofyear", None),
+    "day of year": ("day_of_year", None),
 }
 
 

@@ -99,6 +99,18 @@ def on_terms(estimator: Any, table: Table, columns: list[int], has_classes: bool
     return (TermClassifier if has_classes else TermRegressor)(estimator, replace(own.encoding, levels={}))
 
 
+def table_reader_in(model: Any) -> Any:
+    """The built-in model that reads the table, inside those that balance or add a baseline hazard."""
+    return model if "encoding_" in vars(model) else table_reader_in(model.estimator_)
+
+
+def encoded_terms(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, Encoding]:
+    """For any built-in model: rows by terms, each term's column, and the terms' encoding."""
+    if isinstance(reader := table_reader_in(model), TermModel):
+        return np.asarray(reader.encoded(X)), reader.owner_, reader.estimator_.encoding_
+    return reader.encoding_.apply(X), np.arange(X.shape[1]), reader.encoding_
+
+
 def _expanded(table: Table, estimator: Any) -> set[int]:
     """A linear model takes an id as it is, so that it can show a coefficient for each level."""
     return expanded_columns(table, ids=not hasattr(estimator, "coefficients"))

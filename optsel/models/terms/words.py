@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from optsel.data.table import Table
-from optsel.data.texts import FEWEST_ROWS_WORDED
+from optsel.data.texts import FEWEST_ROWS_WORDED, FRAGMENT
 
 _PENALTY = 2.0  # On rows of length 1. studies/raw_tables.py shows what others do.
 _FOLDS = 10
@@ -69,7 +69,8 @@ class Words:
     def strongest(self, count: int) -> list[str]:
         """A word counts by its effect and by how many rows have it."""
         sizes = np.abs(self.effects).sum(axis=1) * self.rarity * np.exp(-self.rarity / 2)
-        return self.words[np.argsort(-sizes, kind="stable")[:count]].tolist()
+        by_size = self.words[np.argsort(-sizes, kind="stable")]
+        return [word for word in by_size if not word.startswith(FRAGMENT)][:count]
 
 
 def word_effects(
@@ -85,5 +86,5 @@ def word_effects(
 
 
 def _lengths(table: Table, column: int, rows: np.ndarray) -> np.ndarray:
-    """The logarithm of the number of different words."""
+    """The logarithm of the number of different words and fragments."""
     return np.log1p(np.diff(table.words(column, rows).has.indptr))

@@ -1,4 +1,4 @@
-"""What each column is worth, on a fold's training rows alone: by its SHAP values in trees, and to a ridge model."""
+"""What each column is worth, on a fold's training rows alone: in trees by SHAP, to a ridge model, and by itself."""
 
 from collections.abc import Sequence
 
