@@ -106,7 +106,7 @@ def ours(train, y, test, estimator=None):
 def our_lasso(train, y, test):
     """The yardstick beside a held-out score."""
     model = Lasso().fit(prepare(train, y), list(range(train.shape[1])), {})
-    return model.predict(test), model.estimator_.n_columns_used_
+    return model.predict(test), len(model.estimator_.columns_used_)
 
 
 def survival(args):

@@ -97,7 +97,7 @@ def judged_fold(
         features = sorted(set(range(len(data.table.names))) - {*data.label_columns, *objective.learner.unread(data)})
         found["all"] = beside(objective, features, params)[0]
         found["lasso"], lasso = beside(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
-        found["lasso_size"] = lasso and lasso.model.n_columns_used_
+        found["lasso_size"] = lasso and len(lasso.model.columns_used_)
     if base is not None and set(base[1]) == set(columns):
         found |= {"base": found["selected"], "gain_error": 0.0}
     elif base is not None:

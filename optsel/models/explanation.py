@@ -16,11 +16,11 @@ from optsel.models.fitting import NumberedClasses, fit_weighted, library_of, sto
 from optsel.models.lightgbm_tables import booster_importance, visible
 from optsel.models.own import adapted, for_labels
 from optsel.models.polars_input import reading_polars
-from optsel.models.shapley import shapley_values
+from optsel.models.shapley import shapley_values, typical_rows
 
 # Without a fast explainer every SHAP value costs predictions, so fewer rows are explained.
 _ROWS_EXPLAINED_BLIND = 24
-_BACKGROUND_ROWS = 4
+_BACKGROUND_ROWS, _POOLED_ROWS = 3, 48
 
 
 def estimator_importance(
@@ -131,6 +131,7 @@ def _blind_importance(
         return np.asarray(getattr(model, method)(as_input(part))).reshape(len(part), -1)
 
     explained = explained[:_ROWS_EXPLAINED_BLIND]
-    background = cells[np.random.default_rng(seed).integers(len(cells), size=_BACKGROUND_ROWS)]
-    values = shapley_values(predict, cells[explained], background, np.arange(cells.shape[1]), seed)[0]
+    pool, owner = np.random.default_rng(seed).permutation(cells)[:_POOLED_ROWS], np.arange(cells.shape[1])
+    background = typical_rows(predict, pool, owner, _BACKGROUND_ROWS)
+    values = shapley_values(predict, cells[explained], background, owner, seed)[0]
     return _mean_sizes(values, None if weight is None else weight[explained])

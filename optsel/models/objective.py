@@ -16,10 +16,6 @@ from optsel.targets.predictions import Predictions
 
 _PAUSES = (0.05, 0.3)  # In seconds, before each further try.
 _LONGEST_MESSAGE = 1000
-_FIXED_COLUMNS_HINT = (
-    " A pipeline gets only each trial's columns, so it cannot name a fixed list of them: "
-    "choose columns by dtype, with sklearn.compose.make_column_selector."
-)
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,7 @@ def attempt[Result](fit: Callable[[], tuple[float, Result]], objective: Objectiv
     except Outage:
         raise
     except Exception as error:
-        kind, hint = type(error).__name__, _FIXED_COLUMNS_HINT if "of the dataframe" in str(error) else ""
-        return Failure(f"{kind}.{hint}", f"{kind}: {str(error)[:_LONGEST_MESSAGE]}{hint}")
+        kind = type(error).__name__
+        return Failure(f"{kind}.", f"{kind}: {str(error)[:_LONGEST_MESSAGE]}")
     undefined = f"{objective.scoring.name} is {outcome[0]} on a validation fold."
     return outcome if np.isfinite(outcome[0]) else Failure(undefined, undefined)

@@ -12,14 +12,14 @@ from sklearn.pipeline import Pipeline
 
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
-from optsel.models.by_column import narrowed
 from optsel.models.families.linear import Linear
 from optsel.models.families.trees import Trees
 from optsel.models.fitting import NumberedClasses, fresh, library_of, require_weights
 from optsel.models.learner import Learner, Voter
 from optsel.models.lightgbm_tables import table_reader
+from optsel.models.narrowing.by_column import narrowed
+from optsel.models.narrowing.routing import dropped_columns
 from optsel.models.polars_input import reading_polars
-from optsel.models.routing import dropped_columns
 from optsel.targets import Target
 
 _PROBED_ROWS, _PROBED_COLUMNS = 200, 20

@@ -16,8 +16,8 @@ from optsel.models.tuning import Tuning
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
 from optsel.relevance.filter import RelevanceFilter
+from optsel.search.concluding.one_pass import run_pass
 from optsel.search.job import run_search
-from optsel.search.one_pass import run_pass
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem

@@ -13,7 +13,7 @@ from optsel.models.terms.term_model import encoded_terms
 from optsel.targets.predictions import predicted
 
 # A row costs two predictions for each column and background row. studies/explain_benchmark.py shows the error.
-_BACKGROUND_ROWS = 16
+_BACKGROUND_ROWS = 24
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from optsel.parallel.pools import address_of, open_pool, resolve_jobs
 from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.plugin.internals import Pickleable
 from optsel.saved.frozen_model import Model
-from optsel.search.final import conclude, training_facts, with_description
+from optsel.search.concluding.final import conclude, training_facts, with_description
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace

@@ -110,16 +110,13 @@ def test_failed_fits_are_marked_and_the_search_goes_on(table):
         SubsetSearch(Fussy(), always=["n0"], relevance=None, n_trials=4).fit(*table)
 
 
-def test_a_pipeline_gets_frames_and_a_fixed_column_list_is_explained(table):
+def test_a_pipeline_gets_frames(table):
     X, y = table
     X = X.assign(b=pd.qcut(X["b"], 6, labels=list("uvwxyz")).astype(str))
     by_dtype = make_column_transformer(
         (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder=StandardScaler()
     )
     assert chosen(SubsetSearch(make_pipeline(by_dtype, LogisticRegression()), n_trials=7).fit(X, y)) in SOLUTIONS
-    by_name = make_pipeline(make_column_transformer((StandardScaler(), ["n0", "n1"])), LogisticRegression())
-    with pytest.raises(ValueError, match="make_column_selector"):
-        SubsetSearch(by_name, max_features=1, n_trials=3).fit(X, y)
 
 
 def test_the_users_lightgbm_takes_any_names_and_text(table):

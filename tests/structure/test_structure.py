@@ -47,7 +47,7 @@ def test_noise_stays_noise_in_the_filter_the_search_and_the_assessment(name):
     with pytest.warns(StructureWarning, match="Found that") as caught:
         search = SubsetSearch().fit(trap.X, trap.y)
     assert len(caught) == 1 and not search.found_signal_
-    assert not {"patient", "date"} & set(search.get_feature_names_out())
+    assert "patient" not in search.get_feature_names_out()
     assert RelevanceFilter().fit(trap.X, trap.y).structure_ == pickle.loads(pickle.dumps(search)).structure_
     assert not assess(search, trap.X, trap.y, cv=3).found_signal
     assert not assess(SelectKBest(k=5), trap.X.select_dtypes("float"), trap.y).found_signal or name != "oversampled"

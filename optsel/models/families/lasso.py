@@ -135,7 +135,7 @@ class _LassoModel(DesignedModel):
         target = replace(data.target, aim=self.aim or Aim())
         path = _path(self._learn_terms(data), target, unit_mean(data.weight))
         self.point_ = next(islice(path, self.n_steps, None))
-        self.n_columns_used_ = len(set(self.design_.owner[self.point_[:-1].any(axis=1)]))
+        self.columns_used_ = np.unique(self.design_.owner[self.point_[:-1].any(axis=1)])
 
     def _answer(self, values: np.ndarray) -> np.ndarray:
         return _answers(self._terms(values), self.point_, hasattr(self, "classes_"), self.aim or Aim())

@@ -64,6 +64,11 @@ class TermModel(TableModel):
         counts = [len(self.expansions_[j].terms) if j in self.expansions_ else 1 for j in range(self.n_features_in_)]
         return np.repeat(np.arange(self.n_features_in_), counts)
 
+    @property
+    def columns_used_(self) -> np.ndarray:
+        """By a lasso."""
+        return np.unique(self.owner_[self.estimator_.columns_used_])
+
     def encoded(self, X: Any) -> np.ndarray:
         if isinstance(X, Encoded):
             return X

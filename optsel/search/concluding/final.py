@@ -17,9 +17,9 @@ from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
 from optsel.saved.made_up_rows import made_up_rows
+from optsel.search.concluding.known_subjects import known_subjects
+from optsel.search.concluding.one_pass import as_record, run_pass, stored_pass
 from optsel.search.incumbents import weak_columns
-from optsel.search.known_subjects import known_subjects
-from optsel.search.one_pass import as_record, run_pass, stored_pass
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
 from optsel.store.records import ASSESSMENT, DESCRIPTION, KNOWN_SUBJECTS, PRIOR, Records

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from optsel.data.names import positions
 from optsel.models.fitting import library_of
-from optsel.models.routing import keeps_columns, named_columns, narrowed_selection
+from optsel.models.narrowing.routing import keeps_columns, named_columns, narrowed_selection
 
 # One value for each column, with what a mapping leaves to those that it does not name.
 _VALUES = {

@@ -1,0 +1,1 @@
+"""The user's estimator, which may name columns of the whole table, narrowed to a subset."""
