@@ -76,7 +76,6 @@ def _measured(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.
 
 class _Class:
     def __init__(self, data: Dataset, profile: Profile, rows: np.ndarray) -> None:
-        self._scale = profile.scale
         self._cells = np.nan_to_num(data.table.cells(rows, profile.columns) - profile.centre, posinf=0, neginf=0)
         # Neighbours are sought on the columns' own scale, as SMOTE does.
         self._widest = self._cells[:, np.argsort(-profile.scale)[:_TREE_COLUMNS]]
@@ -89,14 +88,16 @@ class _Class:
 
     def all_bends(self) -> np.ndarray:
         tree, every = KDTree(self._widest), np.arange(len(self._cells))
-        parts = blocks(len(every), self._n_near * len(self._scale))
+        parts = blocks(len(every), self._n_near * self._cells.shape[1])
         return np.concatenate(
             [self._bends(every[part], tree.query(self._widest[part], self._n_near)[1]) for part in parts]
         )
 
     def _bends(self, own: np.ndarray, near: np.ndarray) -> np.ndarray:
         """For each row, the least turn on a way from one near row through it to another: a chord of the unit circle."""
-        legs = (self._cells[near] - self._cells[own, None]) / self._scale
+        legs = self._cells[near] - self._cells[own, None]
+        # On each neighbourhood's own scale: along one column that dwarfed the others, any rows would line up.
+        legs = legs / (np.abs(legs).mean(axis=1, keepdims=True) + np.finfo(legs.dtype).tiny)
         lengths = np.linalg.norm(legs, axis=2, keepdims=True)
         # Rows that differ in few columns, as in a sparse table or on a grid, line up by nature.
         is_general = np.count_nonzero(legs, axis=2, keepdims=True) >= _FEWEST_COLUMNS

@@ -48,7 +48,8 @@ def test_a_trend_that_the_filter_cannot_confirm_is_still_selected(rng):
 def test_the_model_uses_tiny_values(rng):
     exponent = rng.uniform(40, 300, 600)
     X, y = noise(rng, 600).assign(p=10.0**-exponent), exponent > 150
-    assert (SubsetSearch().fit(X[:400], y[:400]).predict(X[400:]) == y[400:]).mean() > 0.95
+    search = SubsetSearch().fit(X[:400], y[:400])
+    assert search.structure_ is None and search.score(X[400:], y[400:]) > 0.95
 
 
 @pytest.mark.parametrize(

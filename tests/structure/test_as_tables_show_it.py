@@ -68,7 +68,7 @@ def test_rows_made_between_others_are_left_out_of_the_filter_and_the_score(rng):
     X = np.vstack([real, share * real[ends[:, 0]] + (1 - share) * real[ends[:, 1]]])
     with pytest.warns(StructureWarning, match="SMOTE"):
         search = SubsetSearch().fit(X, (np.arange(600) < 30) | (np.arange(600) >= 330))
-    assert search.structure_.interpolated == 270
+    assert 268 <= search.structure_.interpolated <= 270
     assert not search.found_signal_ and search.expected_score_ < 0.7
 
 

@@ -14,7 +14,7 @@ from optsel.models.calibration import Calibration
 from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
-from optsel.models.families.mixtures import others
+from optsel.models.families.mixtures import best_variant
 from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import unit_mean
 from optsel.models.table_model import Classifier, Regressor
@@ -28,9 +28,10 @@ class _Shape(NamedTuple):
     penalty: float
 
 
-# The search uses the first, which sees interactions. The final model
-# may prefer the second, which follows less noise.
-_NARROW, _WIDE = _Shape(1.2, 0.3), _Shape(0.3, 1.0)
+# The search uses the first, which sees interactions. The final model may prefer one that follows less noise, or one
+# that follows small clusters.
+_NARROW = _Shape(1.2, 0.3)
+_SHAPES = (_NARROW, _Shape(0.3, 1.0), _Shape(3.0, 0.3))
 # Past this many rows, a few random frequencies cost less than the kernel itself.
 _MOST_EXACT_ROWS, _QUICK_FREQUENCIES = 400, 96
 _FREQUENCIES = 1024
@@ -62,18 +63,17 @@ class Kernel(Family):
     def settled(
         self, target: Target, n_columns: int, fittings: Sequence[Fitting], params: Mapping[str, Any]
     ) -> tuple[Any, list[np.ndarray]]:
-        shapes, model = (_NARROW, _WIDE), KernelClassifier if target.n_classes else KernelRegressor
-        answers = [[self._thorough_answers(view, columns, shape) for shape in shapes] for view, columns in fittings]
-        losses = np.array(
-            [view.losses(np.eye(len(shapes)), np.array(own)) for (view, _), own in zip(fittings, answers)]
-        )
-        best = shapes[losses.sum(axis=0).argmin()] if fittings else _NARROW
-        chosen = [own[losses[others(at, len(answers))].sum(axis=0).argmin()] for at, own in enumerate(answers)]
-        return model(best.decay, self.seed, best.penalty), chosen
+        model = KernelClassifier if target.n_classes else KernelRegressor
+        if not fittings:
+            return model(_NARROW.decay, self.seed, _NARROW.penalty), []
+        answers = [[self._thorough_answers(view, columns, shape) for shape in _SHAPES] for view, columns in fittings]
+        losses = [view.losses(np.eye(len(_SHAPES)), np.array(own)) for (view, _), own in zip(fittings, answers)]
+        best, by_fold = best_variant(np.array(losses), answers)
+        return model(_SHAPES[best].decay, self.seed, _SHAPES[best].penalty), by_fold
 
     def _thorough_answers(self, view: FoldView, columns: list[int], shape: _Shape) -> np.ndarray:
         if len(view.train) <= _MOST_EXACT_ROWS:
-            return _exact_answers(view, columns, shape)
+            return self.answers(view, columns, {}) if shape == _NARROW else _exact_answers(view, columns, shape)
         n_terms = sum(map(len, view.terms_by_column(columns, True)))
         draws = np.random.default_rng(self.seed).standard_normal((n_terms, _FREQUENCIES // 4), np.float32)
         return _answers_by_features(view, columns, shape, draws)

@@ -14,7 +14,7 @@ from optsel.models.families.designed import DesignedModel
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.least_squares import Axes
-from optsel.models.families.mixtures import others
+from optsel.models.families.mixtures import best_variant
 from optsel.models.families.reweighting import QUICK_STEPS, THOROUGH_STEPS, fit_linear, on_own_scale
 from optsel.models.learner import Voter
 from optsel.models.lightgbm_tables import unit_mean
@@ -78,10 +78,8 @@ class Linear(Family):
         if not fittings:
             return LinearClassifier(alpha), []
         alphas, answers, losses = zip(*(_logistic_fits(view, columns, alpha) for view, columns in fittings))
-        losses = np.array(losses)
-        chosen = [losses[others(at, len(losses))].sum(axis=0).argmin() for at in range(len(losses))]
-        best = np.exp(np.log(alphas).mean(axis=0))[losses.sum(axis=0).argmin()]
-        return LinearClassifier(float(best)), [own[at] for own, at in zip(answers, chosen)]
+        best, by_fold = best_variant(np.array(losses), answers)
+        return LinearClassifier(float(np.exp(np.log(alphas).mean(axis=0))[best])), by_fold
 
 
 class Marginal(Linear):

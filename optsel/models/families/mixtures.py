@@ -1,5 +1,6 @@
 """The weights of a stack: a grid of them, and which one the held-out losses prefer."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -22,6 +23,12 @@ def best_mixture(grid: np.ndarray, losses: np.ndarray, n_rows: int) -> int:
     """`losses` holds one for each mixture."""
     penalised = losses + np.abs(losses) * PRIOR_ROWS / n_rows * np.square(grid).sum(axis=1)
     return int(np.nan_to_num(penalised, nan=np.inf).argmin())
+
+
+def best_variant(losses: np.ndarray, answers: Sequence[Sequence[np.ndarray]]) -> tuple[int, list[np.ndarray]]:
+    """Both are folds by variants. The best over all folds, and each fold's answers under the others' best."""
+    by_fold = [own[losses[others(at, len(losses))].sum(axis=0).argmin()] for at, own in enumerate(answers)]
+    return int(losses.sum(axis=0).argmin()), by_fold
 
 
 def others(fold: int, n_folds: int) -> list[int]:

@@ -36,7 +36,7 @@ def ordered(data: Dataset, fold: Fold, shares: np.ndarray, given: list[int], lea
         return by_vote
     view, copies = view_of(data, fold, learner.balance), near_copies(data, fold[0], columns, learner.seed)
     exact, robust = (_Remainders(view, columns, given, compress) for compress in (False, True))
-    shares = shares[columns]
+    shares = _pooled(shares, columns, copies)
     order: list[int] = []
     is_open = np.ones(len(columns), bool)
     for _ in range(min(len(columns), _MOST_STEPS)):
@@ -51,6 +51,17 @@ def ordered(data: Dataset, fold: Fold, shares: np.ndarray, given: list[int], lea
         exact.take(best)
         robust.take(best)
     return list(dict.fromkeys([*order, *by_vote]))
+
+
+def _pooled(shares: np.ndarray, columns: list[int], copies: dict[int, list[int]]) -> np.ndarray:
+    """Near copies split a vote, so the first of them gets theirs too. `columns` go by vote."""
+    pooled, counted = shares.copy(), set()
+    for column in columns:
+        if column not in counted:
+            own = [other for other in copies.get(column, []) if other not in counted]
+            pooled[column] += shares[own].sum()
+            counted.update([column, *own])
+    return np.asarray(pooled[columns])
 
 
 class _Remainders:
