@@ -13,7 +13,14 @@ from studies.arena import by_table, load, measured, overall
 from studies.breakages import BREAKAGES, ROOT
 from studies.harness import print_table
 
-RULES = ("columns use up rows", "the loss has a say", "SHAP values vote", "the ridge votes", "the filter's verdict")
+RULES = (
+    "columns use up rows",
+    "the loss has a say",
+    "SHAP values vote",
+    "the ridge votes",
+    "each column votes by itself",
+    "the filter's verdict",
+)
 VARIANTS = {
     "as released": ("search/sizing.py", "", ""),
     "half the price": ("search/sizing.py", "* _PRICE /", "* 0.5 * _PRICE /"),

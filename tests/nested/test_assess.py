@@ -48,7 +48,7 @@ def test_figures_equal_those_of_a_cross_validated_pipeline(table):
 
 def test_chance_findings_do_not_survive():
     case = known_truth.make("null_wide", 0)
-    result = assess(quick(n_trials=15), case.X.iloc[:, :500], case.y)
+    result = assess(quick(n_trials=15), case.X.iloc[:, :500], case.y, cv=5)
     assert result.score_optimistic > 0.75 > result.score
     assert not result.found_signal
     assert result.summary().startswith("Nothing was found")

@@ -111,10 +111,10 @@ def test_stability_counts_twins_as_one_mechanism(table):
 
 def test_always_reaches_the_filter_and_the_assessment_gives_the_gain(tmp_path):
     case = known_truth.make("adjusted", 1)
-    search = SubsetSearch(always=case.given, storage=tmp_path / "s.log").fit(case.X, case.y)
+    search = SubsetSearch(always=case.given, cv=2, storage=tmp_path / "s.log").fit(case.X, case.y)
     assert set(search.relevance_.get_feature_names_out()) == case.relevant
     assert set(search.relevance_.report_.query("status == 'given'").index) == set(case.given)
-    result = assess(search, case.X, case.y)
+    result = assess(search, case.X, case.y, cv=3)
     assert 0 < result.gain_interval[0] < result.gain == pytest.approx(result.score - result.score_always)
     assert Assessment.load(tmp_path / "s.log").gain_interval == result.gain_interval
     assert findings(search.landscape_, result)[0].lead.startswith("The other columns add to")

@@ -123,6 +123,20 @@ def test_the_ridge_ranks_weak_columns_that_short_trees_never_reach(rng):
     assert set(np.argsort(-votes)[:21]) == {0, *range(20, 40)}
 
 
+def test_columns_that_share_a_signal_keep_their_votes_beside_a_lone_weaker_one(rng):
+    X, rows = normal(rng, 600, 11), np.arange(600)
+    X.iloc[:, :10] = X.iloc[:, :10] / 2 + (hidden := rng.normal(size=(600, 1)))
+    y = hidden[:, 0] + X.x10 / 3 + rng.normal(size=600) / 4
+    votes = rank_fold(prepare(X, y), (rows, rows[:0]), list(range(11)), [], learner_for("linear"))[0]
+    assert votes[:10].mean() > 0.7 * votes[10]  # A joint fit splits one vote among the ten.
+
+
+def test_near_copies_pool_their_votes(rng):
+    X = normal(rng, 600, 3).assign(twin=lambda X: X.x0 + rng.normal(size=600) / 20)
+    votes = np.array([0.3, 0.45, 0.0, 0.25])
+    assert merged_order(prepare(X, X.x2), np.arange(600), votes, [], learner_for(None)) == [0, 1, 3]
+
+
 def test_a_column_that_others_determine_comes_after_a_weaker_one_that_is_new(rng):
     X = normal(rng, 600, 4).assign(both=lambda X: X.x0 + X.x1)
     votes, rows = np.array([0.3, 0.3, 0.1, 0.0, 0.2]), np.arange(600)

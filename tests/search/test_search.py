@@ -148,7 +148,7 @@ PRUNERS = optuna.pruners
 )
 def test_stock_plugins_keep_the_limits_and_resume_exactly(table, tmp_path, plugins):
     def run(n_trials, storage):
-        limits = {"always": ["b"], "max_features": 4, "relevance": None, "storage": storage}
+        limits = {"always": ["b"], "max_features": 4, "relevance": None, "cv": 3, "storage": storage}
         return SubsetSearch(LogisticRegression(), n_trials=n_trials, **limits, **plugins()).fit(*table)
 
     with interrupted_after(13):

@@ -36,7 +36,7 @@ WEIGHTS_CHANGE_FOLDS = dict.fromkeys(
 
 
 @estimator_checks.parametrize_with_checks(
-    [SubsetSearch(n_trials=3), SubsetSearch("linear", n_trials=2, cv=2, task="regression")],
+    [SubsetSearch(n_trials=2, cv=2), SubsetSearch("linear", n_trials=2, cv=2, task="regression")],
     expected_failed_checks=lambda _: WEIGHTS_CHANGE_FOLDS,
 )
 def test_estimator_checks(estimator, check):

@@ -35,7 +35,7 @@ def test_a_scorer_that_changed_unseen_gets_new_scores(table, tmp_path):
 
     def run(cut, storage):
         (tmp_path / "cut").write_text(cut)
-        fitted = search(storage, scoring=scorer, n_trials=3).fit(*table)
+        fitted = search(storage, scoring=scorer, n_trials=3, cv=2).fit(*table)
         return fitted, assess(fitted, *table, cv=2)
 
     path = tmp_path / "s.log"

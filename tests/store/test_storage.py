@@ -95,7 +95,7 @@ def test_whatever_could_change_a_score_changes_the_study(table):
     X, y = table
 
     def name(X=X, y=y, by_row=None, **params):
-        return search(**{"n_trials": 1, "cv": 2} | params).fit(X, y, **by_row or {}).study_name_
+        return search(**{"n_trials": 1, "cv": 2, "estimator": "linear"} | params).fit(X, y, **by_row or {}).study_name_
 
     def penalised(price):
         return lambda estimator, X, y: estimator.score(X, y) - price[0] * X.shape[1]

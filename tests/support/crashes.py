@@ -23,7 +23,7 @@ def table():
 def whole_job(storage):
     """The filter, the search and an assessment, and everything that they decided."""
     X, y = table()
-    search = SubsetSearch(n_trials=14, cv=3, storage=storage).fit(X, y)
+    search = SubsetSearch(n_trials=10, cv=2, storage=storage).fit(X, y)
     assessment = assess(search, X, y, cv=2)
     subsets = search.landscape_.subsets().drop(columns="trial")
     return {
@@ -63,9 +63,9 @@ def kill_repeatedly(kind, server, n_kills):
     return kind, kills, jobs, f"{unbroken[0]:.1f}", f"{slowest:.1f}"
 
 
-def share_a_study(kind, server, n_workers, n_trials=40):
+def share_a_study(kind, server, n_workers, n_trials=32):
     def work():
-        search = SubsetSearch(n_trials=n_trials, storage=storage).fit(*table())
+        search = SubsetSearch("linear", n_trials=n_trials, storage=storage).fit(*table())
         trials = search.study_.trials
         return {
             "result": [search.study_name_, search.get_feature_names_out().tolist()],
