@@ -56,6 +56,11 @@ def answer(data: Dataset, objective: Objective, columns: list[int], params: Mapp
     return Answers.of(objective.final_predictions(data, columns, params, fold), data.target)
 
 
+def usable(data: Dataset, objective: Objective) -> list[int]:
+    """What "all columns" means."""
+    return sorted(set(range(len(data.table.names))) - {*data.label_columns, *objective.learner.unread(data)})
+
+
 def judged_fold(
     data: Dataset,
     objective: Objective,
@@ -65,10 +70,11 @@ def judged_fold(
     fold: Fold,
     base: Base | None,
     has_yardsticks: bool,
+    on_all: Predictions | None = None,
 ) -> dict[str, Any]:
     """Fields of an `Outcome`: `own` predictions on these columns, beside a model on none and on the `always` ones.
 
-    The yardsticks are a model on all columns, and a lasso.
+    The yardsticks are a model on all columns, whose predictions may be known as `on_all`, and a lasso.
     """
     test, scoring, unknown = fold[1], objective.scoring, (HeldOut(np.nan, {}), None)
 
@@ -94,8 +100,8 @@ def judged_fold(
         **score_error(own, scoring, data, test, _JACKKNIFE_PARTS),
     }
     if has_yardsticks:
-        features = sorted(set(range(len(data.table.names))) - {*data.label_columns, *objective.learner.unread(data)})
-        found["all"] = beside(objective, features, params)[0]
+        features = usable(data, objective)
+        found["all"] = beside(objective, features, params)[0] if on_all is None else judged(on_all, scoring, data, test)
         found["lasso"], lasso = beside(Objective(Lasso(seed=objective.learner.seed), scoring), features, {})
         found["lasso_size"] = lasso and len(lasso.model.columns_used_)
     if base is not None and set(base[1]) == set(columns):

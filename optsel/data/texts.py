@@ -24,11 +24,12 @@ class WordCounts(NamedTuple):
 
 
 def is_free_text(name: str, levels: pd.Index) -> bool:
-    """Whether most of a column's many values have two words or more. Ids such as "Sample 17" have one."""
+    """Whether most of a column's many values have three words, or two that vary. "Normal tissue 17" is a label."""
     if len(levels) <= MOST_LEVELS or is_id_name(name):
         return False
-    sample = [str(level).split(maxsplit=_FIRST_WORDS) for level in levels[:: 1 + len(levels) // _SAMPLED_CELLS]]
-    return bool(np.median([sum(word[:2].isalpha() for word in words) for words in sample]) >= 2)
+    sample = levels[:: 1 + len(levels) // _SAMPLED_CELLS]
+    starts = [tuple(word for word in str(text).split(maxsplit=_FIRST_WORDS) if word[:2].isalpha()) for text in sample]
+    return bool(np.median(list(map(len, starts))) >= (2 if 2 * len(set(starts)) > len(starts) else 3))
 
 
 def check_length(name: str, levels: pd.Index) -> None:

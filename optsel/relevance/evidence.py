@@ -8,9 +8,13 @@ from optsel.relevance.counting import ShadowCounts, q_values
 
 
 class Evidence:
-    """A column's p-value is the least, over tests, of that test's p-value divided by its share of the rate."""
+    """A column's p-value is the least, over tests, of that test's p-value divided by its share of the rate.
 
-    def __init__(self, n_columns: int, shares: Mapping[str, float], fdr: float) -> None:
+    `chances` says how often each one's column of the table is tested. Its p-values count as many times.
+    """
+
+    def __init__(self, chances: np.ndarray, shares: Mapping[str, float], fdr: float) -> None:
+        self.chances, n_columns = chances, len(chances)
         self.shares, self.fdr, self.tests = shares, fdr, list(shares)
         self.p_by_test = np.full((len(shares), n_columns), np.inf)
         self.statistics = np.zeros((len(shares), n_columns))
@@ -52,7 +56,7 @@ class Evidence:
 
     def _with(self, test: str, columns: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         p_by_test = self.p_by_test.copy()
-        p_by_test[self.tests.index(test), columns] = p_values / self.shares[test]
+        p_by_test[self.tests.index(test), columns] = p_values * self.chances[columns] / self.shares[test]
         return p_by_test
 
     def _confirmed_by(self, p_by_test: np.ndarray) -> np.ndarray:

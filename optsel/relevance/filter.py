@@ -161,7 +161,7 @@ class RelevanceFilter(TableSelector):
                     ).run()
             except OutOfTime:
                 complete = False
-        report = make_report(data.table, evidence, [*columns, *scores.columns], originals, unusable, given)
+        report = make_report(data.table, evidence, tested, originals, unusable, given)
         report.loc[report.index[rankings], "why"] += RANKING
         stages.begin(1.0)
         stages.advance(1)

@@ -286,4 +286,4 @@ class ScanSequence:
 
     def _fewest_copies(self, test: str) -> int:
         """Enough to confirm a column when no other is confirmed."""
-        return ceil(1 / (self.evidence.fdr * self.evidence.shares[test]))
+        return ceil(self.evidence.chances.max() / (self.evidence.fdr * self.evidence.shares[test]))

@@ -44,7 +44,8 @@ def find_interpolated(data: Dataset, profile: Profile, rng: np.random.Generator)
         own = _Class(data, measured, rows)
         bend = np.sort(own.probed_bends(rng))[_FEWEST_MADE - 1]
         if bend < _SHARPEST / _STRAIGHTER:
-            others = [_Class(data, measured, other).probed_bends(rng).min() for other in classes if other is not rows]
+            yardsticks = [_Class(data, measured, other, is_yardstick=True) for other in classes if other is not rows]
+            others = [yardstick.probed_bends(rng).min() for yardstick in yardsticks]
             # A class in which these columns do not vary has no bends to measure.
             limit = max((other for other in others if np.isfinite(other)), default=0) / _STRAIGHTER
             if bend < limit:
@@ -75,10 +76,13 @@ def _measured(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.
 
 
 class _Class:
-    def __init__(self, data: Dataset, profile: Profile, rows: np.ndarray) -> None:
+    def __init__(self, data: Dataset, profile: Profile, rows: np.ndarray, is_yardstick: bool = False) -> None:
         self._cells = np.nan_to_num(data.table.cells(rows, profile.columns) - profile.centre, posinf=0, neginf=0)
         # Neighbours are sought on the columns' own scale, as SMOTE does.
         self._widest = self._cells[:, np.argsort(-profile.scale)[:_TREE_COLUMNS]]
+        gaps = np.diff(np.sort(self._cells, axis=0), axis=0)
+        self._rounding = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=0), posinf=0) / np.sqrt(12)
+        self._rounding *= not is_yardstick  # The doubt must not loosen the bar.
         self._n_near = min(len(rows), max(_FEWEST_NEAR, _MOST_PAIRS // len(rows)))
 
     def probed_bends(self, rng: np.random.Generator) -> np.ndarray:
@@ -97,7 +101,9 @@ class _Class:
         """For each row, the least turn on a way from one near row through it to another: a chord of the unit circle."""
         legs = self._cells[near] - self._cells[own, None]
         # On each neighbourhood's own scale: along one column that dwarfed the others, any rows would line up.
-        legs = legs / (np.abs(legs).mean(axis=1, keepdims=True) + np.finfo(legs.dtype).tiny)
+        scale = np.abs(legs).mean(axis=1, keepdims=True)
+        scale = np.where(scale > 0, scale, np.inf)
+        legs = legs / scale
         lengths = np.linalg.norm(legs, axis=2, keepdims=True)
         # Rows that differ in few columns, as in a sparse table or on a grid, line up by nature.
         is_general = np.count_nonzero(legs, axis=2, keepdims=True) >= _FEWEST_COLUMNS
@@ -105,5 +111,8 @@ class _Class:
         directions = legs / lengths
         shortest = np.argsort(lengths, axis=1)[:, :_VERY_NEAR]
         cosines = np.take_along_axis(directions, shortest, axis=1) @ directions.swapaxes(1, 2)
-        bends = np.sqrt(2 * np.maximum(1 + cosines.min(axis=(1, 2)), 1e-15))
+        bends = np.sqrt(2 * np.maximum(1 + cosines.min(axis=2), 1e-15))
+        # Rounded values line up exactly by chance, so no way counts as straighter than rounding could bend it.
+        blur = np.linalg.norm(self._rounding / scale, axis=2) / np.take_along_axis(lengths, shortest, axis=1)[:, :, 0]
+        bends = np.maximum(bends, blur).min(axis=1)
         return np.where(is_general.any(axis=(1, 2)), bends, np.inf)

@@ -67,6 +67,12 @@ def test_the_calendar_is_that_of_the_columns_own_zone(tmp_path):
     assert "day: weekday=Sunday" in model.coefficients().index
 
 
+def test_on_few_rows_a_cycle_needs_an_effect():
+    X, y = days(150, "29h")
+    terms = fitted("linear", X, y).terms_
+    assert "day: weekday=Monday" in terms and not any("hour" in term for term in terms)
+
+
 def test_a_duration_has_no_calendar():
     X = pd.DataFrame({"wait": pd.to_timedelta(np.arange(100), "D")})
     assert fitted("linear", X, np.arange(100) / 3).terms_ == ["wait"]
@@ -116,7 +122,7 @@ def test_text_past_the_limit_is_refused():
         SubsetSearch().fit(X, y)
 
 
-@pytest.mark.parametrize("label", ["Sample {}", "case_{}", "TCGA-AB-{}"])
+@pytest.mark.parametrize("label", ["Normal tissue {}", "case_{}", "TCGA-AB-{}"])
 def test_a_label_with_a_number_is_still_a_row_id(label):
     X, y = reviews(100)
     report = RelevanceFilter().fit(X.assign(review=list(map(label.format, range(100)))), y).report_

@@ -72,6 +72,11 @@ def test_rows_made_between_others_are_left_out_of_the_filter_and_the_score(rng):
     assert not search.found_signal_ and search.expected_score_ < 0.7
 
 
+def test_whole_numbers_that_line_up_by_chance_were_not_made(rng):
+    X = np.rint(np.vstack([rng.normal(0, 18, (1500, 3)), rng.normal(0, 300, (700, 3))]))
+    assert examine(X, np.arange(2200) < 1500, cvs=[5]).is_made is None
+
+
 def test_a_record_number_with_gaps_is_never_selected(rng):
     y = np.arange(400) >= 150
     X = normal(rng, 400, 3).assign(x0=lambda X: X.x0 + y, c=pd.Series(np.arange(400.0)).mask(rng.random(400) < 0.03))

@@ -51,6 +51,7 @@ class FoldView:
         self.level = 0 if data.target.aim.is_positive else level_of(data.y)
         if balance:
             self.weight, self.shares = balancing(self.target.values, self.weight, self.target.n_classes)
+        if balance and len(self.test):
             self.test_weight = balancing(self.validated.values, self.test_weight, self.target.n_classes)[0]
         self.own_weight, self.weight = unit_mean(self.weight), unit_mean(self.target.exposed(self.weight))
         self.n_kept = 4 * (len(self.train) + len(self.test))

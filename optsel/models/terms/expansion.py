@@ -63,7 +63,7 @@ class Expansion:
     ) -> tuple[Expansion, np.ndarray]:
         """Also these rows' terms, to train on. `outputs` and `weight` are theirs."""
         if table.kinds[column] == "date":
-            expansion = cls((Trend(), Cycles.learn(table, column, rows)))
+            expansion = cls((Trend(), Cycles.learn(table, column, rows).paying(table, column, rows, outputs)))
             return expansion, expansion.apply(table, column, rows)
         outputs = outputs[:, 1:] if outputs.shape[1] == 2 else outputs  # One of two classes tells all.
         codes = table.values[rows, column]

@@ -7,21 +7,25 @@ import pandas as pd
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from optsel.data.table import Table
 from optsel.data.texts import FEWEST_ROWS_WORDED, FRAGMENT
 
 _PENALTY = 2.0  # On rows of length 1. studies/raw_tables.py shows what others do.
 _FOLDS = 10
+# Leading components, by which trees can tell kinds of text apart. More gained little, and each uses up rows.
+_MOST_TOPICS, _ROWS_PER_TOPIC = 8, 200
 
 
 @dataclass(frozen=True)
 class Words:
-    """`rarity` is each word's inverse document frequency, and `effects` is words by outputs."""
+    """`rarity` is each word's inverse document frequency. `effects` and `topics` are words by terms."""
 
     words: pd.Index
     rarity: np.ndarray
     effects: np.ndarray
+    topics: np.ndarray
 
     @classmethod
     def learn(
@@ -35,8 +39,8 @@ class Words:
         by_fold = [word_effects(features, outputs, weight, folds != fold) for fold in range(_FOLDS)]
         for fold, effects in enumerate(by_fold):
             scores[folds == fold] = features[folds == fold] @ effects
-        words = cls(unfitted.words, unfitted.rarity, np.mean(by_fold, axis=0))
-        return words, np.column_stack([scores, _lengths(table, column, rows)])
+        words = cls(unfitted.words, unfitted.rarity, np.mean(by_fold, axis=0), _topics(features))
+        return words, np.column_stack([scores, features @ words.topics, _lengths(table, column, rows)])
 
     @classmethod
     def common(cls, table: Table, column: int, rows: np.ndarray) -> Words:
@@ -44,11 +48,11 @@ class Words:
         has, words = table.words(column, rows)
         n_rows = has.sum(axis=0, dtype=float)
         is_common = n_rows >= FEWEST_ROWS_WORDED
-        return cls(words[is_common], 1 + np.log(len(rows) / n_rows[is_common]), np.empty((0, 0)))
+        return cls(words[is_common], 1 + np.log(len(rows) / n_rows[is_common]), np.empty((0, 0)), np.empty((0, 0)))
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*["words"] * self.effects.shape[1], "length")
+        return (*["words"] * self.effects.shape[1], *["topics"] * self.topics.shape[1], "length")
 
     @property
     def labels(self) -> list[None]:
@@ -64,7 +68,8 @@ class Words:
         return sparse.csr_array(normalize(features)) if features.nnz else features
 
     def apply(self, table: Table, column: int, rows: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.features(table, column, rows) @ self.effects, _lengths(table, column, rows)])
+        features = self.features(table, column, rows)
+        return np.column_stack([features @ self.effects, features @ self.topics, _lengths(table, column, rows)])
 
     def strongest(self, count: int) -> list[str]:
         """A word counts by its effect and by how many rows have it."""
@@ -83,6 +88,11 @@ def word_effects(
     model = Ridge(_PENALTY, solver="sparse_cg", tol=1e-3)
     model.fit(features[rows], outputs[rows] / unit, None if weight is None else weight[rows])
     return np.asarray(unit * model.coef_.reshape(outputs.shape[1], -1).T)
+
+
+def _topics(features: sparse.csr_array) -> np.ndarray:
+    count = min(_MOST_TOPICS, features.shape[0] // _ROWS_PER_TOPIC, features.shape[1])
+    return randomized_svd(features, count, n_iter=2, random_state=0)[2].T if count else np.empty((features.shape[1], 0))
 
 
 def _lengths(table: Table, column: int, rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 from optsel.data.dataset import Dataset
 from optsel.data.samples import automatic_rows, stratified_sample
 from optsel.data.splits import as_many_as_fit, make_folds
-from optsel.data.table import Encoding, Table
+from optsel.data.table import Table
 from optsel.models import learner_for
 from optsel.models.objective import Objective
 from optsel.models.scoring import Scoring
@@ -59,4 +59,6 @@ def _with_subjects(table: Table, codes: np.ndarray) -> Table:
     """As a last column, and as a category even if the user's is numbers."""
     levels = table.encoding.levels | {len(table.names): pd.RangeIndex(codes.max() + 1)}
     values = np.column_stack([table.values, codes])
-    return Table((*table.names, ""), Encoding((*table.kinds, "categorical"), levels), values, values)
+    return Table(
+        (*table.names, ""), replace(table.encoding, kinds=(*table.kinds, "categorical"), levels=levels), values, values
+    )

@@ -1,11 +1,11 @@
 """The held-out score from the search's own folds. Each uses its own order, at the size that the others chose."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from optsel.analysis import resamples
-from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar_pairs
+from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar_pairs, usable
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.data.dataset import Dataset
 from optsel.data.names import positions
@@ -17,6 +17,7 @@ from optsel.parallel.pools import Pool
 from optsel.search.curve import prefix
 from optsel.search.problem import Problem
 from optsel.store.schema import AssessmentSettings, Outcome, Resamples
+from optsel.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,12 @@ def _judge(
 ) -> Pass | Failure:
     def fit() -> tuple[float, Pass]:
         learner, by_fold = objective.cross_validated(data, subsets, params, folds)
+        on_all: Sequence[Predictions | None] = [None] * len(folds)
+        if yardsticks and objective.shares_folds:  # Its settings too come from the other folds, with no inner ones.
+            on_all = objective.cross_validated(data, [usable(data, objective)] * len(folds), params, folds)[1]
         outcomes = []
-        for predictions, columns, fold in zip(by_fold, subsets, folds):
-            fields = judged_fold(data, objective, predictions, columns, params, fold, base, yardsticks)
+        for predictions, columns, fold, whole in zip(by_fold, subsets, folds, on_all):
+            fields = judged_fold(data, objective, predictions, columns, params, fold, base, yardsticks, whole)
             names = [data.table.names[column] for column in columns]
             outcomes.append(Outcome(names, dict(params), metric=objective.scoring.name, **fields))
         return 0.0, Pass(learner, outcomes, [Answers.of(each, data.target) for each in by_fold], folds)
