@@ -147,8 +147,9 @@ class RelevanceFilter(TableSelector):
         columns = np.setdiff1d(originals, list(unusable))
         with one_blas_thread():
             scores = ForwardScores.of(data, columns, derive_seed(seed, 2))
+        tested = [*columns, *scores.columns]
         evidence = Evidence(
-            len(columns) + len(scores.columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr
+            1 + np.isin(tested, scores.columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr
         )
         stages = StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.

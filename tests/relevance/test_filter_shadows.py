@@ -65,7 +65,7 @@ def test_p_values_count_shadows_and_real_columns_and_ties_count_against():
 
 
 def test_a_block_of_equal_columns_cannot_be_confirmed_on_a_few_copies():
-    counts, evidence = ShadowCounts(np.full(100, 3.0)), Evidence(100, {"alone": 1.0}, fdr=0.05)
+    counts, evidence = ShadowCounts(np.full(100, 3.0)), Evidence(np.ones(100, int), {"alone": 1.0}, fdr=0.05)
     counts.add(np.zeros((18, 100)))
     evidence.enter("alone", np.arange(100), counts)
     assert not evidence.confirmed.any()
