@@ -74,8 +74,9 @@ def test_the_kernel_follows_kernel_ridge(n_rows):
         KernelRidge(alpha=0.3, kernel="rbf", gamma=1.2 / 2).fit(train.T, data.y[100:] - mean).predict(test.T) + mean
     )
     kernel = learner(["kernel"])
-    for predictions in (kernel.predictions, kernel.final_predictions):
-        assert r2_score(expected, predictions(data, [0, 1], {}, fold).point) > 0.99
+    assert r2_score(expected, kernel.predictions(data, [0, 1], {}, fold).point) > 0.99
+    final = kernel.final_predictions(data, [0, 1], {}, fold).point  # With no noise, it takes the finest shape.
+    assert r2_score(data.y[:100], final) > r2_score(data.y[:100], expected)
 
 
 @pytest.mark.parametrize("keys", BLENDS, ids=str)

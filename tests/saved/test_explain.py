@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -83,6 +84,21 @@ def test_the_users_own_pipeline_is_explained(raw, last):
     search = SubsetSearch(model, n_trials=1, cv=2, min_features=2).fit(X, raw[1] > 2)
     served = search.predict_proba(X)[:, 1] if hasattr(last, "predict_proba") else search.decision_function(X)
     np.testing.assert_allclose(added_up(search.explain(X)), served, atol=1e-9)
+
+
+def test_the_background_of_the_users_model_holds_no_text_rare_level_or_number(raw):
+    X = raw[0][["review", "x", "colour"]].fillna({"x": 0, "colour": "none"})
+    X.loc[:99, "colour"] = [f"rare{number // 2}" for number in range(100)]
+    steps = make_column_transformer(
+        (CountVectorizer(), "review"), (OneHotEncoder(handle_unknown="ignore"), ["colour"]), remainder="passthrough"
+    )
+    search = SubsetSearch(make_pipeline(steps, LogisticRegression()), n_trials=1, cv=2, min_features=3).fit(
+        X, raw[1] > 2
+    )
+    kept = search.model_.background
+    assert not kept.review.isin(X.review).any() and set(kept.colour) == {"red", "blue", "none"}
+    assert set(kept.x) & set(X.x) <= {0}
+    assert search.explain(X[:5]).base_values[0] == pytest.approx((raw[1] > 2).mean(), abs=0.1)
 
 
 def test_a_model_from_an_earlier_release_takes_a_background():

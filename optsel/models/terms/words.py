@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from optsel.data.table import Table
-from optsel.data.texts import FEWEST_ROWS_WORDED, FRAGMENT
+from optsel.data.texts import FEWEST_ROWS_WORDED
 
 _PENALTY = 2.0  # On rows of length 1. studies/raw_tables.py shows what others do.
 _FOLDS = 10
@@ -75,7 +75,7 @@ class Words:
         """A word counts by its effect and by how many rows have it."""
         sizes = np.abs(self.effects).sum(axis=1) * self.rarity * np.exp(-self.rarity / 2)
         by_size = self.words[np.argsort(-sizes, kind="stable")]
-        return [word for word in by_size if not word.startswith(FRAGMENT)][:count]
+        return [word for word in by_size if word[0].isalnum()][:count]  # No fragment, and no mark.
 
 
 def word_effects(
