@@ -70,6 +70,8 @@ def unit_mean(weight: np.ndarray | None) -> np.ndarray | None:
 class _ReadsTables:
     """LightGBM itself refuses text, dates and many column names."""
 
+    FAMILY = "trees"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
         X = as_tabular(X)
         encoding = Encoding.learn(X)

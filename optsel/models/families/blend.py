@@ -102,8 +102,7 @@ def families_of(model: Any) -> list[str]:
     """Of a fitted built-in model."""
     while hasattr(model, "estimator_"):
         model = model.estimator_
-    members = getattr(model, "estimators_", [model])
-    return [key for member in members for key, family in FAMILIES.items() if isinstance(member, family.model_type())]
+    return [member.FAMILY for member in getattr(model, "estimators_", [model]) if hasattr(member, "FAMILY")]
 
 
 class _BlendModel(TableModel):

@@ -46,11 +46,6 @@ class Family(Learner):
 
     KEY: ClassVar[str]  # Its name in a stored stack.
 
-    @staticmethod
-    def model_type() -> type:
-        """Of the final estimator."""
-        return TableModel
-
     @abstractmethod
     def quick_answers(self, view: FoldView, columns: list[int], params: Mapping[str, Any]) -> np.ndarray:
         """For the validation rows: values, or rows by classes of probabilities."""

@@ -42,10 +42,6 @@ class Kernel(Family):
 
     KEY = name = "kernel"
 
-    @staticmethod
-    def model_type() -> type:
-        return _KernelModel
-
     def voters(self) -> Sequence[Voter]:
         return []
 
@@ -102,6 +98,7 @@ def _answers_by_features(view: FoldView, columns: list[int], shape: _Shape, draw
 
 
 class _KernelModel(DesignedModel):
+    FAMILY = Kernel.KEY
     SAVED = (
         *DesignedModel.SAVED,
         "decay",

@@ -34,10 +34,6 @@ class Linear(Family):
 
     KEY = name = "linear"
 
-    @staticmethod
-    def model_type() -> type:
-        return _LinearModel
-
     def parameter_names(self) -> list[str]:
         return ["alpha"]
 
@@ -117,6 +113,7 @@ class _LinearModel(DesignedModel):
     _coefficients: np.ndarray
     _intercepts: np.ndarray
 
+    FAMILY = Linear.KEY
     SAVED = (*DesignedModel.SAVED, "alpha", "_names", "_coefficients", "_intercepts")
 
     def __init__(self, alpha: float | None = None) -> None:

@@ -50,10 +50,6 @@ class Trees(Family):
     KEY, name = "trees", "LightGBM"
     final_cost = 12
 
-    @staticmethod
-    def model_type() -> type:
-        return lgb.LGBMModel
-
     def parameter_names(self) -> list[str]:
         return [*lgb.LGBMModel().get_params(), *_NATIVE_NAMES]
 

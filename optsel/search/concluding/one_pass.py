@@ -62,6 +62,8 @@ def stored_pass(
     first = record.outer[0]
     if record.settings.budget != problem.options.budget() or first.params != params or (yardsticks and not first.lasso):
         return None
+    if record.settings.trials_decided != _trials_decided(problem, landscape):
+        return None
     folds = problem.whole_curve_folds()
 
     def remake(number: int) -> Answers:
@@ -69,6 +71,10 @@ def stored_pass(
         return answer(data, objective, columns, params, folds[number])
 
     return record, OutOfFold(data, [test for _, test in folds], remake)
+
+
+def _trials_decided(problem: Problem, landscape: Landscape) -> bool:
+    return problem.options.trials_decide or not landscape.is_pick
 
 
 def _judge(
@@ -109,7 +115,7 @@ def as_record(done: Pass, problem: Problem, landscape: Landscape) -> tuple[Resam
         own_model=True,
         in_time=data.time is not None,
         is_one_pass=True,
-        trials_decided=problem.options.trials_decide or not landscape.is_pick,
+        trials_decided=_trials_decided(problem, landscape),
     )
     chosen = landscape.features().query("selected")["stand_ins"]
     taken = {name for outcome in done.outcomes for name in outcome.columns}
