@@ -22,6 +22,9 @@ from optsel.data.texts import FEWEST_ROWS_WORDED, MOST_LEVELS, WordCounts, check
 type Kind = Literal["numeric", "boolean", "ordinal", "categorical", "date", "text"]
 type Positions = Sequence[int] | np.ndarray
 
+UNORDERED_KINDS = ("categorical", "text")
+KINDS_WITH_LEVELS = ("ordinal", *UNORDERED_KINDS)
+
 _WIDE, _MOST_CELLS_JOINED = 100, 5_000_000
 FEWEST_ROWS_NAMED = 3  # With two, each could work out the other's outcome.
 FEWEST_ROWS_KEPT = {"categorical": FEWEST_ROWS_NAMED, "text": FEWEST_ROWS_WORDED}
@@ -86,7 +89,7 @@ class Encoding:
     def with_levels_of(self, X: Any) -> Encoding:
         """The same kinds, for other rows."""
         frame = as_pandas(X)
-        have_levels = [j for j, kind in enumerate(self.kinds) if kind in ("ordinal", "categorical", "text")]
+        have_levels = [j for j, kind in enumerate(self.kinds) if kind in KINDS_WITH_LEVELS]
         return replace(self, levels={j: _levels(frame.iloc[:, j]) for j in have_levels})
 
     def with_texts_of(self, X: Any) -> Encoding:
@@ -173,7 +176,7 @@ class Table:
     @cached_property
     def categorical(self) -> np.ndarray:
         """Which columns hold codes that have no order."""
-        return np.array([kind in ("categorical", "text") for kind in self.kinds])
+        return np.array([kind in UNORDERED_KINDS for kind in self.kinds])
 
     @cached_property
     def _word_counts(self) -> dict[int, WordCounts]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from optsel.data.dataset import read_alone
-from optsel.data.table import Encoding, as_tabular, column_names
+from optsel.data.table import UNORDERED_KINDS, Encoding, as_tabular, column_names
 from optsel.models.calibration import Calibration
 from optsel.models.table_model import check_columns
 from optsel.targets import Target
@@ -77,7 +77,7 @@ class _ReadsTables:
         encoding = Encoding.learn(X)
         self.columns_ = column_names(X)
         self.encoding_ = encoding.without_rare(encoding.apply(X)) if encoding.levels else encoding
-        categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind in ("categorical", "text")]
+        categories = [j for j, kind in enumerate(self.encoding_.kinds) if kind in UNORDERED_KINDS]
         weight = None if sample_weight is None else unit_mean(np.asarray(sample_weight, dtype=float))
         if options.get("eval_X") is not None:
             options["eval_X"] = self._encoded(options["eval_X"])

@@ -17,7 +17,7 @@ def shapley_values(
     predict: Predict, cells: np.ndarray, background: np.ndarray, owner: np.ndarray, seed: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows by columns by outputs, and the base value of each output. `owner` gives each term's column."""
-    n_columns, start = owner.max(initial=-1) + 1, predict(background)
+    n_columns, start = owner.max() + 1, predict(background)
     rng = np.random.default_rng(seed)
     turns = rng.permuted(np.tile(np.arange(n_columns), (len(background), 1)), axis=1)
     turns = np.concatenate([turns, n_columns - 1 - turns])
@@ -25,7 +25,7 @@ def shapley_values(
     # Walks by inner steps by terms. The first and last steps are the background row and the row itself.
     is_own = turns[:, None, owner] < np.arange(1, n_columns)[:, None]
     values = np.zeros((len(cells), n_columns, start.shape[1]))
-    for block in blocks(len(cells), max(is_own.size, cells.shape[1])) if n_columns else ():
+    for block in blocks(len(cells), max(is_own.size, cells.shape[1])):
         rows = cells[block]
         steps = np.empty((len(rows), len(turns), n_columns + 1, start.shape[1]))
         steps[:, :, 0], steps[:, :, -1] = start, predict(rows)[:, None]

@@ -20,9 +20,8 @@ from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, marke
 from optsel.data.files.reshaping import with_labels
 from optsel.data.files.source import check_readable, format_of
 from optsel.data.names import is_id_name, is_record_name, listed, nearest_hint
-from optsel.data.table import kind_of
+from optsel.data.table import KINDS_WITH_LEVELS, kind_of
 
-_LABELLED = ("categorical", "ordinal", "text")
 _WORDS = {"date": "dates", "boolean": "true and false"}
 _SAMPLED_ROWS, _MOST_DIGITS = 1000, 15
 # An empty column is a fault in the file if chance would give one less often than this. Any cell may lack a value now
@@ -136,7 +135,7 @@ def _by_code(column: pa.ChunkedArray, coded: Coded | None, known: Mapping[str, s
     if wanted.kind is None or (coded is None and not known):
         return column
     column = column if coded is None else coded.codes
-    if wanted.kind not in _LABELLED:
+    if wanted.kind not in KINDS_WITH_LEVELS:
         return column
     own, levels = {} if coded is None else coded.labels, set(map(str, wanted.levels))
     cells = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
@@ -163,7 +162,7 @@ def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: 
 
 
 def _as_before(name: str, column: pa.ChunkedArray, context: Context, wanted: Wanted) -> Any:
-    kind, has_levels = wanted.kind, wanted.kind in _LABELLED
+    kind, has_levels = wanted.kind, wanted.kind in KINDS_WITH_LEVELS
     values = read_column(name, column, context, as_labels=has_levels, as_numbers=kind == "numeric", is_time=False)
     if has_levels:
         return _on_levels(values, wanted.levels)

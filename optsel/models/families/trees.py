@@ -168,11 +168,9 @@ def _validated_booster(view: FoldView, columns: list[int], params: dict[str, Any
 
 def _training_rows(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Dataset:
     cells, categorical, _ = view.inputs(columns)
-    y, categories, bins = (
-        view.target.response - view.level,
-        np.flatnonzero(categorical).tolist(),
-        _bins(view, columns, params),
-    )
+    y = view.target.response - view.level
+    categories = np.flatnonzero(categorical).tolist()
+    bins = _bins(view, columns, params)
     return lgb.Dataset(visible(cells), y, bins, view.weight, categorical_feature=categories, params=params)
 
 

@@ -30,13 +30,13 @@ class TermModel(TableModel):
         X = as_tabular(X)
         data = prepare(np.zeros((X.shape[0], 1)), y, sample_weight=sample_weight, estimator=self)
         whole = Table.read(X, (self.encoding or Encoding.learn(X)).with_levels_of(X))
-        self.columns_, self.encoding_, self.n_features_in_ = column_names(X), whole.pooled().encoding, X.shape[1]
+        self.columns_, self.n_features_in_ = column_names(X), X.shape[1]
+        self.encoding_ = whole.encoding.without_rare(whole.values)
+        outputs = data.target.encoded()
         table, rows, weight = self._table(X), np.arange(data.n_rows), unit_mean(data.target.exposed(data.weight))
         self.expansions_, terms = {}, {}
         for column in sorted(_expanded(whole, self.estimator)):
-            self.expansions_[column], terms[column] = Expansion.learn(
-                table, column, rows, data.target.encoded(), weight
-            )
+            self.expansions_[column], terms[column] = Expansion.learn(table, column, rows, outputs, weight)
         self.estimator_ = fit_weighted(clone(self.estimator), self._frame(table, terms), y, sample_weight)
         if data.target.classes is not None:
             self.classes_ = self.estimator_.classes_
@@ -96,11 +96,9 @@ class TermClassifier(TermModel, Classifier):
 
 def on_terms(estimator: Any, table: Table, columns: list[int], has_classes: bool) -> Any:
     """The estimator itself, where these columns need no expanding."""
-    if expanded_columns(table).isdisjoint(columns):
+    if _expanded(table, estimator).isdisjoint(columns):
         return estimator
     own = table.rows(np.arange(0)).columns(columns)
-    if not _expanded(own, estimator):
-        return estimator
     return (TermClassifier if has_classes else TermRegressor)(estimator, replace(own.encoding, levels={}))
 
 
