@@ -79,9 +79,12 @@ class Dataset:
 
     def rows(self, index: np.ndarray) -> Dataset:
         """Some of the rows. The task and the list of classes stay those of the whole."""
+        return self._rows(index, self.table.rows(index))
+
+    def _rows(self, index: np.ndarray, table: Table) -> Dataset:
         return replace(
             self,
-            table=self.table.rows(index),
+            table=table,
             target=self.target.rows(index),
             groups=None if self.groups is None else _ranks(self.groups[index]),
             time=None if self.time is None else _ranks(self.time[index]),
@@ -91,7 +94,7 @@ class Dataset:
 
     def part(self, rows: np.ndarray, columns: list[int]) -> Dataset:
         """As `rows`, without copying the other columns."""
-        return replace(self, table=self.table.columns(columns)).rows(rows)
+        return self._rows(rows, self.table.part(rows, columns))
 
 
 def prepare(

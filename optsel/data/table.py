@@ -201,11 +201,15 @@ class Table:
         return Table(self.names, encoding, encoding.apply(self.source), self.source)
 
     def columns(self, positions: list[int]) -> Table:
+        return self.part(None, positions)
+
+    def part(self, rows: np.ndarray | None, positions: list[int]) -> Table:
         levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
         clocks = {at: self.encoding.clock(j) for at, j in enumerate(positions) if j in (self.encoding.clocks or ())}
         encoding = Encoding(tuple(self.kinds[j] for j in positions), levels, clocks)
         names = tuple(self.names[j] for j in positions)
-        return Table(names, encoding, self.values[:, positions], take(self.source, columns=positions))
+        values = self.values[:, positions] if rows is None else self.cells(rows, positions)
+        return Table(names, encoding, values, take(self.source, rows, positions))
 
     def cells(self, rows: np.ndarray, columns: Positions) -> np.ndarray:
         if self.values.flags.f_contiguous and len(self.values) < 4 * len(rows):
@@ -271,6 +275,8 @@ def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = Non
         picked = np.asarray(columns, dtype=int).tolist()
         if is_polars(X) and not picked:  # It would lose its rows with its last column.
             return type(X)(height=len(X) if rows is None else len(rows))
+        if isinstance(X, np.ndarray) and rows is not None:
+            return X[np.ix_(rows, np.array(picked, int))]
         X = X.iloc[:, picked] if isinstance(X, pd.DataFrame) else X[:, picked]
     if rows is not None:
         X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]

@@ -3,11 +3,10 @@
 Workers only compute. The process that calls `fit` does all reading and writing of the storage.
 """
 
-import time
 import uuid
 import warnings
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,6 +54,10 @@ class Pool:
             return self.executor.submit(task, self.data, *args)
         return self.executor.submit(self.deliver, PortableTask(task, *args))
 
+    def gather(self, task: Callable[..., Any], calls: Iterable[Iterable[Any]]) -> list[Any]:
+        """The task's result for each list of arguments, all run side by side."""
+        return [future.result() for future in [self.submit(task, *args) for args in calls]]
+
     def run(self, task: Callable[..., Any], *args: Any) -> Any:
         self.raise_if_stopped()
         return task(self.data, *args) if self.is_local else self.submit(task, *args).result()
@@ -66,13 +69,6 @@ class Pool:
     def share(self, workers: int) -> Pool:
         """The part of the pool that one of several searches, each in its own thread, may keep busy."""
         return Pool(self.data) if self.is_local and workers <= 1 else replace(self, slots=lambda: max(1, workers))
-
-
-def first_done(futures: Collection[Future[Any]], deadline: float | None) -> list[Future[Any]]:
-    """Those that are done, in the order given; none if the deadline comes first."""
-    if not any(future.done() for future in futures):
-        wait(futures, None if deadline is None else max(0.0, deadline - time.monotonic()), FIRST_COMPLETED)
-    return [future for future in futures if future.done()]
 
 
 @contextmanager

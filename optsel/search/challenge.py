@@ -20,6 +20,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import mean_and_error
 from optsel.plugin.history import History
+from optsel.search.growing.ladder import Ladder
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve
 from optsel.structure.wild import tamed
@@ -39,6 +40,7 @@ def winner(
     folds: Sequence[Fold],
     pool: Pool,
     clock: TimedExecutor,
+    ladder: Ladder | None = None,
 ) -> int | None:
     """The chosen trial's row; None if no trial of the pick has finished."""
     space, values = history.space, history.values[:, 0]
@@ -64,9 +66,20 @@ def winner(
         fits = [pool.submit(_paired_gain, objective, merit, subset(row), subset(pick), fold) for fold in folds]
         gains, errors = np.array([fit.result() for fit in fits]).T
         error = np.linalg.norm(errors) / len(folds) if np.isfinite(errors).all() else rough[row]
-        if gains.mean() - prices[row] > bound * error:
+        if ladder is None:
+            has_won = gains.mean() - prices[row] > bound * error
+        else:  # Its rows are so many that the noise of refitting is the larger, and only the folds show that.
+            has_won = gains.mean() - prices[row] > 2 * bound * max(error, rough[row]) or _wins_on_more_rows(
+                ladder, subset(row)[0], subset(pick)[0], prices[row] / sizing.unit([values[pick]]), bound
+            )
+        if has_won:
             return row
     return pick
+
+
+def _wins_on_more_rows(ladder: Ladder, columns: list[int], pick: list[int], price: float, bound: float) -> bool:
+    gain = ladder.contrasts({0: (pick, columns)}, lambda _, gain: ladder.is_clear(gain, price)).get(0)
+    return gain is not None and gain.exceeds(price, bound)
 
 
 def _prices(history: History, pick: int, curve: Curve, sizing: Sizing) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from optsel.data.splits import Fold
 from optsel.models.families.mixtures import best_mixture, mixtures, others
 from optsel.models.objective import Failure, Objective, attempt
 from optsel.models.scoring import loss_shares
+from optsel.parallel.lookahead import Lookahead
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.search_space import SearchSpace
@@ -44,18 +47,20 @@ class Tracer:
     def trace(self) -> int | None:
         """The best size; None if no fit worked."""
         most = min(self.space.max_size - len(self.space.always), max(map(len, self.orders)))
-        size = min(most, max(self.space.min_size - len(self.space.always), 0))
-        while True:
-            self._add(size)
-            best = self.sizing.best_size(self.points)
-            if size >= min(most, max(_SHORTEST, _PATIENCE * best)) or self.clock.seconds_left <= 0:
-                break
-            size = min(next_size(size), most)
-        while (between := self._beside(best)) and self.clock.seconds_left > 0:
-            for size in between:
-                self._add(size)
-            if best == (best := self.sizing.best_size(self.points)) and best > _SHORTEST:
-                break
+        sizes = [min(most, max(self.space.min_size - len(self.space.always), 0))]
+        while sizes[-1] < most:
+            sizes.append(min(next_size(sizes[-1]), most))
+        with Lookahead(self.pool, self._job) as fits:
+            for at, size in enumerate(sizes):
+                self._add(size, fits, sizes[at + 1 :])
+                best = self.sizing.best_size(self.points)
+                if size >= max(_SHORTEST, _PATIENCE * best) or self.clock.seconds_left <= 0:
+                    break
+            while (between := self._beside(best)) and self.clock.seconds_left > 0:
+                for at, size in enumerate(between):
+                    self._add(size, fits, between[at + 1 :])
+                if best == (best := self.sizing.best_size(self.points)) and best > _SHORTEST:
+                    break
         return best if np.isfinite(self.points[best].scores).all() else None
 
     def _beside(self, best: int) -> list[int]:
@@ -70,36 +75,56 @@ class Tracer:
 
     def trial_weights(self, size: int) -> np.ndarray:
         """Part of the stack scores the trials, if that loses less than the price of a doubling."""
-        weights, subsets = self.weights[size], [prefix(self.space, order, size) for order in self.orders]
+        weights, subsets = self.weights[size], self._subsets(size)
         if len(weights) == 1 or not all(subsets):
             return weights
         *quick, flexible = np.eye(len(weights))
         grid = np.vstack([*quick, np.mean(quick, axis=0), flexible, weights])
-        fits = [self.pool.submit(_mixture_losses, self.objective, grid, *each) for each in zip(subsets, self.folds)]
-        *parts, whole = np.sum([fit.result() for fit in fits], axis=0)
+        losses = self.pool.gather(_mixture_losses, ((self.objective, grid, *each) for each in zip(subsets, self.folds)))
+        *parts, whole = np.sum(losses, axis=0)
         shortfalls = (np.array(parts) / (whole or np.nan) - 1) * self.points[size].losses.mean()
         serving = np.flatnonzero(shortfalls < self.sizing.price)
         return grid[serving[0 if size > _FEW_COLUMNS else -1]] if serving.size else weights
 
-    def _add(self, size: int) -> None:
-        subsets = [prefix(self.space, order, size) for order in self.orders]
-        weights, self.weights[size] = stack_weights(self.pool, self.objective, subsets, self.folds)
-        stacks = [replace(self.objective, learner=self.objective.learner.weighted(own)) for own in weights]
-        fits = [self.pool.submit(score_fold, *each) for each in zip(stacks, subsets, self.folds)]
-        scores, losses = np.array([fit.result() for fit in fits]).T
-        self.points[size] = Point(scores, losses)
+    def _subsets(self, size: int) -> list[list[int]]:
+        return [prefix(self.space, order, size) for order in self.orders]
+
+    def _job(self, step: tuple[int, int]) -> tuple[Any, ...]:
+        """The costly part of one size on one fold: its members' fits, or else its score."""
+        subsets, fold = self._subsets(step[0]), step[1]
+        grid = _grid(self.objective, subsets)
+        task = (score_fold, self.objective) if len(grid) == 1 else (_mixture_losses, self.objective, grid)
+        return *task, subsets[fold], self.folds[fold]
+
+    def _add(self, size: int, fits: Lookahead[tuple[int, int]], later: list[int]) -> None:
+        subsets, folds = self._subsets(size), range(len(self.folds))
+        fits.start(product([size], folds))
+        found = np.array([fits.result((size, fold), product(later, folds)) for fold in folds])
+        grid = _grid(self.objective, subsets)
+        self.weights[size] = grid[0]
+        if len(grid) > 1:
+            weights, self.weights[size] = _chosen_weights(grid, found, self.folds)
+            stacks = [replace(self.objective, learner=self.objective.learner.weighted(own)) for own in weights]
+            found = np.array(self.pool.gather(score_fold, zip(stacks, subsets, self.folds)))
+        self.points[size] = Point(*found.T)
+
+
+def _grid(objective: Objective, subsets: Sequence[list[int]]) -> np.ndarray:
+    """The weights to choose among. With no columns, all are alike."""
+    return mixtures(len(objective.learner.members()), _WEIGHT_STEPS)[: None if all(subsets) else 1]
 
 
 def stack_weights(
     pool: Pool, objective: Objective, subsets: Sequence[list[int]], folds: Sequence[Fold]
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """For each fold as the other folds choose them, and as all do."""
-    grid = mixtures(len(objective.learner.members()), _WEIGHT_STEPS)
-    if len(grid) == 1 or not all(subsets):
+    if len(grid := _grid(objective, subsets)) == 1:
         return [grid[0]] * len(folds), grid[0]
-    fits = [pool.submit(_mixture_losses, objective, grid, *each) for each in zip(subsets, folds)]
-    losses = np.array([fit.result() for fit in fits])
+    losses = pool.gather(_mixture_losses, ((objective, grid, *each) for each in zip(subsets, folds)))
+    return _chosen_weights(grid, np.array(losses), folds)
 
+
+def _chosen_weights(grid: np.ndarray, losses: np.ndarray, folds: Sequence[Fold]) -> tuple[list[np.ndarray], np.ndarray]:
     def chosen_by(choosers: list[int]) -> np.ndarray:
         return grid[best_mixture(grid, losses[choosers].sum(axis=0), sum(len(folds[at][1]) for at in choosers))]
 

@@ -15,6 +15,7 @@ from optsel.plugin.internals import enqueued_params
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.challenge import winner
 from optsel.search.examining.in_study import examine_choice
+from optsel.search.growing.ladder import Ladder
 from optsel.search.plan import Workplace, make_plan
 from optsel.search.problem import Problem
 from optsel.search.trials.runner import Runner
@@ -108,7 +109,8 @@ def _choose(problem: Problem, history: History, pool: Pool, clock: TimedExecutor
     if problem.curve is None or not problem.curve.sets_size:
         return None
     objective = problem.trial_objective(single_thread=not pool.is_local)
-    row = winner(history, problem.curve, problem.sizing(), objective, problem.folds(), pool, clock)
+    ladder = Ladder.of(problem, pool, problem.curve.seeds[0], clock)
+    row = winner(history, problem.curve, problem.sizing(), objective, problem.folds(), pool, clock, ladder)
     return None if row is None else history.trials[row].number
 
 

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,13 @@ from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 from optsel.structure.wild import tamed
 
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
-_METHOD = 6
+_METHOD = 7
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Predicting is cheap, and the validation rows decide how noisy a score is.
 _VALIDATED_PER_FITTED = 3
+# Each rung trains on this many times the rows of the last. The most bounds the memory of one fit.
+_RUNG_GROWTH, _MOST_RUNG_ROWS = 4, 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,7 @@ class Problem:
     rule: Rule
     left_out: tuple[str, ...] = ()  # A sentence for each column that the user's estimator fails on.
     curve: Curve | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)  # What later stages of this run may need again.
 
     @classmethod
     def of(cls, options: Options, whole: Dataset, rows: np.ndarray | None = None) -> Problem:
@@ -81,7 +85,7 @@ class Problem:
             splits = [(unpack_rows(train), unpack_rows(test)) for train, test in settings.fold_rows]
         elif settings.seed != self.seed:
             splits = make_folds(self.cv, self.data, settings.seed)
-        return replace(self, seed=settings.seed, splits=splits)
+        return replace(self, seed=settings.seed, splits=splits, memo={})
 
     def guided(self, curve: Curve | None, space: SearchSpace) -> Problem:
         """With the model and the first choice that the plan settled on."""
@@ -90,7 +94,7 @@ class Problem:
     @property
     def learner(self) -> Learner:
         learner = replace(self.options.learner, seed=self.seed, balance=bool(self.options.balance))
-        return learner.suited(self.data.target, min(len(self.splits[0][0]), self._most_rows or self.data.n_rows))
+        return learner.suited(self.data.target, min(len(self.splits[0][0]), self.most_rows or self.data.n_rows))
 
     def sizing(self) -> Sizing:
         # The smooth loss speaks only for the default metric, and the user's own model need not be calibrated.
@@ -98,6 +102,10 @@ class Problem:
         return Sizing(
             self.rule, self.scoring.span(tamed(self.data)), self.data.n_rows, trusts_loss, self.data.target.COLUMN_PRICE
         )
+
+    @cached_property
+    def column_price(self) -> float:
+        return self.sizing().price
 
     def objective(self, single_thread: bool = False) -> Objective:
         return Objective(replace(self.learner, single_thread=single_thread), self.scoring, self.options.tuning)
@@ -115,11 +123,11 @@ class Problem:
         if self.splits_repeat:
             splits = self.splits if is_seeded else make_folds(self.cv, self.data, 0)
         options = self.options.identity() | {"random_state": self.seed if is_seeded else None}
-        return fingerprint(self.data, splits, _METHOD, self._most_rows, options)
+        return fingerprint(self.data, splits, _METHOD, self.most_rows, options)
 
     def settings(self) -> Settings:
         data, target, options = self.data, self.data.target, self.options
-        most_rows, relevance = self._most_rows, options.filter(0, 1)
+        most_rows, relevance = self.most_rows, options.filter(0, 1)
         is_sampled = most_rows is not None and any(len(train) > most_rows for train, _ in self.splits)
         return Settings(
             target=target.name,
@@ -145,33 +153,51 @@ class Problem:
         )
 
     def folds(self) -> list[Fold]:
-        return self._placed(self.splits, self._most_rows)
+        return self._placed(self.splits, self.most_rows)
 
     def curve_folds(self) -> list[Fold]:
-        return self._placed(self._curve_splits(), self._most_rows)
+        return self._placed(self._curve_splits(), self.most_rows)
 
     def whole_curve_folds(self) -> list[Fold]:
         """The same folds with the rows that the final model would get, unless the user has set a limit."""
-        is_automatic = self.options.max_rows == "auto" and self._most_rows is not None
-        return self._placed(self._curve_splits(), MOST_SETTLING_ROWS if is_automatic else self._most_rows)
+        is_automatic = self.options.max_rows == "auto" and self.most_rows is not None
+        return self._placed(self._curve_splits(), MOST_SETTLING_ROWS if is_automatic else self.most_rows)
 
-    def _curve_splits(self) -> list[Fold]:
+    @cached_property
+    def rung_sizes(self) -> list[int]:
+        """The training rows of the folds on which close calls are decided. The largest comes once for each fold."""
+        splits = self._curve_splits(every=True)
+        if self.options.max_rows != "auto" or self.most_rows is None or len(splits[0][0]) < 2 * self.most_rows:
+            return []
+        sizes, top = [2 * self.most_rows], min(len(splits[0][0]), _MOST_RUNG_ROWS)
+        while sizes[-1] < top:
+            sizes.append(_RUNG_GROWTH * sizes[-1])
+        return [size for size in sizes if 2 * size <= top] + [top] * len(splits)
+
+    def rung(self, number: int) -> Fold:
+        if (key := ("rung", number)) not in self.memo:
+            size = self.rung_sizes[number]
+            split = self._curve_splits(every=True)[number - self.rung_sizes.index(size)]
+            self.memo[key] = self._placed([split], size)[0]
+        return self.memo[key]  # type: ignore[no-any-return]
+
+    def _curve_splits(self, every: bool = False) -> list[Fold]:
         splits = self.splits
         if len(splits) > _MOST_CURVE_FOLDS and not is_fixed(self.cv):
             with contextlib.suppress(ValueError):  # The user's folds may fit a table that ours do not.
                 splits = make_folds(as_many_as_fit(5, self.data), self.data, self.seed)
         splits = splits[::-1]  # In time, the last is most like the whole.
         validated = np.cumsum([len(test) for _, test in splits])
-        return splits[: max(2, int(np.searchsorted(validated, _ROWS_FOR_CURVE)) + 1)]
+        return splits if every else splits[: max(2, int(np.searchsorted(validated, _ROWS_FOR_CURVE)) + 1)]
 
     def ranking_rows(self) -> np.ndarray:
         """Those that the final order reads."""
         rows = self.learning_rows()
         rows = np.arange(self.data.n_rows) if rows is None else rows
-        if self._most_rows is None:
+        if self.most_rows is None:
             return rows
         local = rows if self.rows is None else np.flatnonzero(np.isin(self.rows, rows))
-        local = stratified_sample(self.data, local, 2 * self._most_rows, self.seed)
+        local = stratified_sample(self.data, local, 2 * self.most_rows, self.seed)
         return local if self.rows is None else self.rows[local]
 
     def learning_rows(self) -> np.ndarray | None:
@@ -182,7 +208,7 @@ class Problem:
         return trained if self.rows is None else self.rows[trained]
 
     @property
-    def _most_rows(self) -> int | None:
+    def most_rows(self) -> int | None:
         if self.options.max_rows != "auto":
             return self.options.max_rows  # type: ignore[no-any-return]
         return automatic_rows(self.data.n_rows) if self.options.learner.IS_BUILT_IN else None

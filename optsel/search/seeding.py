@@ -15,7 +15,10 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
 from optsel.search.candidates import by_relevance, shortlisted, usable_columns
 from optsel.search.curve import Tracer, next_size, prefix
+from optsel.search.examining.contrasts import PairedFits
 from optsel.search.examining.likeness import likeness_to
+from optsel.search.growing.ladder import Ladder
+from optsel.search.growing.stepwise import Stepwise
 from optsel.search.incumbents import Challenge
 from optsel.search.problem import Problem
 from optsel.search.ranking.order import merged_order, rank_fold
@@ -69,8 +72,9 @@ def _from_scratch(
     if report is not None:
         merged *= _VERDICT_FACTOR ** report["status"].map({"confirmed": 2, "tentative": 1}).fillna(0).to_numpy(float)
     order = pool.run(merged_order, problem.ranking_rows(), merged, space.always, objective.learner)
-    seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
     weights = tracer.trial_weights(size)
+    order, size = _on_more_rows(problem, objective, report, order, size, pool, clock)
+    seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
     scores = {size: float(point.scores.mean()) for size, point in sorted(tracer.points.items())}
     sizes = tracer.sizes_by_fold()
     curve = Curve(
@@ -85,6 +89,30 @@ def _from_scratch(
         fold_sizes=sizes,
     )
     return curve, order
+
+
+def _on_more_rows(
+    problem: Problem,
+    objective: Objective,
+    report: pd.DataFrame | None,
+    order: list[int],
+    size: int,
+    pool: Pool,
+    clock: TimedExecutor,
+) -> tuple[list[int], int]:
+    """The order with the pick's columns first, and how many switches those are."""
+    space, ladder = problem.space, Ladder.of(problem, pool, [*problem.space.always, *order], clock)
+    if ladder is None or problem.rule.tolerance != "auto":
+        return order, size
+    confirmed = None if report is None else set(space.switches_of(np.flatnonzero(report["status"] == "confirmed")))
+    fits, switches = PairedFits(pool, objective, {}, problem.folds(), clock, True), space.switches_of(order)
+    mask = Stepwise(ladder, fits, space, confirmed, space.mask_of_columns(prefix(space, switches, size))).settled(
+        switches
+    )
+    picked = set(space.positions(mask))
+    return sorted(
+        dict.fromkeys([*order, *picked.difference(space.always)]), key=lambda j: j not in picked
+    ), mask.bit_count()
 
 
 def root_price(price: float, size: int) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 
 from optsel.plugin.equivalence import EFFECT_ERRORS, mean_and_error
 from optsel.plugin.search_space import SearchSpace, bits_of
-from optsel.search.examining.contrasts import Contrast, PairedFits, Run
+from optsel.search.examining.contrasts import SETTLED_ERRORS, Contrast, PairedFits, Run
 from optsel.search.examining.likeness import CLOSE_COPY, Likeness
+from optsel.search.growing.ladder import MOST_CLOSE_CALLS, Ladder
 from optsel.store.schema import Finding, Swap
 
 # Losses are shares of the loss with no columns. A stand-in costs at most this, with a standard error to spare.
@@ -19,7 +20,6 @@ _MOST_LOSS = 0.01
 _RECOVERED, _ALL_BUT_EQUAL = 0.6, 0.985
 # A column that the filter did not confirm may have been chosen for its luck on these very rows.
 _ERRORS_IF_UNCONFIRMED = 3.0
-_SETTLED_ERRORS = 3.5
 _MOST_LET_IN = 24
 
 
@@ -33,7 +33,10 @@ class TrialBudget(Protocol):
 
 @dataclass
 class Examiner:
-    """`sure` holds the switches that the filter confirmed. Without a `budget`, any subset may be tried."""
+    """`sure` holds the switches that the filter confirmed. Without a `budget`, any subset may be tried.
+
+    With a `ladder`, what the folds leave open gets more rows.
+    """
 
     fits: PairedFits
     space: SearchSpace
@@ -41,8 +44,10 @@ class Examiner:
     likeness: Likeness
     sure: Collection[int] = ()
     budget: TrialBudget | None = None
+    ladder: Ladder | None = None
     is_complete: bool = True
     _runs: dict[int, Run] = field(default_factory=dict)
+    _closer: dict[int, Contrast] = field(default_factory=dict)
 
     def stand_ins(self) -> list[tuple[int, int]]:
         """Pairs of a chosen switch and one that stands in for it, by as few fits as that takes."""
@@ -51,10 +56,11 @@ class Examiner:
 
     def _dropped_and_swapped(self, switches: list[int]) -> list[Finding]:
         """The questions come in order of worth, in case the trials or the time run out."""
-        self._try([self.chosen] if switches else [], _is_clear)
+        self._try([self.chosen] if switches else [], self._is_clear)
         if self.chosen not in self._runs:
             return []
-        self._try(map(self._without, switches), _is_clear)
+        self.fits.measure_refit_noise(self._runs[self.chosen])
+        self._try(map(self._without, switches), self._is_clear)
         inside = [i for i in switches if self._without(i) in self._runs]
         outsiders = {i: [o for o in self.likeness.likely_stand_ins(i) if self._is_worth_trying(i, o)] for i in inside}
         for turn in range(max(map(len, outsiders.values()), default=0)):
@@ -69,7 +75,7 @@ class Examiner:
             return found
         alone = [one for one in found if one.is_needed and not one.stand_ins and not self.likeness.has_copy(one.switch)]
         widened = {one.switch: self._widened(one.switch) for one in alone}
-        self._try(widened.values(), _is_clear)
+        self._try(widened.values(), self._is_clear)
         lost = {i for i, mask in widened.items() if mask in self._runs and self._is_needed(i, self._loss(mask))}
         return [replace(one, is_indispensable=one.switch in lost) for one in found]
 
@@ -104,9 +110,31 @@ class Examiner:
                 self.budget.enter(mask, run)
             if run.scores and run.failure is None:
                 self._runs[mask] = run
+        if self.ladder is not None:
+            tried = [mask for mask in admitted if mask in self._runs and mask != self.chosen]
+            self._look_closer(
+                self.ladder, [mask for mask in tried if not is_decided(mask, self._loss(mask))], is_decided
+            )
+
+    def _look_closer(self, ladder: Ladder, masks: list[int], is_decided: Callable[[int, Contrast], bool]) -> None:
+        pairs = {mask: (self._runs[mask].columns, self._runs[self.chosen].columns) for mask in masks[:MOST_CLOSE_CALLS]}
+        found = ladder.contrasts(pairs, is_decided)
+        self._closer |= {mask: loss for mask, loss in found.items() if not self._loss(mask).overrules(loss)}
+        self.is_complete &= ladder.clock.seconds_left > 0
 
     def _loss(self, mask: int, reference: int | None = None) -> Contrast:
-        return self.fits.contrast(self._runs[mask], self._runs[self.chosen if reference is None else reference])
+        """Against the chosen subset, unless another is given."""
+        if reference is None:
+            return self._closer.get(mask) or self.fits.contrast(self._runs[mask], self._runs[self.chosen])
+        if mask not in self._closer and reference not in self._closer:
+            return self.fits.contrast(self._runs[mask], self._runs[reference])
+        own, other = self._loss(mask), self._loss(reference)
+        return Contrast(own.loss - other.loss, float(np.hypot(own.error, other.error)))
+
+    def _is_clear(self, mask: int, loss: Contrast) -> bool:
+        """A clear loss, or no loss and clearly none that matters: with rows to spare, none that pays for a column."""
+        most = _MOST_LOSS if self.ladder is None else self.ladder.price(len(self.space.positions(self.chosen)))
+        return loss.exceeds(0, SETTLED_ERRORS) or (loss.loss <= 0 and loss.is_within(most, SETTLED_ERRORS))
 
     def _is_needed(self, i: int, loss: Contrast) -> bool:
         return loss.exceeds(0, EFFECT_ERRORS if i in self.sure else _ERRORS_IF_UNCONFIRMED)
@@ -115,7 +143,7 @@ class Examiner:
         i, outsider = swaps[mask]
         drop, is_copy = self._loss(self._without(i)).loss, self.likeness.is_nearest_copy(i, outsider)
         most = (max if is_copy else min)(_MOST_LOSS, (1 - _RECOVERED) * drop)
-        return loss.exceeds(most, _SETTLED_ERRORS / 2) or loss.is_within(most, _SETTLED_ERRORS)
+        return loss.exceeds(most, SETTLED_ERRORS / 2) or loss.is_within(most, SETTLED_ERRORS)
 
     def _swap(self, i: int, outsider: int) -> Swap:
         without, swapped = self._without(i), self._swapped(i, outsider)
@@ -135,6 +163,7 @@ class Examiner:
         drop, own, without = self._loss(self._without(i)), self._runs[self.chosen], self._runs[self._without(i)]
         gaps = np.array([ours - theirs for ours, theirs in zip(own.scores, without.scores)])
         effect, error = map(float, mean_and_error(gaps, len(gaps)))
+        effect = effect if np.isnan(drop.gap) else drop.gap
         # The rows' error is the steadier one. It comes into the metric's units at the rate that the two losses show.
         if effect * drop.loss > 0 and drop.exceeds(0, EFFECT_ERRORS) | (len(gaps) < 2):
             error = drop.error * effect / drop.loss
@@ -148,8 +177,3 @@ class Examiner:
             swaps,
             drop.is_within(_MOST_LOSS, EFFECT_ERRORS),
         )
-
-
-def _is_clear(mask: int, loss: Contrast) -> bool:
-    """A clear loss, or no loss and clearly no large one."""
-    return loss.exceeds(0, _SETTLED_ERRORS) or (loss.loss <= 0 and loss.is_within(_MOST_LOSS, _SETTLED_ERRORS))

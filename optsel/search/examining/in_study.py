@@ -13,6 +13,7 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.search.examining.contrasts import PairedFits, Run
 from optsel.search.examining.examination import Examiner
 from optsel.search.examining.likeness import likeness_to
+from optsel.search.growing.ladder import Ladder
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
 from optsel.search.trials.trial_queue import TrialQueue
@@ -78,6 +79,7 @@ def examine_choice(
         replace(likeness, blocks=blocks),
         set(space.switches_of(np.flatnonzero(is_sure).tolist())),
         _Trials(queue, space, params, n_trials),
+        Ladder.of(problem, place.pool, order, clock) if stops_early else None,
     )
     findings = examiner.findings(lets_others_in=problem.options.incumbents is None or n_trials is not None)
     with place.store.guarded():

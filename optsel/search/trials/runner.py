@@ -1,92 +1,129 @@
-"""The loop that keeps a pool busy with the folds of a study's trials."""
+"""The loop that runs a study's trials.
+
+Trials are drawn in generations and scored fold by fold, in an order that only the budget decides. Workers fit ahead of
+that order, so any number of them gives the same study.
+"""
 
 import contextlib
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.objective import Failure, Objective, evaluate
-from optsel.parallel.pools import Pool, first_done
+from optsel.parallel.lookahead import Lookahead
+from optsel.parallel.pools import Pool
+from optsel.parallel.threads import OutOfTime
 from optsel.search.trials.trial_queue import OpenTrial, TrialQueue
 from optsel.store.trial_attrs import INTERRUPTED
 
-_RECOVERY_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 # A fit is expected to take as long as the slowest recent one, which counts this much less with each new fit.
 _FADING = 0.8
+# The sampler learns between generations, so a budget is spread over at least this many.
+_FEWEST_GENERATIONS, _GENERATION = 10, (2, 128)
+
+type _Step = tuple[OpenTrial, int]
+
+
+def generation_end(number: int, n_trials: int) -> int:
+    """Of the one that holds this trial. Generations double until they reach their full size."""
+    end, most = 1, min(max(n_trials // _FEWEST_GENERATIONS, _GENERATION[0]), _GENERATION[1])
+    while end <= number:
+        end += min(end, most)
+    return end
 
 
 class Runner:
     def __init__(self, queue: TrialQueue, pool: Pool, objective: Objective, folds: Sequence[Fold]) -> None:
         self._queue, self._pool, self._objective, self._folds = queue, pool, objective, folds
-        self._fits: dict[Future[Any], tuple[OpenTrial, float]] = {}
-        self._open: set[OpenTrial] = set()
-        self._stop_at: float | None = None
+        self._open: list[OpenTrial] = []
         self._is_out_of_time = False
         self._widest, self.first_failure, self.seconds_per_fit = 1, "", 0.0
 
     def run(self, n_trials: int, deadline: Callable[[], float | None], report: Callable[[], None]) -> None:
         """Until the study holds `n_trials`, the space is used up, or the deadline passes with a result in hand."""
+
+        def stop_at() -> float | None:
+            return deadline() if self._queue.history.complete.any() else None
+
         try:
-            self._run(n_trials, deadline, report)
+            while not self._is_out_of_time and self._draw(n_trials, stop_at()):
+                self._score(stop_at)
+                report()
+        except OutOfTime:
+            self._is_out_of_time = True
         finally:
-            for future in self._fits:
-                future.cancel()
             # If this cannot be written, the next run finds the trials' worker dead and takes them over.
             with contextlib.suppress(Exception):
                 for current in self._open:
                     self._queue.fail(current.trial, INTERRUPTED)
-            self._fits, self._open = {}, set()
+            self._open = []
 
-    def _run(self, n_trials: int, deadline: Callable[[], float | None], report: Callable[[], None]) -> None:
-        queue, recover_at = self._queue, 0.0
-        while True:
-            report()
-            self._stop_at = stop_at = deadline() if queue.history.complete.any() else None
-            if self._is_out_of_time or (stop_at is not None and time.monotonic() > stop_at):
-                return
-            if len(self._fits) < self._pool.slots():
-                # Always before a first trial and before giving up, so that nothing is left behind.
-                recover = time.monotonic() >= recover_at or queue.n_spent + 1 >= n_trials
-                if (current := queue.take(n_trials, recover)) is not None:
-                    if recover and not current.scores:
-                        recover_at = time.monotonic() + _RECOVERY_SECONDS
-                    self._open.add(current)
-                    self._advance(current, queue.settle(current))
-                    continue
-            if self._fits:
-                for future in first_done(self._fits, stop_at):
-                    self._collect(future)
-            elif queue.others_are_running():
-                self._pool.raise_if_stopped()
-                recover_at = 0.0
-                time.sleep(_POLL_SECONDS)
-            else:
-                return
+    def _draw(self, n_trials: int, stop_at: float | None) -> bool:
+        """Open a generation, or what a dead worker left of one. False once there is nothing left to do."""
+        queue = self._queue
+        while stop_at is None or time.monotonic() < stop_at:
+            while (adopted := queue.adopt()) is not None:
+                self._open.append(adopted)
+            end = generation_end(queue.n_spent - bool(self._open), n_trials)
+            while queue.n_spent < end and self._has_room(stop_at) and (current := queue.take(n_trials)) is not None:
+                self._open.append(current)
+            if self._open or not queue.others_are_running():
+                return bool(self._open)
+            self._pool.raise_if_stopped()
+            time.sleep(_POLL_SECONDS)
+        return False
 
-    def _collect(self, future: Future[Any]) -> None:
-        current, started = self._fits.pop(future)
-        outcome = future.result()
-        self.seconds_per_fit = max(_FADING * self.seconds_per_fit, time.monotonic() - started)
-        if isinstance(outcome, Failure):
-            self._queue.fail(current.trial, outcome.summary)
-            self.first_failure = self.first_failure or outcome.message
-            self._queue.callbacks.after(current.trial.number)
-        self._advance(current, not isinstance(outcome, Failure) and self._queue.report(current, outcome))
+    def _has_room(self, stop_at: float | None) -> bool:
+        """A callback sees each trial before the next is drawn. A generation that the deadline cut would be lost."""
+        seconds = (len(self._open) + 1) * len(self._folds) * self.seconds_per_fit / self._pool.slots()
+        is_late = stop_at is not None and time.monotonic() + seconds > stop_at
+        return not self._open or not (self._queue.callbacks or is_late)
 
-    def _advance(self, current: OpenTrial, goes_on: bool) -> None:
-        while goes_on and (score := self._queue.known_score(current)) is not None:
-            goes_on = self._queue.report(current, score)
-        if not goes_on:
+    def _score(self, stop_at: Callable[[], float | None]) -> None:
+        queue = self._queue
+        for current in [current for current in self._open if queue.is_pruned(current)]:
             self._open.remove(current)
-            return
-        columns, started = current.columns, time.monotonic()
-        expected = self.seconds_per_fit * max(1, len(columns) / self._widest)
-        if self._stop_at is not None and started + expected > self._stop_at:
-            self._is_out_of_time = True
-            return
-        self._widest = max(self._widest, len(columns))
-        fit = self._pool.submit(evaluate, self._objective, columns, current.params, self._folds[len(current.scores)])
-        self._fits[fit] = current, started
+        with Lookahead(self._pool, self._job) as fits:
+            for fold in range(len(self._folds)):
+                due = [current for current in self._open if len(current.scores) == fold]
+                fits.start((current, fold) for current in due if queue.known_score(current) is None)
+                for current in due:
+                    known = queue.known_score(current)
+                    score = self._fit(fits, (current, fold), stop_at()) if known is None else known
+                    if isinstance(score, Failure):
+                        queue.fail(current.trial, score.summary)
+                        self.first_failure = self.first_failure or score.message
+                        queue.callbacks.after(current.trial.number)
+                    else:
+                        queue.report(current, score)
+                    if isinstance(score, Failure) or queue.is_pruned(current):
+                        self._open.remove(current)
+        # Only now, so that the pruner meets the same rivals when it is asked again after a crash.
+        while self._open:
+            queue.complete(self._open[0])
+            del self._open[0]
+
+    def _fit(self, fits: Lookahead[_Step], step: _Step, stop_at: float | None) -> float | Failure:
+        width = len(step[0].columns)
+        expected = self.seconds_per_fit * max(1, width / self._widest)
+        if stop_at is not None and time.monotonic() + expected > stop_at:
+            raise OutOfTime
+        self._widest = max(self._widest, width)
+        outcome, seconds = fits.result(step, self._later(step[1]), stop_at)
+        self.seconds_per_fit = max(_FADING * self.seconds_per_fit, seconds)
+        return outcome  # type: ignore[no-any-return]
+
+    def _later(self, fold: int) -> Iterator[_Step]:
+        return ((current, later) for later in range(fold + 1, len(self._folds)) for current in self._open)
+
+    def _job(self, step: _Step) -> tuple[Any, ...]:
+        current, fold = step
+        return _timed, self._objective, current.columns, current.params, self._folds[fold]
+
+
+def _timed(data: Dataset, *fit: Any) -> tuple[float | Failure, float]:
+    started = time.monotonic()
+    return evaluate(data, *fit), time.monotonic() - started

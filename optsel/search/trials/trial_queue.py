@@ -4,7 +4,8 @@ A trial goes through the steps of a user's own objective: suggest, then report a
 """
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,17 +74,23 @@ class TrialQueue:
         owners = {worker_of(trial) or "" for trial in self.history.running.values()}
         return any(owner != self._worker and self._store.locks.can_watch(owner) for owner in owners)
 
-    def take(self, n_trials: int, recover: bool) -> OpenTrial | None:
-        """The next trial, or None once the budget or the space is used up. `recover` looks for dead workers first."""
-        with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
-            self.history.sync(self._study)
-            if recover and (adopted := self._recover()) is not None:
-                return adopted
+    def take(self, n_trials: int) -> OpenTrial | None:
+        """The next trial, or None once the budget or the space is used up."""
+        with self._turn():
             while self.history.waiting and not self.callbacks.have_stopped:  # They were asked for, whatever the budget.
                 if (enqueued := self._suggest_enqueued(self._study.ask())) is not None:
+                    self.history.sync(self._study)
                     return enqueued
             trial = self._start() if self.room(n_trials) else None
-            return None if trial is None else self._suggest(trial)
+            current = None if trial is None else self._suggest(trial)
+            self.history.sync(self._study)
+            return current
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
+            self.history.sync(self._study)
+            yield
 
     def holds(self, mask: int, params: Mapping[str, Any]) -> bool:
         earlier = (self.history.trials[row] for row in self.history.rows_of.get(mask, ()))
@@ -98,8 +105,7 @@ class TrialQueue:
         state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
         if failure is not None:
             state, attrs = TrialState.FAIL, attrs | trial_attrs.for_error(failure.summary)
-        with self._store.guarded(), self._store.locks.hold(f"trials of {self._study.study_name}"):
-            self.history.sync(self._study)
+        with self._turn():
             if self.room(n_trials) == 0:  # Another worker may have spent the last one.
                 return
             add_trial(self._study, state, scores, params, self._ranges(params), attrs)
@@ -129,25 +135,26 @@ class TrialQueue:
                 return float(score)
         return None
 
-    def report(self, current: OpenTrial, score: float) -> bool:
-        """Store one fold's score, and say whether the trial goes on."""
+    def report(self, current: OpenTrial, score: float) -> None:
         with self._store.guarded():
             self._store.locks.confirm()
             current.trial.report(score, len(current.scores))
         current.scores.append(score)
-        return self.settle(current)
 
-    def settle(self, current: OpenTrial) -> bool:
-        """End the trial if its scores so far call for it, and say whether it goes on."""
+    def is_pruned(self, current: OpenTrial) -> bool:
+        """Ask the pruner, and end the trial if it says so."""
         with self._store.guarded():
-            if len(current.scores) == self._n_folds:
-                self._study.tell(current.trial, float(np.mean(current.scores)))
-            elif current.scores and current.trial.should_prune():
-                prune_trial(self._store, self._study, current.trial.number)
-            else:
-                return True
+            if not (0 < len(current.scores) < self._n_folds and current.trial.should_prune()):
+                return False
+            prune_trial(self._store, self._study, current.trial.number)
         self.callbacks.after(current.trial.number)
-        return False
+        return True
+
+    def complete(self, current: OpenTrial) -> None:
+        with self._store.guarded():
+            self._study.tell(current.trial, float(np.mean(current.scores)))
+            self.history.sync(self._study)
+        self.callbacks.after(current.trial.number)
 
     def fail(self, trial: Trial, message: str) -> None:
         with self._store.guarded():
@@ -176,8 +183,12 @@ class TrialQueue:
         trial_attrs.write(trial, trial_attrs.for_worker(self._worker))  # A draw names only the process.
         return current
 
-    def _recover(self) -> OpenTrial | None:
+    def adopt(self) -> OpenTrial | None:
         """Take over a dead worker's trial with the folds that it finished, or write it off if it was half drawn."""
+        with self._turn():
+            return self._recover()
+
+    def _recover(self) -> OpenTrial | None:
         for number, frozen in list(self.history.running.items()):
             owner = worker_of(frozen)
             if owner == self._worker or (owner is not None and not self._store.locks.is_dead(owner)):
