@@ -10,6 +10,7 @@ from optsel.analysis.assessment import Assessment
 from optsel.analysis.held_out import Answers, judged, score_error
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.data.dataset import Dataset, prepare
+from optsel.data.large.scanned import opened
 from optsel.data.names import listed
 from optsel.data.table import as_pandas, as_tabular, column_names
 from optsel.models import learner_for
@@ -66,15 +67,18 @@ def validate(
         scoring: By default the metric that the model was chosen by, or the task's if that was a scorer of your own.
     """
     scoring = getattr(model, "scoring", None) if scoring is None else scoring
-    model, X = getattr(model, "model_", model), as_tabular(X)
+    model = getattr(model, "model_", model)
     if not isinstance(model, Model):
         raise TypeError(f"validate needs a loaded model or a fitted SubsetSearch, not a {type(model).__name__}.")
+    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    X, y, by_row = opened(X, y, by_row, only=[*model.columns, model.subjects])
+    X = as_tabular(X)
     if groups is None and model.subjects in (column_names(X) or ()):
-        groups = X[model.subjects]
+        by_row["groups"] = X[model.subjects]
     if exposure is None and model.has_exposure:
         raise ValueError("The model predicts a rate, so its validation needs each row's exposure: pass exposure.")
     own = model.selected(X)
-    data = _cohort(model, own, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
+    data = _cohort(model, own, y, **by_row)
     rows = np.arange(data.n_rows) if data.weight is None else np.flatnonzero(data.weight)
     metric, predictions = (
         _scoring(scoring, model, data, rows),

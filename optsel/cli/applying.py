@@ -3,6 +3,9 @@
 import json
 import sys
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from optsel.data.disk import write_whole
+from optsel.data.disk import whole_writer
 from optsel.data.files.grid import is_text
 from optsel.data.files.reading import ReadOptions, Recipe
 from optsel.data.files.rereading import Reread, Wanted, reread
@@ -32,20 +35,25 @@ def predict(args: Namespace) -> None:
     model, recipe = _loaded(args)
     _check_wishes(args, model)
     output = None if args.output is None else _checked_output(args)
-    exposure = recipe.roles.get("exposure")
-    found = _read(args, model, recipe, {} if exposure is None else {exposure: Wanted("numeric", is_needed=False)})
-    say(_unseen_categories(model, found.table), sys.stderr)
-    answers = _answers(model, found.table, exposure, args.threshold)
-    answers |= _main_reasons(model, found.table, args.explain) if args.explain else {}
-    labels = {name: column for name, column in found.identifiers.items() if name not in answers}
-    columns = (labels or {"row": pa.array(np.arange(len(found.table)) + 1)}) | answers
-    content = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(pa.table({as_cell(name): _as_cells(column) for name, column in columns.items()}), content)
-    if output is None:
-        sys.stdout.buffer.write(content.getvalue())
-    else:
-        write_whole(output, content.getvalue(), "The predictions")
-        say([f"Wrote {counted(len(found.table), 'prediction')} to {output}."], sys.stderr)
+    exposure, n_rows, unseen = recipe.roles.get("exposure"), 0, Counter[str]()
+    others = {} if exposure is None else {exposure: Wanted("numeric", is_needed=False)}
+    with nullcontext(sys.stdout.buffer.write) if output is None else whole_writer(output, "The predictions") as write:
+        for found in _read(args, model, recipe, others, in_parts=True):
+            unseen += _unseen_categories(model, found.table)
+            answers = _answers(model, found.table, exposure, args.threshold)
+            answers |= _main_reasons(model, found.table, args.explain) if args.explain else {}
+            labels = {name: column for name, column in found.identifiers.items() if name not in answers}
+            columns = (labels or {"row": pa.array(np.arange(len(found.table)) + n_rows + 1)}) | answers
+            table = pa.table({as_cell(name): _as_cells(column) for name, column in columns.items()})
+            content = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(table, content, pyarrow.csv.WriteOptions(include_header=not n_rows))
+            write(content.getvalue())
+            n_rows += len(table)
+    notes = [
+        f"{counted(count, 'row')} with a new or rare category in {name!r}: it counts as missing."
+        for name, count in unseen.items()
+    ]
+    say([*notes, *([] if output is None else [f"Wrote {counted(n_rows, 'prediction')} to {output}."])], sys.stderr)
 
 
 def validate(args: Namespace) -> None:
@@ -62,7 +70,7 @@ def validate(args: Namespace) -> None:
         for role, name in roles.items()
         if name
     }
-    table = _read(args, model, recipe, wanted).table
+    (table,) = (found.table for found in _read(args, model, recipe, wanted, in_parts=False))
     roles = {role: name for role, name in roles.items() if name in table}
     if "event" in roles:
         check_durations_are_known(table[roles["event"]], table[roles["target"]].isna().to_numpy())
@@ -92,26 +100,27 @@ def _checked_output(args: Namespace) -> Path:
     output, inputs = Path(args.output).expanduser(), (args.data, args.labels, args.model, Path(args.model) / MODEL_NAME)
     if output.resolve() in [Path(path).expanduser().resolve() for path in inputs if path]:
         raise ValueError(f"-o names {output}, which this command reads. Choose another file.")
+    if output.resolve().is_relative_to(folder := Path(args.data).expanduser().resolve()):
+        raise ValueError(f"-o names a file in {folder}, where it would pass for part of the table. Choose another.")
     return output
 
 
-def _read(args: Namespace, model: Model, recipe: Recipe, others: dict[str, Wanted]) -> Reread:
+def _read(args: Namespace, model: Model, recipe: Recipe, others: dict[str, Wanted], in_parts: bool) -> Iterator[Reread]:
     options = {field.name: vars(args).get(field.name) for field in fields(ReadOptions)}
     stated = {name: value for name, value in options.items() if value is not None and value is not False}
-    found = reread(args.data, recipe, stated, others | model.wanted(), vars(args).get("id", ()))
-    say(found.notes, sys.stderr)
-    return found
+    said: list[str] = []
+    for found in reread(args.data, recipe, stated, others | model.wanted(), vars(args).get("id", ()), in_parts):
+        say([note for note in found.notes if note not in said], sys.stderr)
+        said = found.notes
+        yield found
 
 
-def _unseen_categories(model: Model, table: pd.DataFrame) -> list[str]:
-    notes = []
+def _unseen_categories(model: Model, table: pd.DataFrame) -> Counter[str]:
+    counts = Counter[str]()
     for at, levels in ({} if model.encoding is None else model.encoding.categories).items():
         column = table[model.columns[at]]
-        if count := int((np.isnan(as_numbers(column, "categorical", levels)) & column.notna()).sum()):
-            notes.append(
-                f"{counted(count, 'row')} with a new or rare category in {column.name!r}: it counts as missing."
-            )
-    return notes
+        counts[model.columns[at]] = int((np.isnan(as_numbers(column, "categorical", levels)) & column.notna()).sum())
+    return counts
 
 
 def _answers(model: Model, table: pd.DataFrame, exposure: str | None, threshold: float | None) -> dict[str, Any]:

@@ -156,7 +156,7 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     finally:  # The notes on the file may explain an error.
         say([*found, *loaded.notes], sys.stderr)
     settings = Problem.of(options, data).settings()
-    warnings = cautions(loaded.X, settings, chose_metric=args.scoring is not None)
+    warnings = cautions(data.table.at_hand().source, settings, chose_metric=args.scoring is not None)
     say(
         [*terminal.inferred(settings), *(CAUTION + warning for warning in (*warnings, *scarcity(settings)))], sys.stderr
     )
@@ -236,7 +236,9 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
 
 def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment | None:
     # One worker to an outer fold gives the same result as one after the other.
-    n_jobs = args.jobs or (min(resolve_jobs(-1), args.folds or _FOLDS) if loaded.X.size >= _CELLS_FOR_THREADS else 1)
+    n_jobs = args.jobs or (
+        min(resolve_jobs(-1), args.folds or _FOLDS) if np.prod(loaded.X.shape) >= _CELLS_FOR_THREADS else 1
+    )
     by_row = _by_row(args, loaded)
     try:
         return assess(

@@ -92,9 +92,10 @@ class Dataset:
             is_made=None if self.is_made is None else self.is_made[index],
         )
 
-    def part(self, rows: np.ndarray, columns: list[int]) -> Dataset:
-        """As `rows`, without copying the other columns."""
-        return self._rows(rows, self.table.part(rows, columns))
+    def part(self, rows: np.ndarray | None, columns: list[int]) -> Dataset:
+        """As `rows`, without copying the other columns. None takes every row."""
+        table = self.table.part(rows, columns)
+        return replace(self, table=table) if rows is None else self._rows(rows, table)
 
 
 def prepare(

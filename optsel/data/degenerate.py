@@ -26,12 +26,19 @@ _RANK_NAME = re.compile(r"rank|position|place|standing", re.IGNORECASE)
 
 def unusable_columns(table: Table, y: np.ndarray) -> tuple[dict[int, str], list[int]]:
     """The reason for each column that cannot be used, by position; and the rankings, which look like row ids."""
-    head, rankings = table.values[:_FIRST_ROWS], []
-    reasons = {int(j): CONSTANT for j in np.flatnonzero(_is_constant(head)) if _is_constant(table.values[:, j])}
+    if (cells := table.sparse_cells) is not None:  # Only a column that is mostly filled needs a look.
+        counts = np.diff(cells.indptr)
+        full = np.flatnonzero(2 * counts > len(y)).tolist()
+        found = [(j, *unusable_columns(table.columns([j]), y)) for j in full]
+        empty = dict.fromkeys(np.flatnonzero(counts == 0).tolist(), CONSTANT)
+        return empty | {j: own[0] for j, own, _ in found if own}, [j for j, _, ranks in found if ranks]
+    values, rankings = table.at_hand().values, []
+    head = values[:_FIRST_ROWS]
+    reasons = {int(j): CONSTANT for j in np.flatnonzero(_is_constant(head)) if _is_constant(values[:, j])}
     if len(head) >= _FEWEST_ROWS_FOR_ID:
         is_whole = (head == np.round(head)) & np.isfinite(head)
         whole = np.flatnonzero((is_whole | np.isnan(head)).all(axis=0) & (is_whole.mean(axis=0) > 1 / 2))
-        distinct = whole[_hardly_repeats(head[:, whole], len(table.values))]
+        distinct = whole[_hardly_repeats(head[:, whole], min(len(values), _FIRST_ROWS / 2 / _MOST_REPEATS))]
         for j in filter(partial(_could_be_row_id, table), distinct.tolist()):
             if reason := _why_row_id(table, j, y, is_among_ranks=len(distinct) > _MOST_IDS):
                 reasons[j] = f"{ROW_ID}{reason}; `always` keeps it"
@@ -61,23 +68,24 @@ def _is_constant(values: np.ndarray) -> np.ndarray:
     return (values == values[0]).all(axis=0) | np.isnan(values).all(axis=0)
 
 
-def _hardly_repeats(values: np.ndarray, n_rows: int) -> np.ndarray:
+def _hardly_repeats(values: np.ndarray, n_rows: float) -> np.ndarray:
     n_repeats = (np.diff(np.sort(values, axis=0), axis=0) == 0).sum(axis=0)
     return np.asarray(n_repeats <= _MOST_REPEATS * n_rows)
 
 
 def _could_be_row_id(table: Table, j: int) -> bool:
-    column = np.sort(table.values[~np.isnan(table.values[:, j]), j])
+    column = np.sort(table.columns([j]).values[:, 0])
+    column = column[~np.isnan(column)]
     if table.kinds[j] in ("date", "text") or (column % 1 != 0).any() or not _hardly_repeats(column, len(column)):
         return False
-    is_serial = np.median(np.diff(column)) <= _MOST_GAPS_IN_SERIAL  # Each batch may start at a round number.
+    is_serial = np.median(np.diff(column)) <= _MOST_GAPS_IN_SERIAL * table.row_spacing  # Each batch may start anew.
     return bool(table.categorical[j] or is_id_name(table.names[j]) or is_serial)
 
 
 def _why_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> str | None:
     """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
-    is_known = ~np.isnan(table.values[:, j])
-    column, y, name = table.values[is_known, j], y[is_known], table.names[j]
+    column = table.values[:, j]
+    column, y, name = column[~np.isnan(column)], y[~np.isnan(column)], table.names[j]
     if table.categorical[j]:
         return ", as text"
     if is_id_name(name) or (is_record_name(name) and not _RANK_NAME.search(name)):

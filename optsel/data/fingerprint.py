@@ -62,7 +62,7 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, pd.Series | pd.DataFrame):
         return [pd.util.hash_pandas_object(thing).to_numpy(), list(getattr(thing, "columns", []))]
     if isinstance(thing, Dataset):
-        table = thing.table
+        table = thing.table.at_hand()
         levels = {position: list(map(str, labels)) for position, labels in table.encoding.levels.items()}
         # The user's estimator sees the container and dtypes too, and may treat 1 and 1.0 differently.
         dtypes = getattr(table.source, "dtypes", None)
@@ -71,6 +71,9 @@ def _parts(thing: Any) -> list[Any]:
             str(table.source.dtype) if dtypes is None else ",".join(_dtype_names(dtypes)),
         )
         columns = [repr(table.names), repr(table.kinds), levels, form, table.values]
+        if (cells := table.sparse_cells) is not None:
+            columns[-1:] = [cells.indptr.astype(int), cells.indices.astype(int), cells.data]
+        columns += [] if table is thing.table else thing.table.source.stamp()
         found = ([thing.structure] if thing.structure else []) + thing.target.identity()
         return [
             *columns,

@@ -5,7 +5,10 @@ from pathlib import Path
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CELLS = 2_000_000_000
-MAX_SPARSE_CELLS = 250_000_000
+# Past these, a sparse matrix stays sparse and a dataset stays on disk. Neither is refused.
+MAX_DENSE_CELLS, MAX_LOADED_CELLS = 20_000_000, 50_000_000
+MAX_SCANNED_ROWS = 4_000_000  # A longer dataset gives a sample.
+MAX_DENSIFIED_CELLS = 250_000_000  # Where a step cannot take a sparse matrix.
 MAX_EXHAUSTIVE_SUBSETS = 2**20
 MAX_TEXT_BYTES = 16_000_000_000
 MAX_LINE_BYTES = 64_000_000
@@ -28,7 +31,10 @@ def check_unpacked(n_bytes: int, path: Path, spare: int = 0) -> None:
     check_limit(n_bytes, most, "unpacked bytes", advice)
 
 
-def check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int, n_cells: int | None = None) -> None:
+    """Of a sparse matrix, only the `n_cells` that are stored count."""
     check_limit(n_rows, MAX_ROWS, "rows", "Select on a sample of the rows.")
     check_limit(n_columns, MAX_COLUMNS, "columns", "Screen or split the columns first.")
-    check_limit(n_rows * n_columns, MAX_CELLS, "cells", "Select on a sample of the rows.")
+    check_limit(
+        n_rows * n_columns if n_cells is None else n_cells, MAX_CELLS, "cells", "Select on a sample of the rows."
+    )

@@ -3,11 +3,13 @@
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.data.limits import MAX_LOADED_CELLS
 
 _MOST_GROWTH = 10  # Of a sample that would hold too few rows of a scarce outcome.
 # A topped-up class gets this fraction of an even share.
 _TOP_UP = 10
 _UNSAMPLED_ROWS = 5000
+_SURELY_AT_HAND = 0.9  # By chance, a class has a little less than its share of the rows at hand.
 
 
 def stratified_sample(data: Dataset, rows: np.ndarray, most: int | None, seed: int) -> np.ndarray:
@@ -18,11 +20,25 @@ def stratified_sample(data: Dataset, rows: np.ndarray, most: int | None, seed: i
     wanted_by_scarce = data.target.SCARCE_ROWS_KEPT / data.target.rows(rows).n_scarce()
     share = min(1.0, max(most / len(rows), min(wanted_by_scarce, _MOST_GROWTH * most / len(rows))))
     if strata is None:
-        return rows[np.sort(rng.choice(len(rows), round(share * len(rows)), replace=False))]
+        return rows[np.sort(_drawn(data, rows, np.arange(len(rows)), round(share * len(rows)), rng))]
     y = strata[rows]
     counts = np.bincount(y)
-    kept = [rng.choice(np.flatnonzero(y == c), int(np.ceil(share * n)), replace=False) for c, n in enumerate(counts)]
+    kept = [_drawn(data, rows, np.flatnonzero(y == c), int(np.ceil(share * n)), rng) for c, n in enumerate(counts)]
     return rows[np.sort(np.concatenate(kept))]
+
+
+def _drawn(data: Dataset, rows: np.ndarray, places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Of these places in `rows`. Those at hand are a sample themselves, so they serve if they are enough."""
+    if (is_at_hand := data.table.is_at_hand) is not None and len(quick := places[is_at_hand[rows[places]]]) >= count:
+        places = quick
+    return np.asarray(rng.choice(places, count, replace=False))
+
+
+def quick_sample(data: Dataset, rows: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """As `stratified_sample`, but of a dataset no more than the rows at hand can give."""
+    if (is_at_hand := data.table.is_at_hand) is not None:
+        most = min(most, int(_SURELY_AT_HAND * np.count_nonzero(is_at_hand[rows])) or most)
+    return stratified_sample(data, rows, most, seed)
 
 
 def topped_up_sample(data: Dataset, most: int, seed: int) -> np.ndarray:
@@ -30,6 +46,8 @@ def topped_up_sample(data: Dataset, most: int, seed: int) -> np.ndarray:
     if data.n_rows <= most:
         return np.arange(data.n_rows)
     order = np.random.default_rng(seed).permutation(data.n_rows)
+    if data.table.is_at_hand is not None:
+        order = order[np.argsort(~data.table.is_at_hand[order], kind="stable")]
     chosen = [order[:most]]
     if data.target.strata is not None:
         strata = data.target.strata[order]
@@ -43,3 +61,10 @@ def topped_up_sample(data: Dataset, most: int, seed: int) -> np.ndarray:
 def automatic_rows(n_rows: int) -> int:
     """Grows with the table, but slowly: weak columns keep showing, at a fraction of the cost."""
     return int(_UNSAMPLED_ROWS * max(1.0, n_rows / _UNSAMPLED_ROWS) ** (1 / 3))
+
+
+def final_rows(data: Dataset, n_columns: int, seed: int) -> np.ndarray | None:
+    """For the final model. None for all, unless the table is sparse or on disk and its columns would be too much."""
+    if not data.table.is_lazy or data.n_rows * n_columns <= MAX_LOADED_CELLS:
+        return None
+    return stratified_sample(data, np.arange(data.n_rows), MAX_LOADED_CELLS // n_columns, seed)

@@ -170,11 +170,16 @@ def _split(splitter: Any, data: Dataset, seed: int) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # _check refuses if that matters.
         if data.time is None or is_fixed(splitter):
-            return list(splitter.split(data.table.source, data.target.split_labels, data.groups))
+            return list(splitter.split(_shown(data), data.target.split_labels, data.groups))
         order = np.argsort(data.time, kind="stable")
         ordered = data.rows(order)
-        pairs = splitter.split(ordered.table.source, ordered.target.split_labels, ordered.groups)
+        pairs = splitter.split(_shown(ordered), ordered.target.split_labels, ordered.groups)
         return [(order[train], order[test]) for train, test in pairs]
+
+
+def _shown(data: Dataset) -> Any:
+    """What a splitter gets as X. A dataset is not read for it."""
+    return data.table.source if data.table.is_at_hand is None else np.empty((data.n_rows, 0))
 
 
 def _row_numbers(rows: Any, data: Dataset) -> np.ndarray:

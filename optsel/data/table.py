@@ -14,7 +14,9 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
-from optsel.data.limits import MAX_SPARSE_CELLS, check_limit, check_shape
+from optsel.data.large.lazy_cells import LazyCells, SparseCells
+from optsel.data.large.scanned import Scanned
+from optsel.data.limits import MAX_DENSE_CELLS, MAX_LOADED_CELLS, check_shape
 from optsel.data.names import listed
 from optsel.data.periods import ISO, date_forms, seconds_of
 from optsel.data.texts import FEWEST_ROWS_WORDED, MOST_LEVELS, WordCounts, check_length, count_words, is_free_text
@@ -92,6 +94,11 @@ class Encoding:
         have_levels = [j for j, kind in enumerate(self.kinds) if kind in KINDS_WITH_LEVELS]
         return replace(self, levels={j: _levels(frame.iloc[:, j]) for j in have_levels})
 
+    def of_columns(self, positions: Sequence[int]) -> Encoding:
+        levels = {at: self.levels[j] for at, j in enumerate(positions) if j in self.levels}
+        clocks = {at: self.clock(j) for at, j in enumerate(positions) if j in (self.clocks or ())}
+        return Encoding(tuple(self.kinds[j] for j in positions), levels, clocks)
+
     def with_texts_of(self, X: Any) -> Encoding:
         """A new text still has words, so each gets a code after those that are known."""
         levels = dict(self.levels)
@@ -137,26 +144,43 @@ class Encoding:
                 raise ValueError(f"Column {frame.columns[j]!r} must hold {wanted}, as it did in training, not {dtype}.")
 
 
+class ScannedCells(LazyCells):
+    """A level that the sample lacks counts as missing."""
+
+    def __init__(self, source: Scanned, encoding: Encoding) -> None:
+        self._source, self._encoding, self.shape = source, encoding, source.shape
+
+    def read(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        source = self._source
+        if len(columns) and (found := source.in_sample(rows)).min(initial=0) >= 0:
+            return source.kept("values", lambda: self._encoding.apply(source.frame))[np.ix_(found, columns)]
+        return np.array(self._encoding.of_columns(columns.tolist()).apply(source.take(rows, columns)), order="C")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` is rows by columns and never written to. `source` keeps the user's dtypes for their estimator."""
+    """`values` is rows by columns and never written to. `source` keeps the user's dtypes for their estimator.
+
+    Of a large sparse matrix or a dataset, `values` is no array, and only parts of it can be taken.
+    """
 
     names: tuple[str, ...]
     encoding: Encoding
-    values: np.ndarray
+    values: Any
     source: Any
 
     @classmethod
     def of(cls, X: Any) -> Table:
+        if isinstance(X, Scanned):
+            sample = cls.of(X.frame)
+            X.kept("values", lambda: sample.values)
+            return cls(sample.names, sample.encoding, ScannedCells(X, sample.encoding), X)
         X = as_tabular(X)
         if X.shape[0] < 2:
             raise ValueError(f"X has {X.shape[0]} sample(s); selection needs more rows.")
         if X.shape[1] == 0:
             raise ValueError("X has no columns to select from.")
-        check_shape(*X.shape)
-        if sparse.issparse(X):
-            advice = "Sparse input is made dense: drop rare columns or sample the rows first."
-            check_limit(X.shape[0] * X.shape[1], MAX_SPARSE_CELLS, "cells of a sparse matrix", advice)
+        check_shape(X.shape[0], X.shape[1], X.nnz if sparse.issparse(X) else None)
         table = cls.read(X, Encoding.learn(X))
         _check_text_columns(X, table.names, table.encoding)
         # A frame that was read from a file has a block for each column, and pandas takes rows block by block.
@@ -165,9 +189,41 @@ class Table:
 
     @classmethod
     def read(cls, X: Any, encoding: Encoding) -> Table:
+        names = column_names(X) or tuple(f"x{j}" for j in range(X.shape[1]))
+        if sparse.issparse(X) and X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:
+            return cls(names, encoding, SparseCells(X), X)
         values = encoding.apply(X).view()
         values.flags.writeable = False
-        return cls(column_names(X) or tuple(f"x{j}" for j in range(X.shape[1])), encoding, values, X)
+        return cls(names, encoding, values, X)
+
+    def dense(self) -> Table:
+        return replace(self, values=self.values[:]) if self.is_lazy else self
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.values, LazyCells)
+
+    @property
+    def sparse_cells(self) -> sparse.csc_array | None:
+        return self.values.matrix if isinstance(self.values, SparseCells) else None
+
+    @cached_property
+    def is_at_hand(self) -> np.ndarray | None:
+        """Which rows can be had with no scan of the dataset; None if all can."""
+        return self.source.in_sample() >= 0 if isinstance(self.source, Scanned) else None
+
+    @property
+    def row_spacing(self) -> float:
+        """How many of a dataset's rows there are for each of these."""
+        return float(np.ptp(self.source.rows) + 1) / len(self.source) if isinstance(self.source, Scanned) else 1.0
+
+    def at_hand(self) -> Table:
+        if self.is_at_hand is None:
+            return self
+        if self.is_at_hand.sum() < len(self.source.sample):
+            return self.rows(np.flatnonzero(self.is_at_hand))
+        frame = self.source.frame
+        return Table(self.names, self.encoding, self.source.kept("values", lambda: self.encoding.apply(frame)), frame)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
@@ -191,7 +247,14 @@ class Table:
         return WordCounts(has[np.fmin(self.values[rows, column], len(texts)).astype(int)], words)
 
     def rows(self, index: np.ndarray) -> Table:
-        return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
+        if isinstance(self.values, SparseCells):
+            return replace(Table.read(self.source[index], self.encoding), names=self.names)
+        if not isinstance(self.source, Scanned):
+            return Table(self.names, self.encoding, self.values[index], take(self.source, rows=index))
+        if len(index) * len(self.names) <= MAX_LOADED_CELLS // 2 or self.source.in_sample(index).min() >= 0:
+            return self.part(index, list(range(len(self.names))))
+        source = self.source.some_rows(index)
+        return Table(self.names, self.encoding, ScannedCells(source, self.encoding), source)
 
     def pooled(self) -> Table:
         """As a model may keep it: a rare category's name, beside its effect, would tell of single rows."""
@@ -204,17 +267,21 @@ class Table:
         return self.part(None, positions)
 
     def part(self, rows: np.ndarray | None, positions: list[int]) -> Table:
-        levels = {at: self.encoding.levels[j] for at, j in enumerate(positions) if j in self.encoding.levels}
-        clocks = {at: self.encoding.clock(j) for at, j in enumerate(positions) if j in (self.encoding.clocks or ())}
-        encoding = Encoding(tuple(self.kinds[j] for j in positions), levels, clocks)
-        names = tuple(self.names[j] for j in positions)
-        values = self.values[:, positions] if rows is None else self.cells(rows, positions)
-        return Table(names, encoding, values, take(self.source, rows, positions))
+        encoding, source = self.encoding.of_columns(positions), take(self.source, rows, positions)
+        if isinstance(self.source, Scanned) and positions:  # These rows may have levels that the sample lacks.
+            unordered = (j for j, kind in enumerate(encoding.kinds) if kind in UNORDERED_KINDS)
+            encoding = replace(encoding, levels=encoding.levels | {j: _levels(source.iloc[:, j]) for j in unordered})
+            values = encoding.apply(source)
+        else:
+            values = self.values[:, positions] if rows is None else self.cells(rows, positions)
+        return Table(tuple(self.names[j] for j in positions), encoding, values, source)
 
     def cells(self, rows: np.ndarray, columns: Positions) -> np.ndarray:
+        if isinstance(self.values, LazyCells):
+            return self.values.read(rows, np.asarray(columns, int))
         if self.values.flags.f_contiguous and len(self.values) < 4 * len(rows):
             return np.ascontiguousarray(self.values[:, columns][rows])  # Whole columns are one block each.
-        return self.values[np.ix_(rows, np.asarray(columns, int))]
+        return np.asarray(self.values[np.ix_(rows, np.asarray(columns, int))])
 
 
 def _check_text_columns(X: Any, names: tuple[str, ...], encoding: Encoding) -> None:
@@ -251,7 +318,7 @@ def is_polars(X: Any) -> bool:
 
 def as_tabular(X: Any) -> Any:
     """A pandas or polars frame, a CSR matrix or a two-dimensional array, copied only if it is none of them."""
-    if isinstance(X, pd.DataFrame | Encoded) or (is_polars(X) and hasattr(X, "get_columns")):
+    if isinstance(X, pd.DataFrame | Encoded | Scanned) or (is_polars(X) and hasattr(X, "get_columns")):
         return X
     if not hasattr(X, "shape") and np.asarray(X).dtype.kind in "US":
         X = np.asarray(X, dtype=object)  # Rows that mix numbers and text would turn every number into text.
@@ -271,6 +338,8 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = None) -> Any:
     """Rows and columns by position, in the container and dtypes of X."""
+    if isinstance(X, Scanned):
+        return X.take(rows, columns)
     if columns is not None:
         picked = np.asarray(columns, dtype=int).tolist()
         if is_polars(X) and not picked:  # It would lose its rows with its last column.

@@ -10,6 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from optsel.data.large.scanned import is_dataset, named_columns
 from optsel.data.table import as_tabular, column_names, take
 from optsel.notebook import summary
 
@@ -25,6 +26,8 @@ class TableSelector(SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The selected columns of X, in its own container and dtypes."""
         check_is_fitted(self, "support_")
+        if is_dataset(X):
+            return named_columns(X, self.get_feature_names_out().tolist())
         X = as_tabular(X)
         self._check_columns(X, reset=False)
         if not self.support_.any():

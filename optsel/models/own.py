@@ -59,7 +59,7 @@ class OwnEstimator(Learner):
 
     def unread(self, data: Dataset) -> dict[int, str]:
         """Those that its pipeline drops; and dates or text on which it fails, though it fits without them."""
-        table = data.table
+        table = data.table.at_hand()
         dropped = dropped_columns(self.estimator, table.source, table.names)
         doubtful = [column for column in table.encoding.dates_and_texts if column not in dropped]
         plain = sorted(set(range(len(table.names))) - {*dropped, *doubtful, *data.label_columns})[:_PROBED_COLUMNS]

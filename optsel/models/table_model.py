@@ -31,7 +31,7 @@ class TableModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         data = prepare(X, y, sample_weight=sample_weight, estimator=self)
-        data = replace(data, table=data.table.pooled())
+        data = replace(data, table=data.table.dense().pooled())
         self.columns_, self.encoding_ = column_names(data.table.source), data.table.encoding
         self.n_features_in_ = len(data.table.names)
         if data.target.classes is not None:

@@ -15,6 +15,7 @@ from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
+from optsel.data.large.scanned import opened
 from optsel.data.names import positions
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, describe_folds, make_folds
@@ -81,6 +82,7 @@ def assess(
     seed, model, metric = resolve_seed(random_state), own(estimator, "estimator"), own(scoring, "scoring")
     repeats_if_small, cv = (True, _FOLDS) if isinstance(cv, str) and cv == "auto" else (False, cv)
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    X, y, by_row = opened(X, y, by_row)
     procedure: Procedure
     if isinstance(selector, SubsetSearch):
         options = selector.options()
@@ -250,7 +252,8 @@ def _judge(
     data: Dataset, objective: Objective, columns: list[int], params: dict[str, Any], fold: Fold, base: Base | None
 ) -> tuple[dict[str, Any], Answers]:
     own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
-    return judged_fold(data, objective, own, columns, params, fold, base, True), Answers.of(own, data.target)
+    has_yardsticks = not data.table.is_lazy  # They would need all of the table at once.
+    return judged_fold(data, objective, own, columns, params, fold, base, has_yardsticks), Answers.of(own, data.target)
 
 
 def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:

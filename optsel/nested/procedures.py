@@ -10,6 +10,7 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.data.splits import as_many_as_fit, is_fixed, make_folds
+from optsel.data.table import take
 from optsel.models.fitting import fresh, parameters_of, require_weights
 from optsel.models.polars_input import reading_polars
 from optsel.models.tuning import Tuning
@@ -106,7 +107,7 @@ def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) ->
     if data.weight is not None:
         require_weights(selector)
         passed["sample_weight"] = data.weight
-    selector.fit(data.table.source, data.target.labels, **passed)
+    selector.fit(take(data.table.source), data.target.labels, **passed)
     return [data.table.names[position] for position in np.flatnonzero(selector.get_support())]
 
 

@@ -6,6 +6,7 @@ from scipy.special import chdtrc, ndtr, ndtri
 from optsel.data.dataset import Dataset
 from optsel.data.samples import stratified_sample
 from optsel.data.table import blocks
+from optsel.relevance.sparse_terms import sparse_terms
 from optsel.relevance.terms import normal_scores, standardised
 
 # A sample this large orders columns nearly as the whole table does. A very wide table gives fewer rows.
@@ -19,11 +20,16 @@ def by_association(data: Dataset, rows: np.ndarray, columns: list[int], seed: in
     """`columns`, from the one that follows the target most closely on these rows."""
     if not columns:
         return []
-    rows = stratified_sample(data, rows, int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS)), seed)
+    if (cells := data.table.sparse_cells) is None:
+        rows = stratified_sample(data, rows, int(np.clip(_MOST_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS)), seed)
     own = data.target.rows(rows)
     target = standardised(normal_scores(own.encoded()) if own.exposure is None else own.outcome())
-    parts = (_scores(data, rows, columns[block]) for block in blocks(len(columns), len(rows)))
-    strength = np.concatenate([np.square(target.T @ part / len(rows)).sum(axis=0) for part in parts])
+    if cells is None:
+        parts = (_scores(data, rows, columns[block]) for block in blocks(len(columns), len(rows)))
+        strength = np.concatenate([np.square(target.T @ part / len(rows)).sum(axis=0) for part in parts])
+    else:
+        terms = sparse_terms(cells[:, columns][rows])
+        strength = sum(np.square(basis @ target).sum(axis=1) / np.where(size, size, np.inf) for basis, size in terms)
     return [columns[i] for i in np.argsort(-strength.round(5), kind="stable")]
 
 

@@ -12,6 +12,8 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from optsel.data.dataset import Dataset
 from optsel.data.degenerate import RANKING, first_copies, unusable_columns
+from optsel.data.large.scanned import opened
+from optsel.data.limits import MAX_DENSIFIED_CELLS, check_limit
 from optsel.data.names import positions
 from optsel.data.samples import topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
@@ -25,6 +27,7 @@ from optsel.parallel.threads import OutOfTime, TimedExecutor, one_blas_thread
 from optsel.relevance.evidence import Evidence
 from optsel.relevance.forward_scores import ForwardScores
 from optsel.relevance.sequence import SHAP_ALONE, SHARES, ScanSequence
+from optsel.relevance.sparse_sequence import MOST_DENSE, SPARSE_SHARES, SparseSequence
 from optsel.relevance.verdicts import Verdicts, make_report
 from optsel.structure.copies import first_rows
 from optsel.structure.finding import announce, examine
@@ -114,6 +117,7 @@ class RelevanceFilter(TableSelector):
         """Judge every column. `groups` and `time` say which rows depend on one another; False says that none do."""
         self._check_settings()
         rows = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+        X, y, rows = opened(X, y, rows)
         data = examine(X, y, **rows, cvs=[self.cv], task=self.task, estimator=self.estimator)
         announce(data)
         with progress_bar("Relevance", 100, self.verbose) as bar:
@@ -141,25 +145,27 @@ class RelevanceFilter(TableSelector):
         unusable, rankings = unusable_columns(data.table, data.y)
         given = sorted(set(positions(self.given, data.table.names, "given")))
         unusable |= data.label_columns | dict.fromkeys(given, "given: the others are judged by what they add to it")
-        data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0))
-        originals = first_copies(data.table.values, data.table.categorical)
+        is_sparse = self.tests == "all" and self.estimator is None and _is_too_sparse(data)
+        data, complete = _affordable_rows(data, TimedExecutor(deadline).seconds_left, derive_seed(seed, 0), is_sparse)
+        cells = data.table.sparse_cells
+        originals = (
+            first_copies(data.table.values, data.table.categorical) if cells is None else np.arange(cells.shape[1])
+        )
         originals[list(unusable)] = list(unusable)
         columns = np.setdiff1d(originals, list(unusable))
         with one_blas_thread():
             scores = ForwardScores.of(data, columns, derive_seed(seed, 2))
         tested = [*columns, *scores.columns]
-        evidence = Evidence(
-            1 + np.isin(tested, scores.columns), SHAP_ALONE if self.tests == "shap" else SHARES, self.fdr
-        )
-        stages = StagedProgress(progress)
+        shares = SHAP_ALONE if self.tests == "shap" else SHARES if cells is None else SPARSE_SHARES
+        evidence, stages = Evidence(1 + np.isin(tested, scores.columns), shares, self.fdr), StagedProgress(progress)
         # One BLAS thread for each of ours: its sums then come out the same at any n_jobs.
         with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
+            how = derive_seed(seed, 1), TimedExecutor(deadline, pool, n_threads), stages
             try:
-                if len(columns):
-                    executor = TimedExecutor(deadline, pool, n_threads)
-                    ScanSequence(
-                        data, columns, scores, given, evidence, self.estimator, derive_seed(seed, 1), executor, stages
-                    ).run()
+                if len(columns) and cells is None:
+                    ScanSequence(data, columns, scores, given, evidence, self.estimator, *how).run()
+                elif len(columns) and cells is not None:
+                    SparseSequence(data, cells[:, columns], columns, given, evidence, *how).run()
             except OutOfTime:
                 complete = False
         report = make_report(data.table, evidence, tested, originals, unusable, given)
@@ -212,12 +218,25 @@ def _visible_rows(data: Dataset, cv: Any, seed: int) -> Dataset:
     return data
 
 
-def _affordable_rows(data: Dataset, seconds: float, seed: int) -> tuple[Dataset, bool]:
+def _is_too_sparse(data: Dataset) -> bool:
+    """Whether a dense sample would hold fewer values of the average column than a dense table's least."""
+    cells = data.table.sparse_cells
+    return cells is not None and cells.nnz / data.n_rows * _MOST_CELLS < _FEWEST_SAMPLED_ROWS * cells.shape[1] ** 2
+
+
+def _affordable_rows(data: Dataset, seconds: float, seed: int, stays_sparse: bool) -> tuple[Dataset, bool]:
     """A sample of a very tall table, and whether it is as large as it would be without a deadline."""
+    width = len(data.table.names)
+    if stays_sparse:
+        width = max(MOST_DENSE, data.table.source.nnz // data.n_rows)
 
     def rows_within(cells: float) -> int:
-        return min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / len(data.table.names))))
+        return min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / width)))
 
     n_rows = rows_within(min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
     sample = data if n_rows == data.n_rows else data.rows(topped_up_sample(data, n_rows, seed))
+    if not stays_sparse and sample.table.is_lazy:
+        advice = "Your own estimator, or tests='shap', needs them dense: leave it out, or drop rare columns."
+        check_limit(sample.n_rows * width, MAX_DENSIFIED_CELLS, "cells of a sparse matrix", advice)
+        sample = replace(sample, table=sample.table.dense())
     return sample, n_rows == rows_within(_MOST_CELLS)

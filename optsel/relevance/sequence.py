@@ -1,6 +1,6 @@
 """The order of the tests, and how many shadow copies each one draws."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from math import ceil
@@ -66,10 +66,10 @@ class ScanSequence:
         data = replace(data, target=data.target.scanned(), weight=weight)
         self.data, self.stated, self.scores, self.evidence = data, stated, scores, evidence
         self.estimator, self.seed, self.executor, self.progress = estimator, seed, executor, progress
-        whole = len(columns) == data.table.values.shape[1]
+        whole = len(columns) == len(data.table.names) and not data.table.is_lazy
         self.values = data.table.values if whole else data.table.values[:, columns]
         self.values = np.hstack([self.values, scores.values]) if scores.columns else self.values
-        self.n_columns = self.values.shape[1]
+        self.n_columns, self.n_cells = self.values.shape[1], self.values.size
         categorical = np.append(data.table.categorical[columns], np.zeros(len(scores.columns), bool))
         self.terms = make_terms(self.values, categorical, executor)
         self.given = Covariates.of(data, given, self.terms, executor) if given else None
@@ -109,8 +109,7 @@ class ScanSequence:
     def run(self) -> None:
         if self.model.decides:
             return self._decide_by_shap()
-        # Each with the share of the usual time that has passed by its end.
-        stages: list[tuple[float, Callable[[], None]]] = [
+        stages = [
             (0.3, self._scan_alone),
             (0.5, self._follow_up),
             (0.75, self._scan_pairs),
@@ -118,6 +117,10 @@ class ScanSequence:
             (0.95, self._scan_model),
             (0.99, self._follow_up),
         ]
+        self._in_stages(stages)
+
+    def _in_stages(self, stages: Sequence[tuple[float, Callable[[], None]]]) -> None:
+        """Each with the share of the usual time that has passed by its end."""
         for end, stage in stages:
             self.progress.begin(end)
             stage()
@@ -142,16 +145,19 @@ class ScanSequence:
                 return
             confirmed = evidence.strongest()
             self._explained_by = len(confirmed)
-            left = residuals(self.data, self.stated, self.values, self.terms, confirmed, self.given, self.executor)
-            if self.terms.has_gaps and self.data.target.IS_CONTINUOUS and not self.shadows.timed:
-                left = alike_across_gaps(left, np.isnan(self.values[:, confirmed]))
-            self.residuals = make_responses(left, self.data, self.shadows, self.given)
+            self.residuals = make_responses(self._left_by(confirmed), self.data, self.shadows, self.given)
             self._scan_singles("residual", self.residuals if len(confirmed) else [])
             if self._is_due("context") and self.residuals:
                 tested = evidence.undecided
                 scan = ContextScan(self.terms, tested, confirmed, self.residuals[0])
                 self._race("context", scan, partial(self._real, scan), scan.work)
                 evidence.partners |= {("context", j): found.tolist() for j, found in scan.partners().items()}
+
+    def _left_by(self, confirmed: np.ndarray) -> np.ndarray:
+        left = residuals(self.data, self.stated, self.values, self.terms, confirmed, self.given, self.executor)
+        if self.terms.has_gaps and self.data.target.IS_CONTINUOUS and not self.shadows.timed:
+            return alike_across_gaps(left, np.isnan(self.values[:, confirmed]))
+        return left
 
     def _is_due(self, test: str) -> bool:
         return test in self.evidence.shares and not self.evidence.confirmed.all()
@@ -164,8 +170,8 @@ class ScanSequence:
         scan = SingleScan(self.probes, responses, self.n_columns, robust, self.executor)
         n_parts = sum(response.values.shape[1] for response in responses)
         # More copies than the fewest that can confirm a column sharpen the p-values, so cheap tables get them.
-        planned = max(2 * self._fewest_copies(test), min(_AMPLE_COPIES, _WORK_PER_SCAN // (self.values.size * n_parts)))
-        batch = int(np.clip(_WORK_PER_BATCH // (max(self.values.shape) * n_parts), *_CHEAP_BATCH))
+        planned = max(2 * self._fewest_copies(test), min(_AMPLE_COPIES, _WORK_PER_SCAN // (self.n_cells * n_parts)))
+        batch = int(np.clip(_WORK_PER_BATCH // (max(self.data.n_rows, self.n_columns) * n_parts), *_CHEAP_BATCH))
         for counts in self._count_shadows(test, scan, partial(self._real, scan), planned, batch):
             if not evidence.would_confirm(test, tested, counts.p_values(planned)).any():
                 break

@@ -1,6 +1,7 @@
 """What a user should know about their table before trusting the result."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -12,10 +13,10 @@ _FEW_EVENTS = 30
 _FEWEST_SUBJECTS = 10  # Fewer values are rather sites or arms.
 
 
-def cautions(X: pd.DataFrame, settings: Settings, chose_metric: bool) -> list[str]:
+def cautions(X: Any, settings: Settings, chose_metric: bool) -> list[str]:
     """Those that only the command can know, since a study does not show them."""
     found = []
-    for name in filter(is_id_name, X.columns if settings.n_groups is None else ()):
+    for name in filter(is_id_name, X.columns if settings.n_groups is None and isinstance(X, pd.DataFrame) else ()):
         if _FEWEST_SUBJECTS <= (distinct := X[name].nunique()) < 0.99 * len(X):
             found.append(
                 f"{name!r} has {distinct:,} values in {len(X):,} rows, and is used like any other column. "

@@ -11,6 +11,7 @@ import pandas as pd
 from optsel.data.disk import exists
 from optsel.data.files.reading import Recipe
 from optsel.data.files.rereading import Wanted, reread_frame
+from optsel.data.large.scanned import is_dataset, named_columns
 from optsel.data.names import listed
 from optsel.data.table import Encoded, Encoding, as_pandas, as_tabular, column_names, take
 from optsel.saved.distributions import Distribution
@@ -69,7 +70,7 @@ class Model:
 
         If it was trained from a file, a frame's cells are read as that file's were.
         """
-        X = as_tabular(X)
+        X = named_columns(X, self.columns) if is_dataset(X) else as_tabular(X)
         if self.reading is not None and column_names(X) is not None:
             return reread_frame(as_pandas(X), Recipe(**self.reading), self.wanted())
         return self._by_name_or_place(X)

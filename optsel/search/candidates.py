@@ -39,7 +39,8 @@ def without(space: SearchSpace, columns: Collection[int]) -> SearchSpace:
     """Less the switches that hold nothing else, where the limits can do without them."""
     if not columns:
         return space
-    narrowed = _merged(space, [[i] for i, members in enumerate(space.members) if set(members) - set(columns)])
+    gone = set(columns)
+    narrowed = _merged(space, [[i] for i, members in enumerate(space.members) if not gone.issuperset(members)])
     return narrowed if len(narrowed) and narrowed.is_satisfiable() else space
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.samples import automatic_rows, stratified_sample
+from optsel.data.samples import automatic_rows, quick_sample, stratified_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
 from optsel.models import Learner
@@ -167,7 +168,8 @@ class Problem:
     def rung_sizes(self) -> list[int]:
         """The training rows of the folds on which close calls are decided. The largest comes once for each fold."""
         splits = self._curve_splits(every=True)
-        if self.options.max_rows != "auto" or self.most_rows is None or len(splits[0][0]) < 2 * self.most_rows:
+        is_automatic = self.options.max_rows == "auto" and self.options.learner.IS_BUILT_IN
+        if not is_automatic or self.most_rows is None or len(splits[0][0]) < 2 * self.most_rows:
             return []
         sizes, top = [2 * self.most_rows], min(len(splits[0][0]), _MOST_RUNG_ROWS)
         while sizes[-1] < top:
@@ -178,7 +180,7 @@ class Problem:
         if (key := ("rung", number)) not in self.memo:
             size = self.rung_sizes[number]
             split = self._curve_splits(every=True)[number - self.rung_sizes.index(size)]
-            self.memo[key] = self._placed([split], size)[0]
+            self.memo[key] = self._placed([split], size, stratified_sample)[0]
         return self.memo[key]  # type: ignore[no-any-return]
 
     def _curve_splits(self, every: bool = False) -> list[Fold]:
@@ -197,7 +199,7 @@ class Problem:
         if self.most_rows is None:
             return rows
         local = rows if self.rows is None else np.flatnonzero(np.isin(self.rows, rows))
-        local = stratified_sample(self.data, local, 2 * self.most_rows, self.seed)
+        local = quick_sample(self.data, local, 2 * self.most_rows, self.seed)
         return local if self.rows is None else self.rows[local]
 
     def learning_rows(self) -> np.ndarray | None:
@@ -211,14 +213,17 @@ class Problem:
     def most_rows(self) -> int | None:
         if self.options.max_rows != "auto":
             return self.options.max_rows  # type: ignore[no-any-return]
-        return automatic_rows(self.data.n_rows) if self.options.learner.IS_BUILT_IN else None
+        is_sampled = self.options.learner.IS_BUILT_IN or self.data.table.is_at_hand is not None
+        return automatic_rows(self.data.n_rows) if is_sampled else None
 
-    def _placed(self, splits: list[Fold], most: int | None) -> list[Fold]:
+    def _placed(
+        self, splits: list[Fold], most: int | None, sample: Callable[..., np.ndarray] = quick_sample
+    ) -> list[Fold]:
         folds = []
         for train, test in splits:
             seed = derive_seed(self.seed, int(test[0]), 0)
             if most is not None:
-                train = stratified_sample(self.data, train, most, seed)
-                test = stratified_sample(self.data, test, _VALIDATED_PER_FITTED * most, seed)
+                train = sample(self.data, train, most, seed)
+                test = sample(self.data, test, _VALIDATED_PER_FITTED * most, seed)
             folds.append((train, test) if self.rows is None else (self.rows[train], self.rows[test]))
         return folds

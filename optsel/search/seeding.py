@@ -13,7 +13,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
-from optsel.search.candidates import by_relevance, shortlisted, usable_columns
+from optsel.search.candidates import by_relevance, shortlisted, usable_columns, without
 from optsel.search.curve import Tracer, next_size, prefix
 from optsel.search.examining.contrasts import PairedFits
 from optsel.search.examining.likeness import likeness_to
@@ -26,6 +26,8 @@ from optsel.store.schema import Curve, Prior
 
 # Each step up from rejected to tentative to confirmed multiplies a column's votes by this.
 _VERDICT_FACTOR = 2.0
+# A fit makes its own columns dense, so of a sparse table only the best so many can be chosen.
+_MOST_SPARSE_COLUMNS = 600
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def _from_scratch(
         clock.check()
         fits.append(pool.submit(rank_fold, fold, columns, space.always, objective.learner))
     votes, ranked = zip(*(fit.result() for fit in fits))
-    orders = [space.switches_of(order) for order in ranked]
+    most = _MOST_SPARSE_COLUMNS if problem.data.table.sparse_cells is not None else None
+    orders = [space.switches_of(order[:most]) for order in ranked]
     tracer = Tracer(pool, folds, space, orders, objective, sizing, clock)
     if (size := tracer.trace()) is None:
         return None
@@ -167,6 +170,8 @@ def _trial_space(
     if options.is_exhaustive and not options.has_own_filter:
         return space
     needed = {column for seed in seeds for column in seed}
+    if problem.data.table.sparse_cells is not None:
+        space = without(space, set(order[_MOST_SPARSE_COLUMNS:]) - needed)
     if report is not None:
         space = by_relevance(space, report, {*needed, *np.flatnonzero(report["status"] != "rejected")})
     if options.is_exhaustive:

@@ -19,7 +19,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.validation import check_is_fitted
 
 from optsel.analysis.assessment import Assessment
+from optsel.data.large.scanned import opened
 from optsel.data.names import positions
+from optsel.data.samples import final_rows
 from optsel.data.structure import Structure
 from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
@@ -172,6 +174,7 @@ class SubsetSearch(Predictor):
     def _fit(self, X: Any, y: Any, by_row: dict[str, Any], yardsticks: bool) -> Self:
         options, n_jobs = self.options(), resolve_jobs(self.n_jobs)
         limit = TimeLimit(clock.monotonic(), options.timeout)
+        X, y, by_row = opened(X, y, by_row)
         data = options.prepare(X, y, **by_row)
         if options.incumbents is not None:
             options.incumbents.positions(data.table.names, warn=True)
@@ -180,7 +183,7 @@ class SubsetSearch(Predictor):
         store = open_store(self.storage)
         with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
             name = current_name(problem, name, store, pool)
-            place = Workplace(store, pool, limit, self.verbose, yardsticks)
+            place = Workplace(store, pool, limit, self.verbose, yardsticks and data.table.sparse_cells is None)
             problem, study, landscape, failure = run_search(problem, name, place)
             learner, self._assessment = conclude(problem, study, landscape, place)
         chosen = landscape.chosen(self.select)
@@ -188,9 +191,9 @@ class SubsetSearch(Predictor):
         params = dict(chosen.get("params", {}))
 
         learner = replace(learner, seconds=limit.seconds_until(1))
+        self.best_params_, rows = options.tuning.values(params), final_rows(data, len(columns), problem.seed)
         with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
-            self.best_estimator_ = persistently(lambda: learner.fit(data, columns, options.tuning.values(params)))
-        self.best_params_ = options.tuning.values(params)
+            self.best_estimator_ = persistently(lambda: learner.fit(data, columns, self.best_params_, rows))
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
         relevance, verdicts = options.filter(problem.seed, 1, problem.space.names(0)), landscape.verdicts
@@ -198,8 +201,9 @@ class SubsetSearch(Predictor):
         self.found_signal_ = bool(landscape.found_signal)
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
-        self._training = training_facts(problem, columns, landscape, self.best_estimator_)
-        self.landscape_ = with_description(self.model_, data, landscape, study, store)
+        fitted = data.part(rows, columns)
+        self._training = training_facts(problem, fitted, landscape, self.best_estimator_)
+        self.landscape_ = with_description(self.model_, fitted, landscape, study, store)
         self._study: Study | None = study
         self._memory = store.storage if self.storage is None else None
         known = self.landscape_.known_subjects

@@ -51,10 +51,12 @@ def leaks(data: Dataset, prior: Prior, folds: list[Fold], seed: int) -> dict[str
         if scores[name] >= _ALMOST_PERFECT[metric] and len(suspects) < _MOST_SUSPECTS:
             # A leak's copies rank low, because it takes all the credit.
             suspects += [other for other in prior.similar.get(name, ()) if other not in suspects]
+    rows = np.unique(np.concatenate([test for _, test in folds]))
+    target = data.target.rows(rows)
     for name, column in position_of.items():
         # Trees miss what being filled in at all tells, where the entries are few and varied.
-        if (is_missing := np.isnan(data.table.values[:, column])).any():
-            scores[name] = max(scores.get(name, 0), data.target.score_of_flag(is_missing))
+        if (is_missing := np.isnan(data.table.cells(rows, [column])[:, 0])).any():
+            scores[name] = max(scores.get(name, 0), target.score_of_flag(is_missing))
     found = {name: f"{metric} {score:.3f}" for name, score in scores.items() if score >= _ALMOST_PERFECT[metric]}
     return {name: words for name, words in found.items() if not _is_lag(data, data.table.names.index(name))}
 

@@ -61,11 +61,11 @@ def doubts(data: Dataset, remedy: str = "groups=") -> list[str]:
 
 
 def _missing_codes(data: Dataset) -> str:
-    table = data.table
+    table = data.table.at_hand()
     with np.errstate(all="ignore"):
         found = {
             repr(table.names[j]): codes
-            for j, codes in columns_with_codes(table.values).items()
+            for j, codes in ({} if table.is_lazy else columns_with_codes(table.values)).items()
             if table.kinds[j] == "numeric"
         }
         found |= {"y": codes} if not data.target.HAS_CLASSES and (codes := likely_missing_codes(data.y)) else {}
@@ -86,8 +86,17 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
     if data.n_rows < _FEWEST_ROWS or not (seeks_groups or seeks_time):
         return data
     rng = np.random.default_rng(0)  # What a table holds does not depend on the user's seed.
+    if seeks_groups and (is_at_hand := data.table.is_at_hand) is not None:
+        sample = data.rows(np.flatnonzero(is_at_hand))
+        if _has_made_rows(sample, rng):  # Only rows at hand can be compared, and any others could give them away.
+            return _with_ties(sample, seeks_groups, seeks_time)
+        del sample
     profile, labels = Profile.of(data.table, rng), labels_of(data.table)
-    if seeks_groups and (is_made := find_interpolated(data, profile, rng)) is not None:
+    if (
+        seeks_groups
+        and data.table.is_at_hand is None
+        and (is_made := find_interpolated(data, profile, rng)) is not None
+    ):
         return _noting(replace(data, is_made=is_made), interpolated=int(is_made.sum()))
     if seeks_groups:
         data = _with_groups(data, profile, labels, rng)
@@ -101,10 +110,20 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
     return data
 
 
+def _has_made_rows(data: Dataset, rng: np.random.Generator) -> bool:
+    profile = Profile.of(data.table, rng)
+    return find_interpolated(data, profile, rng) is not None or _copies(data, profile, rng) is not None
+
+
+def _copies(data: Dataset, profile: Profile, rng: np.random.Generator) -> np.ndarray | None:
+    """Folds in time keep a row's copies together, so there they do no harm."""
+    return find_copies(data, profile, rng) if data.time is None and len(profile.columns) > 1 else None
+
+
 def _with_groups(data: Dataset, profile: Profile, labels: list[Label], rng: np.random.Generator) -> Dataset:
-    every = np.arange(data.n_rows)
-    seeks_copies = data.time is None and len(profile.columns) > 1  # Folds in time keep a row's copies together.
-    copies = find_copies(data, profile, rng) if seeks_copies else None
+    is_at_hand = data.table.is_at_hand
+    every = np.arange(data.n_rows) if is_at_hand is None else np.flatnonzero(is_at_hand)
+    copies = _copies(data, profile, rng) if is_at_hand is None else None
     subjects = find_subjects(data, profile, labels, every if copies is None else first_rows(copies), rng)
     if subjects is not None:
         return _with_subjects(data, subjects)

@@ -11,6 +11,7 @@ from optsel.data.table import Kind, Table, as_numbers, kind_of
 
 # These bound the work on a wide table, where labels stand at its edges.
 _FIRST_COLUMNS, _LAST_COLUMNS, _MOST_TEXT_COLUMNS, _PROBED_ROWS = 48, 12, 48, 20
+_MOST_SCANNED = 8
 _DAY = 86_400
 _YEARS = (1800, 2100)
 # Months, hours, days of the month and weeks, as their first and last values.
@@ -41,12 +42,20 @@ class Label:
 
 
 def labels_of(table: Table) -> list[Label]:
+    if (sample := table.at_hand()) is not table:  # Each is read whole, so only the likeliest are.
+        likeliest = sorted(labels_of(sample), key=_promise, reverse=True)[:_MOST_SCANNED]
+        own = [(label.position, labels_of(table.columns([label.position]))) for label in likeliest]
+        return [replace(label, position=at) for at, found in sorted(own) for label in found]
     levels = table.encoding.levels
     text = sorted(levels, key=lambda j: -len(levels[j]))[:_MOST_TEXT_COLUMNS]
     dates = [j for j, kind in enumerate(table.kinds) if kind == "date"][:_MOST_TEXT_COLUMNS]
     columns = sorted({*edge_columns(table).tolist(), *text, *dates})
     found = [_label(table.names[j], j, table.kinds[j], table.values[:, j], levels.get(j)) for j in columns]
     return [label for label in (*found, *_index_labels(table)) if label is not None]
+
+
+def _promise(label: Label) -> tuple[bool, int]:
+    return label.kind == "date" or label.could_be_calendar, len(pd.unique(label.values))
 
 
 def edge_columns(table: Table) -> np.ndarray:

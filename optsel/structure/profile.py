@@ -26,7 +26,8 @@ class Profile:
     @classmethod
     def of(cls, table: Table, rng: np.random.Generator) -> Profile:
         columns = some_of(len(table.names), _MOST_COLUMNS, rng)
-        sample = table.cells(some_of(len(table.values), _SAMPLED_ROWS, rng), columns).astype(float)
+        quick = table.at_hand()
+        sample = quick.cells(some_of(len(quick.values), _SAMPLED_ROWS, rng), columns).astype(float)
         sample = np.sort(np.where(np.isfinite(sample), sample, np.nan), axis=0)
         last = np.maximum(np.isfinite(sample).sum(axis=0) - 1, 0)
         low, centre, high = np.take_along_axis(sample, np.outer([0.25, 0.5, 0.75], last).astype(int), axis=0)

@@ -51,7 +51,7 @@ def find_subjects(
     data: Dataset, profile: Profile, labels: list[Label], rows: np.ndarray, rng: np.random.Generator
 ) -> Subjects | None:
     """The likeliest column, judged on these rows."""
-    sample = rows[some_of(len(rows), int(_SAMPLED_PER_ROOT * np.sqrt(len(rows))), rng)]
+    sample = rows[some_of(len(rows), int(_SAMPLED_PER_ROOT * np.sqrt(data.n_rows)), rng)]
     candidates = [label for label in labels if label.kind != "date" and _could_name_subjects(label.values[sample])]
     if not candidates:
         return None

@@ -50,11 +50,16 @@ class Grid:
     def keep(self, wanted: np.ndarray) -> Grid:
         """The wanted rows. They take the place of this grid's columns, so that the table is never held twice."""
         if not wanted.all():
-            mask = pa.array(wanted)
+            mask, blank = pa.array(wanted), unread(int(wanted.sum()))
             for position, column in enumerate(self.columns):
-                self.columns[position] = column.filter(mask)
+                self.columns[position] = blank if column.type == pa.null() else column.filter(mask)
             self.coded.update({name: replace(own, codes=own.codes.filter(mask)) for name, own in self.coded.items()})
         return replace(self, lines=self.lines[wanted])
+
+
+def unread(n_rows: int) -> pa.ChunkedArray:
+    """In the place of a column that is not needed. It takes no memory."""
+    return pa.chunked_array([pa.nulls(n_rows)])
 
 
 def tidy(cell: str) -> str:

@@ -4,7 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from optsel.data.files.columns import read_column
 from optsel.data.files.furniture import data_rows
 from optsel.data.files.grid import Grid, is_text, tidy
 from optsel.data.files.header import is_unnamed, unique_names
+from optsel.data.files.large import large_file
 from optsel.data.files.numerals import decimal_mark, is_number
 from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, as_texts, markers_by_column, missing_option
 from optsel.data.files.reshaping import transposed, with_labels
@@ -34,10 +37,10 @@ _MOST_FAULTS, _MOST_ADVISED = 12, 30
 class Loaded:
     """`X` holds only candidate features. `notes` says what was inferred, and `places` where each row stood.
 
-    `recipe` says how to read another file of the kind.
+    `recipe` says how to read another file of the kind. X is a frame, unless the file is too large for one.
     """
 
-    X: pd.DataFrame
+    X: Any
     y: pd.Series | pd.DataFrame
     groups: pd.Series | None
     time: pd.Series | None
@@ -74,11 +77,31 @@ def read_input(
         "--event": event,
         "--exposure": exposure,
     }
+    named = {tidy(name) for name in flags.values() if name}
+    interpret = partial(_interpreted, flags=flags, drop=drop, keep=keep, options=options, notes=notes)
+    unused = {*named, *map(tidy, as_texts(drop))}
+    if large := large_file(Path(path).expanduser(), tidy(target), named, unused, options, notes):
+        loaded = interpret(large.roles, has_features=False)
+        X, recipe = large.features(np.asarray(loaded.places), lambda grid: attrgetter("X", "recipe")(interpret(grid)))
+        return replace(loaded, X=X, notes=notes.sentences(), recipe=recipe or loaded.recipe)
     grid = read_grid(path, tidy(target), options, notes)
     if options.labels is not None:
         labels = read_grid(options.labels, tidy(target), ReadOptions(), notes)
         positions([tidy(target)], labels.header, "--target")
-        grid = with_labels(grid, labels, {tidy(name) for name in (*flags.values(), *keep) if name}, notes)
+        grid = with_labels(grid, labels, {*named, *map(tidy, keep)}, notes)
+    return interpret(grid)
+
+
+def _interpreted(
+    grid: Grid,
+    flags: dict[str, str | None],
+    drop: Sequence[str],
+    keep: Sequence[str],
+    options: ReadOptions,
+    notes: Notes,
+    has_features: bool = True,
+) -> Loaded:
+    target, event = flags["--target"], flags["--event"]
     width = len(grid.header)
     grid, numeric_names = with_pairs_split(grid, options, notes)
     names = unique_names(grid.header, notes)
@@ -105,7 +128,8 @@ def read_input(
 
     if event is not None:
         check_durations_are_known(pd.Series(read(roles["--event"])), np.asarray(pd.isna(read(roles["--target"]))))
-    rows = np.arange(len(grid))
+    # A sample of a large file keeps its rows' numbers, by which a column that counts them is known.
+    rows = np.arange(len(grid)) if grid.separator or grid.lines[-1] < 2 * len(grid) else grid.lines - 1
     for flag, position in roles.items():
         known = ~pd.isna(read(position))
         if not known.any():
@@ -120,7 +144,7 @@ def read_input(
     first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
     # A date that orders the rows can still give its calendar.
     not_features = {at for flag, at in roles.items() if flag != "--time" or vectors[flag].dtype.kind != "M"}
-    for position in sorted(set(range(len(names))) - dropped - not_features):
+    for position in sorted(set(range(len(names))) - dropped - not_features) if has_features else ():
         name = names[position]
         try:
             values = read(position)
@@ -140,7 +164,7 @@ def read_input(
             notes.add(f"Left out as {reason}: {{columns}}{remedy}.", name)
     raise_first(faults)
     _point_out_missing_codes({names[roles["--target"]]: vectors["--target"].values} | features, notes)
-    if not features:
+    if has_features and not features:
         raise ValueError(" ".join(["No columns are left to select from.", *notes.sentences()]))
     pa.default_memory_pool().release_unused()
     places = pd.Index(grid.lines, name="column" if options.transpose else "line" if grid.separator else "row")

@@ -2,8 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from optsel.data.files.reader import raise_first, read_grid, sampled_cells, with
 from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, markers_by_column
 from optsel.data.files.reshaping import with_labels
 from optsel.data.files.source import check_readable, format_of
+from optsel.data.large.scanned import is_too_large
 from optsel.data.names import is_id_name, is_record_name, listed, nearest_hint
 from optsel.data.table import KINDS_WITH_LEVELS, kind_of
 
@@ -54,15 +56,71 @@ def reread(
     stated: Mapping[str, Any],
     wanted: Mapping[str, Wanted],
     ids: Sequence[str],
-) -> Reread:
-    """`stated` holds options that replace the recipe's, and `ids` names more columns that label the rows."""
+    in_parts: bool,
+) -> Iterator[Reread]:
+    """`stated` holds options that replace the recipe's, and `ids` names more columns that label the rows.
+
+    A large Parquet table comes `in_parts`, or else as one sample.
+    """
     check_readable(path := Path(path).expanduser())
     missing = [*recipe.options.get("missing", ()), *stated.get("missing", ())]
     options, notes = ReadOptions(**{**recipe.options, **stated, "missing": missing, "categorical": ()}), Notes()
     if "sheet" not in stated and format_of(path) != "workbook":
         options = replace(options, sheet=None)
     needed = [*(tidy(name) for name, own in wanted.items() if own.is_needed), *map(tidy, ids)]
-    grid = read_grid(path, needed[0], options, notes, keeps_sparse=True)
+    known = {*recipe.identifiers, *map(tidy, ids)}
+    read = {*known, *map(tidy, wanted), *map(tidy, options.numeric)}
+    grids = _grids(path, needed[0], lambda name: name in read or _may_name_rows(name), options, notes, in_parts)
+    # A part of a sorted table may well lack a column's values. Only all parts together must have some.
+    lenient, labels, empty = {name: replace(own, gaps=1.0) for name, own in wanted.items()}, None, set(wanted)
+    for grid, is_last in grids:
+        grid, position_of = _arranged(grid, path, needed, recipe, wanted, options, notes)
+        decimal = options.decimal or decimal_mark(sampled_cells(grid), grid.separator, recipe.decimal)
+        context = Context(options, notes, grid.lines, grid.separator, decimal, dict(recipe.date_orders))
+        checked = {name: wanted[name] if is_last and name in empty else own for name, own in lenient.items()}
+        table = _columns(grid, position_of, context, recipe, checked)
+        empty -= set(table.columns[table.notna().any()])
+        if labels is None:
+            labels = [
+                name
+                for name, at in position_of.items()
+                if name in known
+                or at in grid.index
+                or is_id_name(name)
+                or (name not in wanted and _names_the_rows(name, grid.columns[at]))
+            ]
+        yield Reread(table, {name: grid.columns[position_of[name]] for name in labels}, notes.sentences())
+
+
+def _grids(
+    path: Path, target: str, is_read: Callable[[str], bool], options: ReadOptions, notes: Notes, in_parts: bool
+) -> Iterator[tuple[Grid, bool]]:
+    """Each with whether it is the last."""
+    is_plain = not options.transpose and options.labels is None and options.sheet is None
+    file_format = format_of(path) if is_plain else None
+    module = file_format and import_module(f"optsel.data.files.formats.{file_format}")
+    if module and file_format == "libsvm":
+        yield module.as_grid(*module.load(path), target, is_read), True
+    elif not (module and file_format == "parquet" and is_too_large(*(shape := module.shape_of(path)))):
+        yield read_grid(path, target, options, notes, keeps_sparse=True), True
+    elif in_parts:
+        yield from ((grid, grid.lines[-1] == shape[0]) for grid in module.read_parts(path, is_read))
+    else:
+        if len(grid := module.read_sample(path, is_read)) < shape[0]:
+            notes.add(f"Drew {len(grid):,} of the {shape[0]:,} rows, from all over the table.")
+        yield grid, True
+
+
+def _arranged(
+    grid: Grid,
+    path: Path,
+    needed: list[str],
+    recipe: Recipe,
+    wanted: Mapping[str, Wanted],
+    options: ReadOptions,
+    notes: Notes,
+) -> tuple[Grid, dict[str, int]]:
+    """With every needed column, and where each name stands."""
     if options.header_row == 0 and recipe.width not in (None, len(grid.header)):
         raise ValueError(
             f"{path} has {len(grid.header)} columns and no names, but the first file had {recipe.width}. "
@@ -77,16 +135,7 @@ def reread(
     grid = with_pairs_split(grid, options, notes, needed)[0]
     position_of = {name: at for at, name in enumerate(unique_names(grid.header, notes))}
     _require(needed, position_of, grid, str(path))
-    decimal = options.decimal or decimal_mark(sampled_cells(grid), grid.separator, recipe.decimal)
-    context = Context(options, notes, grid.lines, grid.separator, decimal, dict(recipe.date_orders))
-    table = _columns(grid, position_of, context, recipe, wanted)
-    known = {*recipe.identifiers, *map(tidy, ids), *(name for name, at in position_of.items() if at in grid.index)}
-    identifiers = {
-        name: grid.columns[at]
-        for name, at in position_of.items()
-        if name in known or is_id_name(name) or (name not in wanted and _names_the_rows(name, grid.columns[at]))
-    }
-    return Reread(table, identifiers, notes.sentences())
+    return grid, position_of
 
 
 def reread_frame(frame: pd.DataFrame, recipe: Recipe, wanted: Mapping[str, Wanted]) -> pd.DataFrame:
@@ -146,10 +195,16 @@ def _by_code(column: pa.ChunkedArray, coded: Coded | None, known: Mapping[str, s
     return pa.chunked_array([pa.array(labels, pa.string()).take(cells.indices)])
 
 
+def _may_name_rows(name: str) -> bool:
+    return (
+        is_id_name(name) or is_record_name(name) or name.casefold().endswith(("id", "name")) or name in ("", "column 1")
+    )
+
+
 def _names_the_rows(name: str, column: pa.ChunkedArray) -> bool:
-    sample = column.slice(0, _SAMPLED_ROWS).to_pylist()
-    is_named_so = is_record_name(name) or name.casefold().endswith(("id", "name")) or name == "column 1"
-    return is_named_so and len(set(map(str, sample))) == len(sample)
+    return _may_name_rows(name) and len(set(map(str, sample := column.slice(0, _SAMPLED_ROWS).to_pylist()))) == len(
+        sample
+    )
 
 
 def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: str) -> None:

@@ -12,7 +12,7 @@ from xopen import xopen
 from optsel.data.disk import exists
 from optsel.data.names import listed, nearest_hint
 
-_ZIP = b"PK\x03\x04"
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _ARFF_COMMENTS = 2**16  # Bytes that may stand before its first keyword.
@@ -28,7 +28,9 @@ _SIGNATURES = {
 
 def check_readable(path: Path) -> None:
     if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name one CSV, TSV, Parquet or xlsx file.")
+        if any(file.is_file() and _first_bytes(file).startswith(_PARQUET) for file in path.rglob("*")):
+            return
+        raise IsADirectoryError(f"{path} is a folder with no Parquet file. Name one CSV, TSV, Parquet or xlsx file.")
     if not exists(path):
         siblings = [file.name for file in path.parent.glob("*") if file.suffix]
         raise FileNotFoundError(
@@ -39,8 +41,8 @@ def check_readable(path: Path) -> None:
 
 
 def format_of(path: Path) -> Literal["parquet", "workbook", "statistical", "libsvm", "delimited"]:
-    start = _first_bytes(path)
-    if start.startswith(b"PAR1\x15"):
+    start = _PARQUET if path.is_dir() else _first_bytes(path)
+    if start.startswith(_PARQUET):
         return "parquet"
     if start.startswith(_ZIP):
         with _naming_damage(path), zipfile.ZipFile(path) as archive:

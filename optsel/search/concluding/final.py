@@ -50,11 +50,10 @@ def conclude(
     return learner, Assessment(study.study_name, stored[ASSESSMENT], answers)
 
 
-def training_facts(problem: Problem, columns: list[int], landscape: Landscape, estimator: Any) -> dict[str, Any]:
-    """Fields of a `Model`."""
-    data, positive = problem.data, problem.options.positive_class
-    own = data.table.columns(columns)
-    table = own.pooled()
+def training_facts(problem: Problem, data: Dataset, landscape: Landscape, estimator: Any) -> dict[str, Any]:
+    """Fields of a `Model`. `data` holds what it was fitted on."""
+    positive, own, table = problem.options.positive_class, data.table, data.table.pooled()
+    columns = list(range(len(table.names)))
     return {
         "classes": data.target.classes,
         "positive": None if positive is None else str(positive),
@@ -74,7 +73,7 @@ def with_description(model: Model, data: Dataset, landscape: Landscape, study: S
     if landscape.description is None:
         with store.guarded():
             stored = Records(study)
-        weights, own = stored[PRIOR].weights, replace(data, table=data.table.columns(model.positions).pooled())
+        weights, own = stored[PRIOR].weights, replace(data, table=data.table.pooled())
         order = sorted(model.columns, key=lambda name: -weights.get(name, np.inf))
         with one_blas_thread():
             description = describe(model, own, int(landscape.chosen()["trial"]), order)
