@@ -33,6 +33,7 @@ class Learner(ABC):
     seed: int = 0
     balance: bool = False
     single_thread: bool = False
+    n_threads: int = 1  # For a built-in model that has the machine to itself.
     seconds: float | None = None  # What the final fit may take, where a learner can stop early.
 
     # A built-in learner runs in threads, and may be fitted on a sample of a tall table.

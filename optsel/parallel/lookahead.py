@@ -28,8 +28,8 @@ class Lookahead[Key: Hashable]:
         for key in keys if self._pool.executor else ():
             self._future(key)
 
-    def result(self, key: Key, likely: Iterable[Key] = (), deadline: float | None = None) -> Any:
-        """While it waits, idle workers take the `likely` keys in turn."""
+    def take(self, key: Key, likely: Iterable[Key] = (), deadline: float | None = None) -> Any:
+        """The result, which is then forgotten. While it waits, idle workers take the `likely` keys in turn."""
         wanted, waiting = self._future(key), (other for other in likely if other not in self._started)
         while not wanted.done():
             running = [future for future in self._started.values() if not future.done()]
@@ -37,6 +37,7 @@ class Lookahead[Key: Hashable]:
             seconds = None if deadline is None else max(0.0, deadline - time.monotonic())
             if not wait([wanted, *running], seconds, FIRST_COMPLETED).done:
                 raise OutOfTime
+        del self._started[key]
         return wanted.result()
 
     def _future(self, key: Key) -> Future[Any]:

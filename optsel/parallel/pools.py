@@ -44,6 +44,11 @@ class Pool:
     def is_local(self) -> bool:
         return self.deliver is None
 
+    @property
+    def local_threads(self) -> int:
+        """How many one task may use while no other runs."""
+        return self.slots() if self.is_local else 1
+
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:
         self.raise_if_stopped()
         if self.executor is None:

@@ -18,7 +18,7 @@ from optsel.models.objective import Failure, Objective, attempt
 from optsel.models.scoring import loss_shares
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
-from optsel.plugin.equivalence import mean_and_error
+from optsel.plugin.equivalence import CLEAR_ERRORS, mean_and_error
 from optsel.plugin.history import History
 from optsel.search.growing.ladder import Ladder
 from optsel.search.sizing import Sizing
@@ -66,20 +66,25 @@ def winner(
         fits = [pool.submit(_paired_gain, objective, merit, subset(row), subset(pick), fold) for fold in folds]
         gains, errors = np.array([fit.result() for fit in fits]).T
         error = np.linalg.norm(errors) / len(folds) if np.isfinite(errors).all() else rough[row]
-        if ladder is None:
-            has_won = gains.mean() - prices[row] > bound * error
-        else:  # Its rows are so many that the noise of refitting is the larger, and only the folds show that.
-            has_won = gains.mean() - prices[row] > 2 * bound * max(error, rough[row]) or _wins_on_more_rows(
-                ladder, subset(row)[0], subset(pick)[0], prices[row] / sizing.unit([values[pick]]), bound
-            )
+        has_won = gains.mean() - prices[row] > bound * error
+        if ladder is not None:
+            # The folds' rows are so many that the noise of refitting is the larger, and only their spread shows that.
+            is_plain = gains.mean() - prices[row] > 2 * bound * max(error, rough[row])
+            price = prices[row] / sizing.unit([values[pick]])
+            has_won = _wins_on_more_rows(ladder, subset(row)[0], subset(pick)[0], price, bound, is_plain)
         if has_won:
             return row
     return pick
 
 
-def _wins_on_more_rows(ladder: Ladder, columns: list[int], pick: list[int], price: float, bound: float) -> bool:
+def _wins_on_more_rows(
+    ladder: Ladder, columns: list[int], pick: list[int], price: float, bound: float, is_plain: bool
+) -> bool:
+    """A win that `is_plain` on the folds may lie in what the ladder's model cannot see. It then need only not lose."""
     gain = ladder.contrasts({0: (pick, columns)}, lambda _, gain: ladder.is_clear(gain, price)).get(0)
-    return gain is not None and gain.exceeds(price, bound)
+    if gain is None:
+        return is_plain
+    return gain.exceeds(price, bound) or (is_plain and not gain.is_within(price, CLEAR_ERRORS))
 
 
 def _prices(history: History, pick: int, curve: Curve, sizing: Sizing) -> np.ndarray:

@@ -99,7 +99,7 @@ class Tracer:
     def _add(self, size: int, fits: Lookahead[tuple[int, int]], later: list[int]) -> None:
         subsets, folds = self._subsets(size), range(len(self.folds))
         fits.start(product([size], folds))
-        found = np.array([fits.result((size, fold), product(later, folds)) for fold in folds])
+        found = np.array([fits.take((size, fold), product(later, folds)) for fold in folds])
         grid = _grid(self.objective, subsets)
         self.weights[size] = grid[0]
         if len(grid) > 1:

@@ -82,7 +82,7 @@ def _write(store: Store, name: str, plan: dict[Key[Any], Any]) -> Study:
 
 def _relevance(problem: Problem, place: Workplace) -> Relevance | None:
     pool = place.pool
-    relevance = problem.options.filter(problem.seed, pool.slots() if pool.is_local else 1, problem.space.names(0))
+    relevance = problem.options.filter(problem.seed, pool.local_threads, problem.space.names(0))
     if relevance is None:
         return None
     with progress_bar("Filter", 100, place.verbose) as bar:

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -30,10 +29,10 @@ from optsel.structure.wild import tamed
 _METHOD = 7
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
-# Predicting is cheap, and the validation rows decide how noisy a score is.
-_VALIDATED_PER_FITTED = 3
+# Predicting is cheap, and the validation rows decide how noisy a score is. Past so many, the noise of refitting does.
+_VALIDATED_PER_FITTED, _AMPLY_VALIDATED = 3, 15_000
 # Each rung trains on this many times the rows of the last. The most bounds the memory of one fit.
-_RUNG_GROWTH, _MOST_RUNG_ROWS = 4, 250_000
+_FIRST_RUNG_ROWS, _RUNG_GROWTH, _MOST_RUNG_ROWS = 10_000, 4, 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +153,9 @@ class Problem:
         )
 
     def folds(self) -> list[Fold]:
-        return self._placed(self.splits, self.most_rows)
+        if "folds" not in self.memo:
+            self.memo["folds"] = self._placed(self.splits, self.most_rows)
+        return self.memo["folds"]  # type: ignore[no-any-return]
 
     def curve_folds(self) -> list[Fold]:
         return self._placed(self._curve_splits(), self.most_rows)
@@ -171,7 +172,7 @@ class Problem:
         is_automatic = self.options.max_rows == "auto" and self.options.learner.IS_BUILT_IN
         if not is_automatic or self.most_rows is None or len(splits[0][0]) < 2 * self.most_rows:
             return []
-        sizes, top = [2 * self.most_rows], min(len(splits[0][0]), _MOST_RUNG_ROWS)
+        sizes, top = [_FIRST_RUNG_ROWS], min(len(splits[0][0]), _MOST_RUNG_ROWS)
         while sizes[-1] < top:
             sizes.append(_RUNG_GROWTH * sizes[-1])
         return [size for size in sizes if 2 * size <= top] + [top] * len(splits)
@@ -180,7 +181,7 @@ class Problem:
         if (key := ("rung", number)) not in self.memo:
             size = self.rung_sizes[number]
             split = self._curve_splits(every=True)[number - self.rung_sizes.index(size)]
-            self.memo[key] = self._placed([split], size, stratified_sample)[0]
+            self.memo[key] = self._placed([split], size, is_rung=True)[0]
         return self.memo[key]  # type: ignore[no-any-return]
 
     def _curve_splits(self, every: bool = False) -> list[Fold]:
@@ -216,14 +217,12 @@ class Problem:
         is_sampled = self.options.learner.IS_BUILT_IN or self.data.table.is_at_hand is not None
         return automatic_rows(self.data.n_rows) if is_sampled else None
 
-    def _placed(
-        self, splits: list[Fold], most: int | None, sample: Callable[..., np.ndarray] = quick_sample
-    ) -> list[Fold]:
-        folds = []
+    def _placed(self, splits: list[Fold], most: int | None, is_rung: bool = False) -> list[Fold]:
+        folds, sample = [], stratified_sample if is_rung else quick_sample
         for train, test in splits:
             seed = derive_seed(self.seed, int(test[0]), 0)
             if most is not None:
-                train = sample(self.data, train, most, seed)
-                test = sample(self.data, test, _VALIDATED_PER_FITTED * most, seed)
+                validated = min(_VALIDATED_PER_FITTED * most, np.inf if is_rung else max(most, _AMPLY_VALIDATED))
+                train, test = sample(self.data, train, most, seed), sample(self.data, test, int(validated), seed)
             folds.append((train, test) if self.rows is None else (self.rows[train], self.rows[test]))
         return folds

@@ -240,7 +240,7 @@ def test_tall_tables_are_sampled_for_the_search_but_not_for_the_final_fit():
     X, _ = make_table(3000)
     Recorder.rows.clear()
     search = SubsetSearch(Recorder(), max_rows=200, n_trials=5).fit(X, X["a"] + X["b"])
-    assert (set(Recorder.rows[:-1]), Recorder.rows[-1]) == ({200}, 3000)
+    assert (max(Recorder.rows[:-1]), Recorder.rows[-1]) == (200, 3000)
     assert search.landscape_.settings["rows_per_fit"] == 200
     assert chosen(search) in SOLUTIONS
 

@@ -1,7 +1,9 @@
 """What the built-in learners share. Each has a quick form that scores subsets, and a thorough one for the user."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
@@ -147,6 +149,13 @@ class Family(Learner):
         settled = hurried.cross_validated(part, [every] * len(folds), params, folds)[0]
         assert isinstance(settled, Family) and settled.settlement is not None
         return settled.settlement
+
+
+@contextmanager
+def side_by_side(n_threads: int) -> Iterator[Callable[..., list[Any]]]:
+    """Yields `each(work, items)`, for the folds of one task."""
+    with ThreadPoolExecutor(n_threads) as threads:
+        yield lambda work, items: list((map if n_threads == 1 else threads.map)(work, items))
 
 
 def settling_folds(data: Dataset, seed: int) -> list[Fold]:

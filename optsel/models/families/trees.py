@@ -11,7 +11,7 @@ import numpy as np
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.data.table import take
-from optsel.models.families.family import Family, Fitting
+from optsel.models.families.family import Family, Fitting, side_by_side
 from optsel.models.families.fold_view import FoldView
 from optsel.models.families.linear import Linear
 from optsel.models.families.mixtures import others
@@ -112,35 +112,42 @@ class Trees(Family):
             variant = int(np.argmin([total.min() for total in totals]))
             return variant, len(totals[variant]) if "n_estimators" in params else int(totals[variant].argmin()) + 1
 
-        answers = []
-        for at, (view, columns) in enumerate(fittings):
+        def answers_of(at: int) -> np.ndarray:
             variant, rounds = chosen_by(others(at, len(fittings)))
-            answers.append(_answers(boosters[variant][at], view, columns, rounds))
+            return _answers(boosters[variant][at], *fittings[at], rounds)
+
+        with side_by_side(self.n_threads) as each:
+            answers = each(answers_of, range(len(fittings)))
         variant, rounds = chosen_by(range(len(fittings)))
         if "n_estimators" not in params:  # All rows bear more rounds than a fold's.
             rounds = round(rounds * min(_MOST_MORE_ROUNDS, len(target.values) / len(fittings[0][0].train)))
-        return table_reader(target)(**variants[variant]).set_params(n_estimators=rounds), answers
+        model = table_reader(target)(**variants[variant] | {"n_jobs": params.get("n_jobs", self.n_threads)})
+        return model.set_params(n_estimators=rounds), answers
 
     def _trained(
         self, fittings: Sequence[Fitting], final: dict[str, Any], has_rounds: bool
     ) -> tuple[list[lgb.Booster], np.ndarray]:
         """Boost every fold in step until their loss has stopped falling. Returns the losses, rounds by folds."""
-        boosters = [_validated_booster(view, columns, _native(final, view.target)) for view, columns in fittings]
         losses: list[list[float]] = []
         lowest: list[float] = []
         started, rate = time.monotonic(), final["learning_rate"]
         patience = int(_PATIENCE / rate) + 1
-        for done in range(1, (final["n_estimators"] if has_rounds else int(_LONGEST_TRAINING / rate) + 1) + 1):
-            for booster in boosters:
-                booster.update()
-            losses.append([booster.eval_valid()[0][2] for booster in boosters])
-            lowest.append(min([sum(losses[-1]), *lowest[-1:]]))
-            has_stalled = done > patience and lowest[-1] + _LEAST_GAIN * abs(lowest[0]) > lowest[-1 - patience]
-            # The fit on all rows comes after this, and takes about as long again.
-            is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
-            if not has_rounds and (has_stalled or is_late):
-                break
+        with side_by_side(self.n_threads) as each:
+            boosters = each(lambda fitting: _validated_booster(fitting, final), fittings)
+            for done in range(1, (final["n_estimators"] if has_rounds else int(_LONGEST_TRAINING / rate) + 1) + 1):
+                losses.append(each(_loss_after_a_round, boosters))
+                lowest.append(min([sum(losses[-1]), *lowest[-1:]]))
+                has_stalled = done > patience and lowest[-1] + _LEAST_GAIN * abs(lowest[0]) > lowest[-1 - patience]
+                # The fit on all rows comes after this, and takes about as long again.
+                is_late = self.seconds is not None and time.monotonic() - started > self.seconds / 4
+                if not has_rounds and (has_stalled or is_late):
+                    break
         return boosters, np.array(losses)
+
+
+def _loss_after_a_round(booster: lgb.Booster) -> float:
+    booster.update()
+    return float(booster.eval_valid()[0][2])
 
 
 def _tuned(defaults: dict[str, Any], params: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,7 +165,8 @@ def _native(final: dict[str, Any], target: Target) -> dict[str, Any]:
     return params | lightgbm_objective(target) | {"feature_pre_filter": False}
 
 
-def _validated_booster(view: FoldView, columns: list[int], params: dict[str, Any]) -> lgb.Booster:
+def _validated_booster(fitting: Fitting, final: dict[str, Any]) -> lgb.Booster:
+    (view, columns), params = fitting, _native(final, fitting[0].target)
     train, validated = _training_rows(view, columns, params), view.validated
     weight = validated.exposed(view.test_weight)
     values, y = visible(view.inputs(columns, is_tested=True).cells), validated.response - view.level
@@ -241,4 +249,6 @@ def _final_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
         params["num_leaves"] = int(np.clip(np.sqrt(n_rows) / 3, 8, 63))
         params["colsample_bytree"] = min(params["colsample_bytree"], max(0.5, min(1.0, 6 / n_columns)))
         params["max_bin"] = 127
+        params.pop("force_row_wise", None)
+        params["force_col_wise"] = True  # Quicker where a tree sees only some columns, and on several threads.
     return params

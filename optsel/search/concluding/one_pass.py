@@ -40,7 +40,7 @@ def run_pass(
     sizes = curve.fold_sizes if isinstance(select, str) else [select - len(space.always)] * len(curve.fold_sizes)
     subsets = [prefix(space, order, max(size, 0)) for order, size in zip(curve.fold_orders, sizes)]
     objective, folds = problem.objective(single_thread=not pool.is_local), problem.whole_curve_folds()
-    objective = replace(objective, learner=replace(objective.learner, seconds=seconds))
+    objective = replace(objective, learner=replace(objective.learner, seconds=seconds, n_threads=pool.local_threads))
     base = (objective, space.always) if space.always else None
     batches = [slice(None)] if objective.shares_folds else [slice(at, at + 1) for at in range(len(folds))]
     fits = [pool.submit(_judge, objective, subsets[batch], params, folds[batch], base, yardsticks) for batch in batches]

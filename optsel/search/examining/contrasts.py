@@ -100,7 +100,7 @@ class PairedFits:
                         self.is_late = True
                         return
                     likely = ((other, later) for later in range(number + 1, self._n_run) for other in runs)
-                    if isinstance(outcome := fits.result((run, number), likely), Failure):
+                    if isinstance(outcome := fits.take((run, number), likely), Failure):
                         run.failure = outcome
                     else:
                         run.scores.append(outcome[0])

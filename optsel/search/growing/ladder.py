@@ -83,7 +83,7 @@ class Ladder:
                             for other, own in asked.items()
                             if other in still_open and sizes[next_rung] == n_rows
                         )
-                        known[question] = fits.result(question, later)
+                        known[question] = fits.take(question, later)
                     # The largest sample is drawn from each fold in turn, and those add up.
                     answers = [known[question._replace(rung=at)] for at in range(sizes.index(n_rows), rung + 1)]
                     if not isinstance(answers[-1], Failure):
@@ -104,7 +104,7 @@ class Ladder:
 
     def _job(self, question: _Question) -> tuple[object, ...]:
         problem = self.problem
-        return _compare, problem.objective(), question, problem.rung(question.rung), problem.most_rows
+        return _compare, problem.objective(), question, problem.rung(question.rung), problem.rung_sizes[0]
 
     def _pooled(self, answers: list[_Answer], rung: int) -> Contrast:
         lost, chance, gaps = zip(*answers)

@@ -18,7 +18,7 @@ def rank_fold(
     data: Dataset, fold: Fold, columns: list[int], given: list[int], learner: Learner
 ) -> tuple[np.ndarray, list[int]]:
     """The votes and the order of `columns`, from the fold's training rows."""
-    data = tamed(data)
+    data, fold = tamed(data), (fold[0], fold[1][:0])
     shares = votes(data, fold, columns, given, learner)
     return shares, ordered(data, fold, shares, given, learner)
 

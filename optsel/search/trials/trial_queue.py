@@ -4,7 +4,7 @@ A trial goes through the steps of a user's own objective: suggest, then report a
 """
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 
 from optsel.models.objective import Failure
 from optsel.plugin.history import history_of
-from optsel.plugin.internals import enqueued_params
+from optsel.plugin.internals import copy_of, enqueued_params
 from optsel.plugin.sampler.strategy import Proposal
 from optsel.plugin.sampler.subset_sampler import SubsetSampler, seed_sampler
 from optsel.plugin.search_space import SearchSpace
@@ -29,6 +29,9 @@ from optsel.store.studies import add_trial, continue_trial, prune_trial, start_t
 from optsel.store.trial_attrs import INTERRUPTED, error_of, subset_of, worker_of
 
 _SWITCH, _SETTLED = IntDistribution(0, 1), (IntDistribution(0, 0), IntDistribution(1, 1))
+
+
+type Guesses = Callable[[int], list[int]]  # The masks of the next so many trials.
 
 
 @dataclass(eq=False)
@@ -53,8 +56,9 @@ class TrialQueue:
         worker: str,
         callbacks: Sequence[Callback] = (),
     ) -> None:
-        self._store, self._study, self._space, self._n_folds = store, study, space, n_folds
+        self._store, self._study, self.space, self._n_folds = store, study, space, n_folds
         self._seeds, self._distributions, self._seed, self._worker = seeds, distributions, seed, worker
+        self._guesser: Any = None
         with store.guarded():
             self.history = history_of(study).sync(study)
             self.callbacks = Callbacks(callbacks, store, study)
@@ -92,16 +96,37 @@ class TrialQueue:
             self.history.sync(self._study)
             yield
 
+    def guesses(self, n_trials: int) -> Guesses:
+        """What the sampler would draw next, if the open trials taught it nothing. It is left as it is."""
+        sampler, masks = self._study.sampler, list[int]()
+
+        def first(count: int) -> list[int]:
+            if not isinstance(sampler, SubsetSampler) or self._distributions:
+                return []
+            self._guesser = self._guesser or copy_of(sampler)
+            history = self.history
+            while len(masks) < min(count, self.room(n_trials) or 0):
+                seed = None if masks else self._next_seed()
+                proposal = seed or self._guesser.propose(
+                    history, history.n_read + len(masks), history.interrupted, avoid=masks
+                )
+                if proposal is None:
+                    break
+                masks.append(proposal.mask)
+            return masks[:count]
+
+        return first
+
     def holds(self, mask: int, params: Mapping[str, Any]) -> bool:
         earlier = (self.history.trials[row] for row in self.history.rows_of.get(mask, ()))
-        return any(self._space.hyperparameters(trial.params) == params for trial in earlier)
+        return any(self.space.hyperparameters(trial.params) == params for trial in earlier)
 
     def add(
         self, mask: int, params: Mapping[str, Any], scores: list[float], failure: Failure | None, n_trials: int | None
     ) -> None:
         """A subset that has been scored already, in one write. One that ended before the last fold counts as pruned."""
         params = self._switches(mask) | dict(params)
-        attrs = subset_attrs(self._space, mask) | trial_attrs.for_worker(self._worker)
+        attrs = subset_attrs(self.space, mask) | trial_attrs.for_worker(self._worker)
         state = TrialState.COMPLETE if len(scores) == self._n_folds else TrialState.PRUNED
         if failure is not None:
             state, attrs = TrialState.FAIL, attrs | trial_attrs.for_error(failure.summary)
@@ -124,14 +149,14 @@ class TrialQueue:
         }
 
     def _switches(self, mask: int) -> dict[str, Any]:
-        return {name: mask >> i & 1 for i, name in enumerate(self._space.params)}
+        return {name: mask >> i & 1 for i, name in enumerate(self.space.params)}
 
     def known_score(self, current: OpenTrial) -> float | None:
         """A stock sampler may repeat itself; the fit need not be repeated with it."""
         for row in self.history.rows_of.get(current.mask, ()):
             earlier = self.history.trials[row]
             score = earlier.intermediate_values.get(len(current.scores))
-            if score is not None and self._space.hyperparameters(earlier.params) == current.params:
+            if score is not None and self.space.hyperparameters(earlier.params) == current.params:
                 return float(score)
         return None
 
@@ -162,16 +187,16 @@ class TrialQueue:
             self._study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
 
     def _suggest(self, trial: Trial) -> OpenTrial:
-        mask = suggest_subset(trial, self._space, self.n_spent)
+        mask = suggest_subset(trial, self.space, self.n_spent)
         params = {name: _suggest_value(trial, name, how) for name, how in self._distributions.items()}
-        return OpenTrial(trial, mask, self._space.positions(mask), params)
+        return OpenTrial(trial, mask, self.space.positions(mask), params)
 
     def _suggest_enqueued(self, trial: Trial) -> OpenTrial | None:
         """One that cannot be run fails with a warning, and does not hold up the search."""
         trial_attrs.write(trial, trial_attrs.for_worker(self._worker))
         try:
             wanted = enqueued_params(self.history.sync(self._study).running[trial.number]) or {}
-            for name, value in renamed_switches(wanted, self._space, self._distributions).items():
+            for name, value in renamed_switches(wanted, self.space, self._distributions).items():
                 trial.suggest_int(name, value, value)
             current = self._suggest(trial)
         except ValueError as error:
@@ -219,8 +244,8 @@ class TrialQueue:
             return None
         if proposal is not None:
             params = self._switches(proposal.mask)
-            params |= self._space.hyperparameters(self._inherited_params(proposal))
-            attrs |= subset_attrs(self._space, proposal.mask)
+            params |= self.space.hyperparameters(self._inherited_params(proposal))
+            attrs |= subset_attrs(self.space, proposal.mask)
         return start_trial(self._store, self._study, params, self._ranges(params), attrs)
 
     def _next_seed(self) -> Proposal | None:
