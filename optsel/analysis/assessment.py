@@ -274,6 +274,8 @@ class Assessment:
     def _verdict(self) -> str:
         if self.found_signal or np.isnan(self.score_none) or np.isnan(self.score_interval[0]):
             return ""
+        if any(fold.ran_out_of_time for fold in self._outcomes):
+            return "No gain over a model with no columns showed before the time ran out."
         # With no filter's word to go by, the gain must at least pass its spread between folds.
         gains = self._scores["selected"] - self._scores["none"]
         votes = [fold.found_signal for fold in self._outcomes]

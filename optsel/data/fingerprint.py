@@ -14,12 +14,12 @@ import pandas as pd
 
 from optsel.data.dataset import Dataset
 from optsel.data.definitions import definition, is_library_code, written_by
+from optsel.data.table import blocks
 
 # They change how fast or how loudly a job runs, or where it is kept, but not its scores.
 _IGNORED_PARAMS = frozenset(
     {"n_jobs", "verbose", "verbosity", "nthread", "num_threads", "thread_count", "storage", "study_name", "client"}
 )
-_CELLS_PER_BLOCK = 2**21
 
 
 def fingerprint(*things: Any) -> str:
@@ -40,11 +40,10 @@ def _pieces(thing: Any, parents: tuple[int, ...]) -> Iterator[Any]:
         yield "cycle"
     elif isinstance(thing, np.ndarray) and thing.dtype != object:
         yield f"{thing.dtype.str}{thing.shape}"
-        # Column by column in blocks: the same for either memory layout, and never a copy of the whole.
-        columns = thing.T if thing.ndim > 1 else thing.reshape(1, -1)
-        step = max(1, _CELLS_PER_BLOCK // max(1, columns[:1].size))
-        for start in range(0, len(columns), step):
-            yield np.ascontiguousarray(columns[start : start + step]).reshape(-1).view(np.uint8)
+        # In blocks of rows: the same for either memory layout, and never a copy of the whole.
+        rows = np.atleast_1d(thing)
+        for block in blocks(len(rows), rows[:1].size):
+            yield np.ascontiguousarray(rows[block]).reshape(-1).view(np.uint8)
     else:
         parts = _parts(thing)
         yield f"({len(parts)}"

@@ -9,6 +9,7 @@ _MOST_GROWTH = 10  # Of a sample that would hold too few rows of a scarce outcom
 # A topped-up class gets this fraction of an even share.
 _TOP_UP = 10
 _UNSAMPLED_ROWS = 5000
+CELLS_PER_SECOND = 1_500_000  # A cautious guess at how fast one core gets through a step, to fit it into a timeout.
 _SURELY_AT_HAND = 0.9  # By chance, a class has a little less than its share of the rows at hand.
 
 
@@ -63,8 +64,10 @@ def automatic_rows(n_rows: int) -> int:
     return int(_UNSAMPLED_ROWS * max(1.0, n_rows / _UNSAMPLED_ROWS) ** (1 / 3))
 
 
-def final_rows(data: Dataset, n_columns: int, seed: int) -> np.ndarray | None:
-    """For the final model. None for all, unless the table is sparse or on disk and its columns would be too much."""
-    if not data.table.is_lazy or data.n_rows * n_columns <= MAX_LOADED_CELLS:
-        return None
-    return stratified_sample(data, np.arange(data.n_rows), MAX_LOADED_CELLS // n_columns, seed)
+def final_rows(data: Dataset, n_columns: int, seed: int, seconds: float | None) -> np.ndarray | None:
+    """For the final model; None for all. A table that is sparse or on disk must fit in memory, and any in the time."""
+    cells = min(
+        MAX_LOADED_CELLS if data.table.is_lazy else np.inf, np.inf if seconds is None else seconds * CELLS_PER_SECOND
+    )
+    most = max(_UNSAMPLED_ROWS, cells / max(n_columns, 1))
+    return None if data.n_rows <= most else stratified_sample(data, np.arange(data.n_rows), int(most), seed)

@@ -29,6 +29,9 @@ from optsel.store.storage import open_store
 from optsel.store.studies import find_search
 from optsel.store.trial_attrs import error_of
 
+OUT_OF_TIME = (
+    "The time ran out before the filter could tell whether any column matters. Run again with a longer timeout."
+)
 WIDENED = "Some chosen columns did not pass the filter. They are kept because together they raise the held-out score."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
 _CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "concordance": 0.5, "r2": 0.0}, 0.9
@@ -44,7 +47,8 @@ class Landscape:
         search: The task, metric, folds and so on of a `SubsetSearch`; None for your own study.
         structure: What was found in the rows, or None.
         verdicts: The filter's result, or None.
-        found_signal: Whether anything was found to predict the target; None for your own study.
+        found_signal: Whether anything was found to predict the target. None for your own study, or if the time
+            ran out before the filter could tell.
         leaks: Columns that alone predict the target almost perfectly, with their scores.
     """
 
@@ -215,9 +219,15 @@ class Landscape:
         lead = leaderboard.estimates[row] - leaderboard.estimates[picks].max()
         return float(self.curve.expected + min(lead, 0) + max(lead - luck[row], 0))
 
+    @property
+    def ran_out_of_time(self) -> bool:
+        """Before the filter could tell whether any column matters."""
+        return self.found_signal is None and self.verdicts is not None and not self.verdicts.complete
+
     def remarks(self, show: Callable[[str], str] = str) -> list[str]:
         """What a reader must know about the chosen columns before using them. `show` formats a column's name."""
         chosen, report, found = list(self.chosen()["columns"]), self.relevance, []
+        found += [OUT_OF_TIME] * self.ran_out_of_time
         is_fixed = len(chosen) <= len(self._space.always)
         if report is not None and self.found_signal and not is_fixed and "confirmed" not in set(report.status[chosen]):
             found.append("The filter confirmed none of the chosen columns: they are tentative at most.")

@@ -62,7 +62,13 @@ class SearchProcedure:
         chosen = landscape.chosen(self._options.select)
         columns, params = list(chosen["columns"]), chosen.get("params", {})
         outcome = Outcome(
-            columns, params, float(chosen["score"]), landscape.metric, landscape.found_signal, self.budget
+            columns,
+            params,
+            float(chosen["score"]),
+            landscape.metric,
+            landscape.found_signal,
+            self.budget,
+            ran_out_of_time=landscape.ran_out_of_time or None,
         )
         if problem.curve is None:
             return outcome

@@ -15,7 +15,7 @@ from optsel.data.degenerate import RANKING, first_copies, unusable_columns
 from optsel.data.large.scanned import opened
 from optsel.data.limits import MAX_DENSIFIED_CELLS, check_limit
 from optsel.data.names import positions
-from optsel.data.samples import topped_up_sample
+from optsel.data.samples import CELLS_PER_SECOND, topped_up_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import make_folds
 from optsel.data.structure import Structure
@@ -28,7 +28,7 @@ from optsel.relevance.evidence import Evidence
 from optsel.relevance.forward_scores import ForwardScores
 from optsel.relevance.sequence import SHAP_ALONE, SHARES, ScanSequence
 from optsel.relevance.sparse_sequence import MOST_DENSE, SPARSE_SHARES, SparseSequence
-from optsel.relevance.verdicts import Verdicts, make_report
+from optsel.relevance.verdicts import Verdicts, cut_short, make_report
 from optsel.structure.copies import first_rows
 from optsel.structure.finding import announce, examine
 from optsel.structure.wild import tamed
@@ -37,8 +37,6 @@ _LEAST_FDR = 0.001
 _MOST_DRAWN = 15
 _MOST_CELLS = 20_000_000
 _FEWEST_SAMPLED_ROWS = 2000
-# A cautious guess at how fast the first test gets through a table.
-_CELLS_PER_SECOND = 2_000_000
 
 
 class RelevanceFilter(TableSelector):
@@ -169,6 +167,7 @@ class RelevanceFilter(TableSelector):
             except OutOfTime:
                 complete = False
         report = make_report(data.table, evidence, tested, originals, unusable, given)
+        report = report if complete else cut_short(report)
         report.loc[report.index[rankings], "why"] += RANKING
         stages.begin(1.0)
         stages.advance(1)
@@ -233,7 +232,7 @@ def _affordable_rows(data: Dataset, seconds: float, seed: int, stays_sparse: boo
     def rows_within(cells: float) -> int:
         return min(data.n_rows, max(_FEWEST_SAMPLED_ROWS, int(cells / width)))
 
-    n_rows = rows_within(min(_MOST_CELLS, seconds * _CELLS_PER_SECOND))
+    n_rows = rows_within(min(_MOST_CELLS, seconds * CELLS_PER_SECOND))
     sample = data if n_rows == data.n_rows else data.rows(topped_up_sample(data, n_rows, seed))
     if not stays_sparse and sample.table.is_lazy:
         advice = "Your own estimator, or tests='shap', needs them dense: leave it out, or drop rare columns."

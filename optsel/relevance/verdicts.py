@@ -17,6 +17,8 @@ _TENTATIVE_CUT = 0.5
 # ... or chance would put no more than this many noise columns ahead of it.
 _TENTATIVE_NOISE = 5
 
+CUT_SHORT = "not confirmed before the time ran out"
+
 _MANNERS = {
     "alone": "alone",
     "residual": "once the stronger columns are accounted for",
@@ -89,6 +91,12 @@ def make_report(
     return pd.DataFrame(report, index=pd.Index(names, name="column"))
 
 
+def cut_short(report: pd.DataFrame) -> pd.DataFrame:
+    """A filter that did not finish has ruled out no column that it set out to test."""
+    is_open = report["status"].eq("rejected") & np.isfinite(report["evidence"])
+    return report.assign(status=report["status"].mask(is_open, "tentative"), why=report["why"].mask(is_open, CUT_SHORT))
+
+
 def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, Any]:
     """`names` goes on with the given columns, which can be partners."""
     n_columns = len(evidence.confirmed)
@@ -101,7 +109,7 @@ def _findings(evidence: Evidence, names: Sequence[str]) -> dict[str, Any]:
 
     def why(j: int) -> str:
         if not tested[j]:
-            return "not tested: the time ran out, or the target holds nothing but a trend"
+            return "not tested: the target holds nothing but a trend"
         if not tier[j] and evidence.echoes[j]:
             return "it only restates the given columns"
         if not tier[j]:

@@ -29,7 +29,7 @@ def findings(landscape: Landscape, assessment: Assessment | None, notes: Sequenc
     """Whatever would void the rest, or change how it is read, comes first."""
     cautions = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
     cautions = [*map(plain, cautions), *scarcity(landscape.search, name), *filter(None, [plain(landscape.failures())])]
-    if landscape.verdicts is not None and not landscape.verdicts.complete:
+    if landscape.verdicts is not None and not landscape.verdicts.complete and not landscape.ran_out_of_time:
         cautions.append("The time ran out before the filter finished, so it may have missed columns.")
     results, careful = _results(landscape, assessment), [Finding("Take care.", text, True) for text in cautions]
     warnings = [finding for finding in results if finding.is_warning and finding.lead != _NO_SCORE]
@@ -85,7 +85,7 @@ def stand_in_lines(landscape: Landscape, show: Callable[[str], str] = str) -> li
 
 
 def nothing_found(landscape: Landscape, assessment: Assessment | None) -> bool:
-    if assessment is None:
+    if assessment is None or landscape.ran_out_of_time:
         return landscape.found_signal is False
     return not assessment.found_signal and (landscape.found_signal is False or _gains_nothing(assessment))
 

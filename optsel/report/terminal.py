@@ -46,7 +46,7 @@ def selection(landscape: Landscape) -> list[str]:
         "",
         *(
             []
-            if landscape.found_signal
+            if landscape.found_signal is not False
             else ["No signal was found by the filter, so the selected columns may be chance."]
         ),
         *landscape.remarks(),

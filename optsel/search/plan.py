@@ -24,6 +24,7 @@ from optsel.store.storage import Store
 
 # The shares of a timeout by which each step must end.
 _WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.35, 0.7
+_RANKING_SHARE = 0.4  # Of the time that it has with the curve and the close calls.
 _CLEAR_FORECAST = 0.5  # The share of the way from chance to perfect that it may fall short.
 
 
@@ -58,7 +59,10 @@ def make_plan(problem: Problem, name: str, place: Workplace) -> tuple[Problem, S
         is_final = is_our_turn and (relevance is None or relevance.complete)
         if is_final:
             _write(store, name, plan)
+        seconds = place.limit.seconds_until(_RANKING_ENDS)
+        problem = problem.hurried(seconds and seconds * _RANKING_SHARE, place.pool.slots())
         plan |= _after_filter(problem, relevance, place)
+        plan[records.SETTINGS] = problem.settings()
         if not (is_final and plan[records.PRIOR].complete):
             # What the clock cut short is no basis for later runs, so its trials go to a study of their own.
             name = studies.partial_name(name, fingerprint(records.as_json(list(plan.values()))))
@@ -127,8 +131,10 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
             bool(given) and pool.run(_any_relevant, problem.learning_rows(), given, problem.seed)
         )
     guidance = guide(problem, report, pool, place.limit.deadline(_RANKING_ENDS))
+    found_signal = found_signal or _foretells(problem, guidance.curve)
+    is_known = found_signal or relevance is None or relevance.complete
     return {
-        records.FOUND_SIGNAL: found_signal or _foretells(problem, guidance.curve),
+        **({records.FOUND_SIGNAL: found_signal} if is_known else {}),
         records.LEAKS: pool.run(signal_checks.leaks, guidance.prior, folds, problem.seed),
         records.PRIOR: guidance.prior,
         **({} if guidance.curve is None else {records.CURVE: guidance.curve}),

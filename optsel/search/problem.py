@@ -10,7 +10,7 @@ import numpy as np
 
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.samples import automatic_rows, quick_sample, stratified_sample
+from optsel.data.samples import CELLS_PER_SECOND, automatic_rows, quick_sample, stratified_sample
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, as_many_as_fit, describe_folds, is_fixed, make_folds
 from optsel.models import Learner
@@ -21,6 +21,7 @@ from optsel.plugin.equivalence import Rule
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.candidates import without
 from optsel.search.options import Options, count_subsets
+from optsel.search.ranking.votes import MOST_VOTED
 from optsel.search.sizing import Sizing
 from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 from optsel.structure.wild import tamed
@@ -31,6 +32,8 @@ _METHOD = 7
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Predicting is cheap, and the validation rows decide how noisy a score is. Past so many, the noise of refitting does.
 _VALIDATED_PER_FITTED, _AMPLY_VALIDATED = 3, 15_000
+# Beside their columns, the steps of a search cost as much as so many more. With fewer rows, they get no quicker.
+_OVERHEAD_COLUMNS, _FEWEST_HURRIED_ROWS = 40, 500
 # Each rung trains on this many times the rows of the last. The most bounds the memory of one fit.
 _FIRST_RUNG_ROWS, _RUNG_GROWTH, _MOST_RUNG_ROWS = 10_000, 4, 250_000
 
@@ -54,6 +57,7 @@ class Problem:
     rule: Rule
     left_out: tuple[str, ...] = ()  # A sentence for each column that the user's estimator fails on.
     curve: Curve | None = None
+    hurried_rows: int | None = None  # For each fit, where a timeout leaves no room for the usual number.
     memo: dict[Any, Any] = field(default_factory=dict)  # What later stages of this run may need again.
 
     @classmethod
@@ -86,6 +90,14 @@ class Problem:
         elif settings.seed != self.seed:
             splits = make_folds(self.cv, self.data, settings.seed)
         return replace(self, seed=settings.seed, splits=splits, memo={})
+
+    def hurried(self, seconds: float | None, workers: int) -> Problem:
+        """With as many rows for each fit as let the ranking take these seconds."""
+        if seconds is None:
+            return self
+        folds, width = self.curve_folds(), min(len(self.space), MOST_VOTED) + _OVERHEAD_COLUMNS
+        n_rows = max(_FEWEST_HURRIED_ROWS, int(seconds * CELLS_PER_SECOND / width / -(-len(folds) // workers)))
+        return self if n_rows >= len(folds[0][0]) else replace(self, hurried_rows=n_rows, memo={})
 
     def guided(self, curve: Curve | None, space: SearchSpace) -> Problem:
         """With the model and the first choice that the plan settled on."""
@@ -162,7 +174,7 @@ class Problem:
 
     def whole_curve_folds(self) -> list[Fold]:
         """The same folds with the rows that the final model would get, unless the user has set a limit."""
-        is_automatic = self.options.max_rows == "auto" and self.most_rows is not None
+        is_automatic = self.options.max_rows == "auto" and self.most_rows is not None and not self.hurried_rows
         return self._placed(self._curve_splits(), MOST_SETTLING_ROWS if is_automatic else self.most_rows)
 
     @cached_property
@@ -212,6 +224,8 @@ class Problem:
 
     @property
     def most_rows(self) -> int | None:
+        if self.hurried_rows is not None:
+            return self.hurried_rows
         if self.options.max_rows != "auto":
             return self.options.max_rows  # type: ignore[no-any-return]
         is_sampled = self.options.learner.IS_BUILT_IN or self.data.table.is_at_hand is not None

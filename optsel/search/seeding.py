@@ -13,6 +13,7 @@ from optsel.parallel.pools import Pool
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
+from optsel.relevance.verdicts import CUT_SHORT
 from optsel.search.candidates import by_relevance, shortlisted, usable_columns, without
 from optsel.search.curve import Tracer, next_size, prefix
 from optsel.search.examining.contrasts import PairedFits
@@ -22,12 +23,11 @@ from optsel.search.growing.stepwise import Stepwise
 from optsel.search.incumbents import Challenge
 from optsel.search.problem import Problem
 from optsel.search.ranking.order import merged_order, rank_fold
+from optsel.search.ranking.votes import MOST_VOTED
 from optsel.store.schema import Curve, Prior
 
 # Each step up from rejected to tentative to confirmed multiplies a column's votes by this.
 _VERDICT_FACTOR = 2.0
-# A fit makes its own columns dense, so of a sparse table only the best so many can be chosen.
-_MOST_SPARSE_COLUMNS = 600
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: f
         found = None
     # Without a curve the plan is not complete: the cause may be gone by the next run, which should then have one.
     curve, order = found or (None, pool.run(by_association, problem.ranking_rows(), columns, problem.seed))
-    return _guidance(problem, report, order, curve, pool, curve is not None and clock.seconds_left > 0)
+    return _guidance(
+        problem, report, order, curve, pool, curve is not None and clock.seconds_left > 0 and not problem.hurried_rows
+    )
 
 
 def _from_scratch(
@@ -65,7 +67,8 @@ def _from_scratch(
         clock.check()
         fits.append(pool.submit(rank_fold, fold, columns, space.always, objective.learner))
     votes, ranked = zip(*(fit.result() for fit in fits))
-    most = _MOST_SPARSE_COLUMNS if problem.data.table.sparse_cells is not None else None
+    # A fit makes its own columns dense, so of a sparse table only those that the models saw can be chosen.
+    most = MOST_VOTED if problem.data.table.sparse_cells is not None else None
     orders = [space.switches_of(order[:most]) for order in ranked]
     tracer = Tracer(pool, folds, space, orders, objective, sizing, clock)
     if (size := tracer.trace()) is None:
@@ -107,7 +110,8 @@ def _on_more_rows(
     space, ladder = problem.space, Ladder.of(problem, pool, [*problem.space.always, *order], clock)
     if ladder is None or problem.rule.tolerance != "auto":
         return order, size
-    confirmed = None if report is None else set(space.switches_of(np.flatnonzero(report["status"] == "confirmed")))
+    is_told = report is not None and not report["why"].eq(CUT_SHORT).any()
+    confirmed = set(space.switches_of(np.flatnonzero(report["status"] == "confirmed"))) if is_told else None  # type: ignore[index]
     fits, switches = PairedFits(pool, objective, {}, problem.folds(), clock, True), space.switches_of(order)
     mask = Stepwise(ladder, fits, space, confirmed, space.mask_of_columns(prefix(space, switches, size))).settled(
         switches
@@ -171,7 +175,7 @@ def _trial_space(
         return space
     needed = {column for seed in seeds for column in seed}
     if problem.data.table.sparse_cells is not None:
-        space = without(space, set(order[_MOST_SPARSE_COLUMNS:]) - needed)
+        space = without(space, set(order[MOST_VOTED:]) - needed)
     if report is not None:
         space = by_relevance(space, report, {*needed, *np.flatnonzero(report["status"] != "rejected")})
     if options.is_exhaustive:

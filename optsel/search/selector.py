@@ -82,6 +82,7 @@ class SubsetSearch(Predictor):
         relevance_: The fitted filter, or None.
         structure_: Copies, subjects, drift in time or wild targets that were found in the rows; or None.
         found_signal_: False if nothing was found to predict y; the chosen columns are then no better than chance.
+            None if the time ran out before the filter could tell.
         best_estimator_: The model, refitted on the chosen columns and all rows. It takes `transform(X)`.
         model_: That model with the names of its columns, as `optsel.load` would return it.
         assessment_: The held-out score from the search's own folds, with its interval, calibration and stability.
@@ -191,14 +192,15 @@ class SubsetSearch(Predictor):
         params = dict(chosen.get("params", {}))
 
         learner = replace(learner, seconds=limit.seconds_until(1))
-        self.best_params_, rows = options.tuning.values(params), final_rows(data, len(columns), problem.seed)
+        rows = final_rows(data, len(columns), problem.seed, learner.seconds if learner.IS_BUILT_IN else None)
+        self.best_params_ = options.tuning.values(params)
         with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
             self.best_estimator_ = persistently(lambda: learner.fit(data, columns, self.best_params_, rows))
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
         relevance, verdicts = options.filter(problem.seed, 1, problem.space.names(0)), landscape.verdicts
         self.relevance_ = relevance.adopt(X, verdicts, data.structure) if relevance and verdicts else None
-        self.found_signal_ = bool(landscape.found_signal)
+        self.found_signal_ = landscape.found_signal
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
         fitted = data.part(rows, columns)
@@ -285,7 +287,7 @@ class SubsetSearch(Predictor):
         landscape, chosen = self.landscape_, self.landscape_.chosen()
         sentences = [
             str(self.structure_ or ""),
-            "" if self.found_signal_ else "No signal was found, so these columns may be chance.",
+            "No signal was found, so these columns may be chance." if self.found_signal_ is False else "",
             f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
             f"{chosen['score']:.3g} in the search is optimistic.",
             "" if np.isnan(self.expected_score_) else f"Expect about {self.expected_score_:.3g} on new rows.",

@@ -273,6 +273,7 @@ class Outcome(Record):
     lasso_size: int | None = None
     error: float | None = None
     n_parts: int | None = None
+    ran_out_of_time: bool | None = None
     slope: float | None = None
 
     @property

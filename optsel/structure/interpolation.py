@@ -22,7 +22,7 @@ _MOST_COLUMNS, _MOST_CLASSES, _PROBES, _MOST_PAIRS, _FEWEST_NEAR, _VERY_NEAR, _T
     12,
     8,
 )
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _ROWS_FOR_ROUNDING = 20, 20_000
 _FEWEST_COLUMNS = 3  # In a plane, real rows line up too often.
 _STRAIGHTER = 20  # A made row is bent this many times less than the yardstick's straightest.
 _SHARPEST = 2.0  # Of a bend: the way turns right back.
@@ -77,29 +77,35 @@ def _measured(data: Dataset, profile: Profile, rows: np.ndarray, rng: np.random.
 
 class _Class:
     def __init__(self, data: Dataset, profile: Profile, rows: np.ndarray, is_yardstick: bool = False) -> None:
-        self._cells = np.nan_to_num(data.table.cells(rows, profile.columns) - profile.centre, posinf=0, neginf=0)
+        self._table, self._profile, self._rows = data.table, profile, rows
         # Neighbours are sought on the columns' own scale, as SMOTE does.
-        self._widest = self._cells[:, np.argsort(-profile.scale)[:_TREE_COLUMNS]]
-        gaps = np.diff(np.sort(self._cells, axis=0), axis=0)
+        self._widest = self._cells(slice(None), np.argsort(-profile.scale)[:_TREE_COLUMNS])
+        gaps = np.diff(np.sort(self._cells(slice(None, None, 1 + len(rows) // _ROWS_FOR_ROUNDING)), axis=0), axis=0)
         self._rounding = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=0), posinf=0) / np.sqrt(12)
         self._rounding *= not is_yardstick  # The doubt must not loosen the bar.
         self._n_near = min(len(rows), max(_FEWEST_NEAR, _MOST_PAIRS // len(rows)))
 
+    def _cells(self, own: np.ndarray | slice, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """With one more axis than `own`, which holds places among the class's rows."""
+        rows, centre = self._rows[own], self._profile.centre[columns]
+        cells = self._table.cells(rows.ravel(), self._profile.columns[columns]) - centre
+        return np.asarray(np.nan_to_num(cells, copy=False, posinf=0, neginf=0).reshape(*rows.shape, -1))
+
     def probed_bends(self, rng: np.random.Generator) -> np.ndarray:
-        probes = some_of(len(self._cells), _PROBES, rng)
-        distances = cdist(self._widest[probes], self._widest, "sqeuclidean")
-        return self._bends(probes, np.argpartition(distances, self._n_near - 1)[:, : self._n_near])
+        probes = some_of(len(self._rows), _PROBES, rng)
+        distances = (cdist(self._widest[[probe]], self._widest, "sqeuclidean")[0] for probe in probes)
+        return self._bends(probes, np.array([np.argpartition(own, self._n_near - 1)[: self._n_near].copy() for own in distances]))
 
     def all_bends(self) -> np.ndarray:
-        tree, every = KDTree(self._widest), np.arange(len(self._cells))
-        parts = blocks(len(every), self._n_near * self._cells.shape[1])
+        tree, every = KDTree(self._widest), np.arange(len(self._rows))
+        parts = blocks(len(every), self._n_near * len(self._profile.columns))
         return np.concatenate(
             [self._bends(every[part], tree.query(self._widest[part], self._n_near)[1]) for part in parts]
         )
 
     def _bends(self, own: np.ndarray, near: np.ndarray) -> np.ndarray:
         """For each row, the least turn on a way from one near row through it to another: a chord of the unit circle."""
-        legs = self._cells[near] - self._cells[own, None]
+        legs = self._cells(near) - self._cells(own[:, None])
         # On each neighbourhood's own scale: along one column that dwarfed the others, any rows would line up.
         scale = np.abs(legs).mean(axis=1, keepdims=True)
         scale = np.where(scale > 0, scale, np.inf)

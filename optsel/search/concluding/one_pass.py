@@ -123,7 +123,10 @@ def as_record(done: Pass, problem: Problem, landscape: Landscape) -> tuple[Resam
     record = Resamples(
         settings=settings,
         columns=list(names),
-        outer=[replace(outcome, found_signal=landscape.found_signal) for outcome in done.outcomes],
+        outer=[
+            replace(outcome, found_signal=landscape.found_signal, ran_out_of_time=landscape.ran_out_of_time or None)
+            for outcome in done.outcomes
+        ],
         overlap=resamples.overlap([train for train, _ in done.folds]),
         similar=similar_pairs(data, done.outcomes, problem.seed),
         halves=[],

@@ -120,7 +120,7 @@ class Examiner:
         pairs = {mask: (self._runs[mask].columns, self._runs[self.chosen].columns) for mask in masks[:MOST_CLOSE_CALLS]}
         found = ladder.contrasts(pairs, is_decided)
         self._closer |= {mask: loss for mask, loss in found.items() if not self._loss(mask).overrules(loss)}
-        self.is_complete &= ladder.clock.seconds_left > 0
+        self.is_complete &= not ladder.is_late
 
     def _loss(self, mask: int, reference: int | None = None) -> Contrast:
         """Against the chosen subset, unless another is given."""

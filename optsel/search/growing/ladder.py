@@ -1,5 +1,6 @@
 """Successive halving over rows: a comparison climbs to a larger sample for as long as it stays open."""
 
+import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -40,14 +41,15 @@ class _Answer(NamedTuple):
     gap: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ladder:
-    """`order` holds the columns, the strongest first."""
+    """`order` holds the columns, the strongest first. It `is_late` once the clock has cut a comparison short."""
 
     problem: Problem
     pool: Pool
     order: Sequence[int]
     clock: TimedExecutor
+    is_late: bool = False
 
     @classmethod
     def of(cls, problem: Problem, pool: Pool, order: Sequence[int], clock: TimedExecutor) -> Ladder | None:
@@ -67,16 +69,18 @@ class Ladder:
         """Each on the rows that decide it, or on the most that there are. One that could not be fitted is left out."""
         found: dict[Key, Contrast] = {}
         known = self.problem.memo
-        sizes, still_open = self.problem.rung_sizes, list(pairs)
+        sizes, still_open, pace = self.problem.rung_sizes, list(pairs), 0.0
         with Lookahead(self.pool, self._job) as fits:
             for rung, n_rows in enumerate(sizes):
                 asked = {key: self._question(rung, pairs[key]) for key in still_open}
                 asked = {key: own for key, own in asked.items() if self._fits_in_memory(own)}
                 fits.start(own for own in asked.values() if own not in known)
                 for key, question in asked.items():
-                    if self.clock.seconds_left <= 0:
-                        return found
                     if question not in known:
+                        started = time.monotonic()
+                        if self.clock.seconds_left <= pace * n_rows:
+                            self.is_late = True
+                            return found
                         later = (
                             own._replace(rung=next_rung)
                             for next_rung in range(rung + 1, len(sizes))
@@ -84,6 +88,7 @@ class Ladder:
                             if other in still_open and sizes[next_rung] == n_rows
                         )
                         known[question] = fits.take(question, later)
+                        pace = (time.monotonic() - started) / n_rows
                     # The largest sample is drawn from each fold in turn, and those add up.
                     answers = [known[question._replace(rung=at)] for at in range(sizes.index(n_rows), rung + 1)]
                     if not isinstance(answers[-1], Failure):

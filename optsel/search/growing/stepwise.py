@@ -44,7 +44,7 @@ class Stepwise:
                 continue
             if self._is_wanted(i, loss, first):
                 self.mask |= 1 << i
-            elif self.mask >> i & 1 and not self._trees_need(i, loss):
+            elif self.mask >> i & 1 and not self.ladder.is_late and not self._trees_need(i, loss):
                 self.mask ^= 1 << i
 
     def _losses(self, changes: list[int]) -> dict[int, Contrast]:

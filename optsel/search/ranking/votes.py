@@ -14,7 +14,7 @@ from optsel.relevance.association import by_association
 from optsel.search.ranking.pairs import paired_columns
 
 _FEWEST_ROWS = 12  # For a third of them to be a test.
-_MOST_VOTED = 600  # This bounds the work. They are the best by the filter's two scans, of single columns and of pairs.
+MOST_VOTED = 600  # This bounds the work. They are the best by the filter's two scans, of single columns and of pairs.
 _KEPT_EACH_ROUND, _LAST_ROUND = 1 / 3, 12
 
 
@@ -25,7 +25,7 @@ def votes(data: Dataset, fold: Fold, columns: list[int], given: list[int], learn
     paired = paired_columns(data, fold[0], order, learner.seed) if len(order) > _LAST_ROUND else []
     # No scan sees what the terms of a date, a text or an id tell.
     alive = np.array(
-        list(dict.fromkeys([*sorted(view.expanded.intersection(columns)), *paired, *order]))[:_MOST_VOTED], int
+        list(dict.fromkeys([*sorted(view.expanded.intersection(columns)), *paired, *order]))[:MOST_VOTED], int
     )
     ballots = np.zeros((len(voters), len(data.table.names)))
     while len(alive) > 1:

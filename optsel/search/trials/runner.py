@@ -51,7 +51,7 @@ class Runner:
 
         try:
             with Lookahead(self._pool, self._job) as fits:
-                while not self._is_out_of_time and self._draw(n_trials, stop_at()):
+                while not self._is_out_of_time and self._draw(fits, n_trials, stop_at()):
                     self._score(fits, stop_at, self._queue.guesses(n_trials))
                     report()
         except OutOfTime:
@@ -63,7 +63,7 @@ class Runner:
                     self._queue.fail(current.trial, INTERRUPTED)
             self._open = []
 
-    def _draw(self, n_trials: int, stop_at: float | None) -> bool:
+    def _draw(self, fits: Lookahead[_Step], n_trials: int, stop_at: float | None) -> bool:
         """Open a generation, or what a dead worker left of one. False once there is nothing left to do."""
         queue = self._queue
         while stop_at is None or time.monotonic() < stop_at:
@@ -72,6 +72,7 @@ class Runner:
             end = generation_end(queue.n_spent - bool(self._open), n_trials)
             while queue.n_spent < end and self._has_room(stop_at) and (current := queue.take(n_trials)) is not None:
                 self._open.append(current)
+                fits.start([_step(current, 0)] if queue.known_score(current) is None else [])
             if self._open or not queue.others_are_running():
                 return bool(self._open)
             self._pool.raise_if_stopped()
