@@ -210,9 +210,9 @@ class _Runs:
         ):
             ways = min(len(samples), pool.slots())
             workers = self.n_jobs if self.client is None else pool.slots()
-            share = replace(pool.share(workers // ways), stop=stop)
 
             def outcome(number: int) -> Outcome:
+                share = replace(pool.share(workers // ways), stop=stop)
                 found = self._outcome(kind, number, samples[number], share, finish)
                 bar.advance()
                 return found

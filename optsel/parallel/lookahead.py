@@ -28,14 +28,20 @@ class Lookahead[Key: Hashable]:
         for key in keys if self._pool.executor else ():
             self._future(key)
 
+    def offer(self, likely: Iterable[Key]) -> list[Future[Any]]:
+        """Idle workers take these keys in turn. Returns all that are then running."""
+        running = [future for future in self._pool.running.copy() if not future.done()]
+        idle = range(self._pool.slots() - len(running) if self._pool.executor else 0)
+        return running + [
+            self._future(key) for _, key in zip(idle, (key for key in likely if key not in self._started))
+        ]
+
     def take(self, key: Key, likely: Iterable[Key] = (), deadline: float | None = None) -> Any:
-        """The result, which is then forgotten. While it waits, idle workers take the `likely` keys in turn."""
-        wanted, waiting = self._future(key), (other for other in likely if other not in self._started)
+        """The result, which is then forgotten. While it waits, the `likely` keys are on offer."""
+        wanted, waiting = self._future(key), iter(likely)
         while not wanted.done():
-            running = [future for future in self._started.values() if not future.done()]
-            running += [self._future(other) for _, other in zip(range(self._pool.slots() - len(running)), waiting)]
             seconds = None if deadline is None else max(0.0, deadline - time.monotonic())
-            if not wait([wanted, *running], seconds, FIRST_COMPLETED).done:
+            if not wait([wanted, *self.offer(waiting)], seconds, FIRST_COMPLETED).done:
                 raise OutOfTime
         del self._started[key]
         return wanted.result()

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from threading import Event
@@ -39,6 +39,7 @@ class Pool:
     executor: Executor | None = None
     deliver: Callable[..., Any] | None = None  # Finds the table on a worker that does not share our memory.
     stop: Event | None = None
+    running: set[Future[Any]] = field(default_factory=set)
 
     @property
     def is_local(self) -> bool:
@@ -55,9 +56,10 @@ class Pool:
             done: Future[Any] = Future()
             done.set_result(task(self.data, *args))
             return done
-        if self.deliver is None:
-            return self.executor.submit(task, self.data, *args)
-        return self.executor.submit(self.deliver, PortableTask(task, *args))
+        call = (task, self.data, *args) if self.deliver is None else (self.deliver, PortableTask(task, *args))
+        self.running.add(future := self.executor.submit(*call))
+        future.add_done_callback(self.running.discard)
+        return future
 
     def gather(self, task: Callable[..., Any], calls: Iterable[Iterable[Any]]) -> list[Any]:
         """The task's result for each list of arguments, all run side by side."""
@@ -73,7 +75,11 @@ class Pool:
 
     def share(self, workers: int) -> Pool:
         """The part of the pool that one of several searches, each in its own thread, may keep busy."""
-        return Pool(self.data) if self.is_local and workers <= 1 else replace(self, slots=lambda: max(1, workers))
+        return (
+            Pool(self.data)
+            if self.is_local and workers <= 1
+            else replace(self, slots=lambda: max(1, workers), running=set())
+        )
 
 
 @contextmanager

@@ -310,5 +310,6 @@ class History:
 
     def abandoned(self) -> dict[int, int | None]:
         """The subsets of trials that were cut off, by trial number: failed once, or left by a dead process."""
-        dead = [trial for trial in self.running.values() if process_has_ended(worker_of(trial) or "")]
+        ended = set(filter(process_has_ended, {worker_of(trial) or "" for trial in self.running.values()}))
+        dead = [trial for trial in self.running.values() if worker_of(trial) in ended]
         return self.interrupted | {trial.number: subset_of(trial) for trial in dead}

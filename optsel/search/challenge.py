@@ -6,6 +6,7 @@ size, must be larger than chance would give among that many.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
 from optsel.models.objective import Failure, Objective, attempt
 from optsel.models.scoring import loss_shares
+from optsel.parallel.lookahead import Lookahead
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import CLEAR_ERRORS, mean_and_error
@@ -60,21 +62,26 @@ def winner(
     def subset(row: int) -> Subset:
         return space.positions(history.masks[row]), space.hyperparameters(history.trials[row].params)
 
-    for row in np.argsort(-promise, kind="stable")[:_MOST_TESTED].tolist():
-        if promise[row] <= 0 or row in own or clock.seconds_left <= 0:
-            break
-        fits = [pool.submit(_paired_gain, objective, merit, subset(row), subset(pick), fold) for fold in folds]
-        gains, errors = np.array([fit.result() for fit in fits]).T
+    best = np.argsort(-promise, kind="stable")[:_MOST_TESTED].tolist()
+    challengers = list(takewhile(lambda row: promise[row] > 0 and row not in own, best))
+
+    def job(step: tuple[int, int]) -> tuple[Any, ...]:
+        return _paired_gain, objective, merit, subset(step[0]), subset(pick), folds[step[1]]
+
+    def wins(row: int, fits: Lookahead[tuple[int, int]]) -> bool:
+        later = challengers[challengers.index(row) + 1 :]
+        fits.start(steps := [(row, fold) for fold in range(len(folds))])
+        gains, errors = np.array([fits.take(step, product(later, range(len(folds)))) for step in steps]).T
         error = np.linalg.norm(errors) / len(folds) if np.isfinite(errors).all() else rough[row]
-        has_won = gains.mean() - prices[row] > bound * error
-        if ladder is not None:
-            # The folds' rows are so many that the noise of refitting is the larger, and only their spread shows that.
-            is_plain = gains.mean() - prices[row] > 2 * bound * max(error, rough[row])
-            price = prices[row] / sizing.unit([values[pick]])
-            has_won = _wins_on_more_rows(ladder, subset(row)[0], subset(pick)[0], price, bound, is_plain)
-        if has_won:
-            return row
-    return pick
+        if ladder is None:
+            return bool(gains.mean() - prices[row] > bound * error)
+        # The folds' rows are so many that the noise of refitting is the larger, and only their spread shows that.
+        is_plain = gains.mean() - prices[row] > 2 * bound * max(error, rough[row])
+        price = prices[row] / sizing.unit([values[pick]])
+        return _wins_on_more_rows(ladder, subset(row)[0], subset(pick)[0], price, bound, is_plain)
+
+    with Lookahead(pool, job) as fits:
+        return next((row for row in challengers if clock.seconds_left > 0 and wins(row, fits)), pick)
 
 
 def _wins_on_more_rows(

@@ -14,6 +14,7 @@ from optsel.plugin.history import History
 from optsel.plugin.internals import enqueued_params
 from optsel.plugin.search_space import SearchSpace
 from optsel.search.challenge import winner
+from optsel.search.concluding.one_pass import start_pass_early
 from optsel.search.examining.in_study import examine_choice
 from optsel.search.growing.ladder import Ladder
 from optsel.search.plan import Workplace, make_plan
@@ -50,6 +51,8 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
         problem = problem.guided(stored.get(records.CURVE), space)
         sampler = options.make_sampler(problem.seed, problem.rule, space, stored[records.PRIOR])
         study = load_study(store, planned.study_name, sampler=sampler, pruner=options.make_pruner(problem.rule))
+    if examines and records.ASSESSMENT not in stored:
+        start_pass_early(problem, pool, place.yardsticks)
     objective, folds = problem.trial_objective(single_thread=not pool.is_local), problem.folds()
     n_searched, n_trials = options.trial_counts(space, problem.rule.anchor, len(folds[0][0]))
     seeds = [space.mask_of_columns(seed) for seed in problem.curve.seeds] if problem.curve else []

@@ -94,7 +94,9 @@ class _Class:
     def probed_bends(self, rng: np.random.Generator) -> np.ndarray:
         probes = some_of(len(self._rows), _PROBES, rng)
         distances = (cdist(self._widest[[probe]], self._widest, "sqeuclidean")[0] for probe in probes)
-        return self._bends(probes, np.array([np.argpartition(own, self._n_near - 1)[: self._n_near].copy() for own in distances]))
+        return self._bends(
+            probes, np.array([np.argpartition(own, self._n_near - 1)[: self._n_near].copy() for own in distances])
+        )
 
     def all_bends(self) -> np.ndarray:
         tree, every = KDTree(self._widest), np.arange(len(self._rows))

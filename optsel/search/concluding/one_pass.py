@@ -1,6 +1,7 @@
 """The held-out score from the search's own folds. Each uses its own order, at the size that the others chose."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,6 +35,26 @@ def run_pass(
     problem: Problem, params: Mapping[str, Any], pool: Pool, seconds: float | None, yardsticks: bool
 ) -> Pass | None:
     """None without a curve of its own, or if a fit fails. `yardsticks` adds a model on all columns, and a lasso."""
+    started = problem.memo.pop("pass", None) or _started(problem, params, pool, seconds, yardsticks)
+    if started is None:
+        return None
+    folds, parts = started[0], [fit.result() for fit in started[1]]
+    if any(isinstance(part, Failure) for part in parts):
+        return None
+    outcomes = [outcome for part in parts for outcome in part.outcomes]
+    learner = replace(parts[0].learner, single_thread=False)
+    return Pass(learner, outcomes, [answers for part in parts for answers in part.answers], folds)
+
+
+def start_pass_early(problem: Problem, pool: Pool, yardsticks: bool) -> None:
+    """Unless they tune the model, it needs nothing from the trials, and can run beside them."""
+    if pool.slots() > 1 and not problem.options.tuning.distributions and problem.options.timeout is None:
+        problem.memo["pass"] = _started(problem, {}, pool, None, yardsticks)
+
+
+def _started(
+    problem: Problem, params: Mapping[str, Any], pool: Pool, seconds: float | None, yardsticks: bool
+) -> tuple[list[Fold], list[Future[Any]]] | None:
     curve, space, select = problem.curve, problem.space, problem.options.select
     if curve is None or curve.fold_orders is None or curve.fold_sizes is None:
         return None
@@ -43,13 +64,9 @@ def run_pass(
     objective = replace(objective, learner=replace(objective.learner, seconds=seconds, n_threads=pool.local_threads))
     base = (objective, space.always) if space.always else None
     batches = [slice(None)] if objective.shares_folds else [slice(at, at + 1) for at in range(len(folds))]
-    fits = [pool.submit(_judge, objective, subsets[batch], params, folds[batch], base, yardsticks) for batch in batches]
-    parts = [fit.result() for fit in fits]
-    if any(isinstance(part, Failure) for part in parts):
-        return None
-    outcomes = [outcome for part in parts for outcome in part.outcomes]
-    learner = replace(parts[0].learner, single_thread=False)
-    return Pass(learner, outcomes, [answers for part in parts for answers in part.answers], folds)
+    return folds, [
+        pool.submit(_judge, objective, subsets[batch], params, folds[batch], base, yardsticks) for batch in batches
+    ]
 
 
 def stored_pass(

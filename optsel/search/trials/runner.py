@@ -73,6 +73,7 @@ class Runner:
             while queue.n_spent < end and self._has_room(stop_at) and (current := queue.take(n_trials)) is not None:
                 self._open.append(current)
                 fits.start([_step(current, 0)] if queue.known_score(current) is None else [])
+                fits.offer(self._likely(0, lambda count: []) if queue.n_spent < end else ())
             if self._open or not queue.others_are_running():
                 return bool(self._open)
             self._pool.raise_if_stopped()
