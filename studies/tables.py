@@ -73,7 +73,11 @@ def cached(key, compute):
 def ten_true_columns(n_rows, n_columns, seed, is_binary=True, coarse=False):
     """The first ten columns matter: a pair, two curves, and lines down to a thousandth of the variance."""
     rng = np.random.default_rng(seed)
-    X = rng.integers(-3, 4, size=(n_rows, n_columns), dtype=np.int8) / 2 if coarse else rng.normal(size=(n_rows, n_columns))
+    X = (
+        rng.integers(-3, 4, size=(n_rows, n_columns), dtype=np.int8) / 2
+        if coarse
+        else rng.normal(size=(n_rows, n_columns))
+    )
     x = X.T
     strong = x[0] + 0.8 * x[1] + 0.6 * x[2] + np.sin(1.5 * x[3]) + x[4] * x[5]
     signal = strong + 0.3 * x[6] + 0.15 * x[7] + (np.abs(x[8]) - 0.8) / 6 + 0.07 * x[9]

@@ -57,7 +57,7 @@ class SearchProcedure:
         return current_name(self._problem, self._name, store, pool)
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
-        place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout), verbose=False)
+        place = Workplace(store, pool, TimeLimit(time.monotonic(), self._options.timeout))
         problem, _, landscape, _ = run_search(Problem.of(self._options, pool.data, rows), name, place, examines=False)
         chosen = landscape.chosen(self._options.select)
         columns, params = list(chosen["columns"]), chosen.get("params", {})

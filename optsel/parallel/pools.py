@@ -56,8 +56,11 @@ class Pool:
             done: Future[Any] = Future()
             done.set_result(task(self.data, *args))
             return done
-        call = (task, self.data, *args) if self.deliver is None else (self.deliver, PortableTask(task, *args))
-        self.running.add(future := self.executor.submit(*call))
+        if self.deliver is None:
+            future = self.executor.submit(task, self.data, *args)
+        else:
+            future = self.executor.submit(self.deliver, PortableTask(task, *args))
+        self.running.add(future)
         future.add_done_callback(self.running.discard)
         return future
 

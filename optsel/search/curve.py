@@ -23,7 +23,7 @@ _GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
 # The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
 _PATIENCE, _SHORTEST = 2, 11
 # Trials of so few columns are cheap, and only a flexible model shows that quite another subset does as well.
-_FEW_COLUMNS = 4
+_FEW_COLUMNS, _COLUMNS_PER_DOUBLING = 4, 12
 
 
 def next_size(size: int) -> int:
@@ -83,7 +83,9 @@ class Tracer:
         losses = self.pool.gather(_mixture_losses, ((self.objective, grid, *each) for each in zip(subsets, self.folds)))
         *parts, whole = np.sum(losses, axis=0)
         shortfalls = (np.array(parts) / (whole or np.nan) - 1) * self.points[size].losses.mean()
-        serving = np.flatnonzero(shortfalls < self.sizing.price)
+        # A large pick takes many fits to examine, so it may give up a share of its skill for quicker ones.
+        doublings = max(1, size / _COLUMNS_PER_DOUBLING * (1 - self.points[size].losses.mean()))
+        serving = np.flatnonzero(shortfalls < self.sizing.price * doublings)
         return grid[serving[0 if size > _FEW_COLUMNS else -1]] if serving.size else weights
 
     def _subsets(self, size: int) -> list[list[int]]:

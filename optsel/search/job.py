@@ -8,7 +8,6 @@ from optuna import Study
 from optsel.data.fingerprint import fingerprint
 from optsel.landscape.landscape import Landscape
 from optsel.parallel.pools import Pool
-from optsel.parallel.progress import progress_bar
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.history import History
 from optsel.plugin.internals import enqueued_params
@@ -59,7 +58,8 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
     sampler_seed = int(fingerprint(problem.seed, options.identity()["sampler"])[:8], 16)
     fits_in_refit = problem.learner.final_cost * problem.data.n_rows / len(folds[0][0])
 
-    with store.worker() as worker, progress_bar("Search", n_trials or n_searched, place.verbose) as bar:
+    place.stages.begin("Search")
+    with store.worker() as worker:
         queue = TrialQueue(
             store,
             study,
@@ -77,9 +77,7 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
             return place.limit.deadline(share, spare=runner.seconds_per_fit * fits_in_refit)
 
         def report() -> None:
-            bar.show(
-                min(len(history.trials), n_trials or n_searched), lambda: _best_so_far(history, problem.scoring.name)
-            )
+            place.stages.advance(len(history.trials) / n_searched, lambda: _best_so_far(history, problem.scoring.name))
 
         runner.run(n_searched, lambda: deadline(_TRIALS_END), report)
         with store.guarded():
@@ -96,11 +94,12 @@ def run_search(problem: Problem, name: str, place: Workplace, examines: bool = T
                     with store.guarded():
                         stored.put(records.FINALISTS, Finalists(len(history.trials), [], queue.n_spent, chosen))
                 if examines:
+                    place.stages.begin("Roles")
                     examine_choice(
                         problem, study, place, queue, n_trials, TimedExecutor(deadline(_EXAMINATION_ENDS)), pace
                     )
         if examines and n_trials is not None:  # What the examination did not need goes to the landscape.
-            runner.run(n_trials, lambda: deadline(_TRIALS_END), report)
+            runner.run(n_trials, lambda: deadline(_TRIALS_END), lambda: None)
     with store.guarded():
         landscape = Landscape(study)
         stored.put(records.RESULT, landscape.headline())
@@ -128,7 +127,7 @@ def _best_so_far(history: History, metric: str) -> str:
     if not history.complete.any():
         return ""
     best = np.nanargmax(history.values[:, 0])
-    return f"best so far {metric} {history.values[best, 0]:.4g} with {history.sizes[best]:.0f} columns"
+    return f"{len(history.trials)} trials, best so far {metric} {history.values[best, 0]:.4g} with {history.sizes[best]:.0f} columns"
 
 
 def _require_a_result(history: History, stored: Records, failure: str) -> None:

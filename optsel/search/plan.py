@@ -1,7 +1,7 @@
 """The steps before the first trial. Each is stored, so a rerun or a second worker picks up where they stand."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from optuna import Study
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
 from optsel.parallel.pools import Pool
-from optsel.parallel.progress import progress_bar
+from optsel.parallel.progress import Stages
 from optsel.parallel.threads import TimeLimit, deadline_in
 from optsel.relevance.filter import RelevanceFilter
 from optsel.relevance.verdicts import Verdicts
@@ -25,6 +25,7 @@ from optsel.store.storage import Store
 # The shares of a timeout by which each step must end.
 _WAITING_ENDS, _FILTER_ENDS, _RANKING_ENDS = 0.2, 0.35, 0.7
 _RANKING_SHARE = 0.4  # Of the time that it has with the curve and the close calls.
+_USUAL_TRIALS, _USUAL_SPEED_OF_BUILT_IN = 20, 0.3
 _CLEAR_FORECAST = 0.5  # The share of the way from chance to perfect that it may fall short.
 
 
@@ -35,8 +36,25 @@ class Workplace:
     store: Store
     pool: Pool
     limit: TimeLimit
-    verbose: bool
+    stages: Stages = field(default_factory=Stages)
     yardsticks: bool = False  # Whether the held-out score gets a model on all columns and a lasso beside it.
+
+
+def usual_times(problem: Problem) -> dict[str, float]:
+    """Of a fit's stages, in the time of one trial, as measured on generated tables."""
+    options = problem.options
+    trials = _USUAL_TRIALS if options.n_trials == "auto" else options.n_trials
+    early = 1.0 if problem.learner.IS_BUILT_IN else _USUAL_SPEED_OF_BUILT_IN  # These always use the built-in models.
+    return {
+        "Filter": 20 * early * (options.relevance is not None),
+        "Ranking": 20 * early,
+        "Size": 15,
+        "Close calls": 25 * bool(problem.rung_sizes),
+        "Search": trials,
+        "Roles": 25,
+        "Held-out score": 20,
+        "Final model": 15,
+    }
 
 
 def make_plan(problem: Problem, name: str, place: Workplace) -> tuple[Problem, Study]:
@@ -89,10 +107,9 @@ def _relevance(problem: Problem, place: Workplace) -> Relevance | None:
     relevance = problem.options.filter(problem.seed, pool.local_threads, problem.space.names(0))
     if relevance is None:
         return None
-    with progress_bar("Filter", 100, place.verbose) as bar:
-        seconds, show = place.limit.seconds_until(_FILTER_ENDS), bar.show_share if pool.is_local else None
-        verdicts: Verdicts = pool.run(_judge, problem.learning_rows(), relevance, seconds, show)
-        bar.show_share(1)
+    place.stages.begin("Filter")
+    seconds, show = place.limit.seconds_until(_FILTER_ENDS), place.stages.advance if pool.is_local else None
+    verdicts: Verdicts = pool.run(_judge, problem.learning_rows(), relevance, seconds, show)
     return verdicts.record()
 
 
@@ -130,7 +147,7 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
         found_signal = bool((report["status"] == "confirmed").any()) or (
             bool(given) and pool.run(_any_relevant, problem.learning_rows(), given, problem.seed)
         )
-    guidance = guide(problem, report, pool, place.limit.deadline(_RANKING_ENDS))
+    guidance = guide(problem, report, pool, place.limit.deadline(_RANKING_ENDS), place.stages)
     found_signal = found_signal or _foretells(problem, guidance.curve)
     is_known = found_signal or relevance is None or relevance.complete
     return {

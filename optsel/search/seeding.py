@@ -10,16 +10,15 @@ import pandas as pd
 
 from optsel.models.objective import Objective
 from optsel.parallel.pools import Pool
+from optsel.parallel.progress import Stages
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
-from optsel.relevance.verdicts import CUT_SHORT
 from optsel.search.candidates import by_relevance, shortlisted, usable_columns, without
 from optsel.search.curve import Tracer, next_size, prefix
-from optsel.search.examining.contrasts import PairedFits
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.growing.ladder import Ladder
-from optsel.search.growing.stepwise import Stepwise
+from optsel.search.growing.stepwise import on_more_rows
 from optsel.search.incumbents import Challenge
 from optsel.search.problem import Problem
 from optsel.search.ranking.order import merged_order, rank_fold
@@ -37,13 +36,16 @@ class Guidance:
     curve: Curve | None
 
 
-def guide(problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: float | None) -> Guidance:
+def guide(
+    problem: Problem, report: pd.DataFrame | None, pool: Pool, deadline: float | None, stages: Stages
+) -> Guidance:
     """`report` is the filter's, if there is one."""
     objective, clock = problem.objective(single_thread=not pool.is_local), TimedExecutor(deadline)
     columns = usable_columns(problem.space, report)
+    stages.begin("Ranking")
     try:
         found = _from_incumbents(problem, objective, columns, report, pool, clock)
-        found = found or _from_scratch(problem, objective, columns, report, pool, clock)
+        found = found or _from_scratch(problem, objective, columns, report, pool, clock, stages)
     except OutOfTime:
         found = None
     # Without a curve the plan is not complete: the cause may be gone by the next run, which should then have one.
@@ -60,6 +62,7 @@ def _from_scratch(
     report: pd.DataFrame | None,
     pool: Pool,
     clock: TimedExecutor,
+    stages: Stages,
 ) -> tuple[Curve, list[int]] | None:
     space, folds, sizing = problem.space, problem.curve_folds(), problem.sizing()
     fits = []
@@ -70,6 +73,7 @@ def _from_scratch(
     # A fit makes its own columns dense, so of a sparse table only those that the models saw can be chosen.
     most = MOST_VOTED if problem.data.table.sparse_cells is not None else None
     orders = [space.switches_of(order[:most]) for order in ranked]
+    stages.begin("Size")
     tracer = Tracer(pool, folds, space, orders, objective, sizing, clock)
     if (size := tracer.trace()) is None:
         return None
@@ -79,7 +83,9 @@ def _from_scratch(
         merged *= _VERDICT_FACTOR ** report["status"].map({"confirmed": 2, "tentative": 1}).fillna(0).to_numpy(float)
     order = pool.run(merged_order, problem.ranking_rows(), merged, space.always, objective.learner)
     weights = tracer.trial_weights(size)
-    order, size = _on_more_rows(problem, objective, report, order, size, pool, clock)
+    if (ladder := Ladder.of(problem, pool, [*space.always, *order], clock)) and problem.rule.tolerance == "auto":
+        stages.begin("Close calls")
+        order, size = on_more_rows(ladder, report, order, size)
     seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
     scores = {size: float(point.scores.mean()) for size, point in sorted(tracer.points.items())}
     sizes = tracer.sizes_by_fold()
@@ -95,31 +101,6 @@ def _from_scratch(
         fold_sizes=sizes,
     )
     return curve, order
-
-
-def _on_more_rows(
-    problem: Problem,
-    objective: Objective,
-    report: pd.DataFrame | None,
-    order: list[int],
-    size: int,
-    pool: Pool,
-    clock: TimedExecutor,
-) -> tuple[list[int], int]:
-    """The order with the pick's columns first, and how many switches those are."""
-    space, ladder = problem.space, Ladder.of(problem, pool, [*problem.space.always, *order], clock)
-    if ladder is None or problem.rule.tolerance != "auto":
-        return order, size
-    is_told = report is not None and not report["why"].eq(CUT_SHORT).any()
-    confirmed = set(space.switches_of(np.flatnonzero(report["status"] == "confirmed"))) if is_told else None  # type: ignore[index]
-    fits, switches = PairedFits(pool, objective, {}, problem.folds(), clock, True), space.switches_of(order)
-    mask = Stepwise(ladder, fits, space, confirmed, space.mask_of_columns(prefix(space, switches, size))).settled(
-        switches
-    )
-    picked = set(space.positions(mask))
-    return sorted(
-        dict.fromkeys([*order, *picked.difference(space.always)]), key=lambda j: j not in picked
-    ), mask.bit_count()
 
 
 def root_price(price: float, size: int) -> float:

@@ -5,7 +5,6 @@ import os
 import time as clock
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,20 +20,19 @@ from sklearn.utils.validation import check_is_fitted
 from optsel.analysis.assessment import Assessment
 from optsel.data.large.scanned import opened
 from optsel.data.names import positions
-from optsel.data.samples import final_rows
 from optsel.data.structure import Structure
 from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
 from optsel.models.fitting import fresh
-from optsel.models.objective import persistently
 from optsel.parallel.pools import address_of, open_pool, resolve_jobs
-from optsel.parallel.threads import TimeLimit, one_blas_thread
+from optsel.parallel.progress import stages_bar
+from optsel.parallel.threads import TimeLimit
 from optsel.plugin.internals import Pickleable
 from optsel.saved.frozen_model import Model
-from optsel.search.concluding.final import conclude, training_facts, with_description
+from optsel.search.concluding.final import conclude, final_model, training_facts, with_description
 from optsel.search.job import run_search
 from optsel.search.options import Options
-from optsel.search.plan import Workplace
+from optsel.search.plan import Workplace, usual_times
 from optsel.search.predictor import Predictor
 from optsel.search.problem import Problem
 from optsel.search.staleness import current_name
@@ -74,7 +72,7 @@ class SubsetSearch(Predictor):
         max_rows: Rows for each fit of the search. "auto" samples tall tables for the built-in models only.
         select: "smallest", "best", or a number of columns. Changing it repeats no stored trial.
         client: A Dask client, or its scheduler's address, to run the fits on.
-        verbose: Show progress bars.
+        verbose: Show the stage and the time left.
         start_from: Earlier columns, kept unless clearly beaten: names, a fitted search, or a saved model or its path.
         callbacks: Optuna callbacks, called after each trial. `study.stop()` ends the trials.
 
@@ -182,20 +180,18 @@ class SubsetSearch(Predictor):
         problem = Problem.of(options, data)
         name = studies.study_name(self.study_name, problem.fingerprint())
         store = open_store(self.storage)
-        with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
-            name = current_name(problem, name, store, pool)
-            place = Workplace(store, pool, limit, self.verbose, yardsticks and data.table.sparse_cells is None)
-            problem, study, landscape, failure = run_search(problem, name, place)
-            learner, self._assessment = conclude(problem, study, landscape, place)
-        chosen = landscape.chosen(self.select)
-        columns = positions(chosen["columns"], data.table.names, "The study")
-        params = dict(chosen.get("params", {}))
-
-        learner = replace(learner, seconds=limit.seconds_until(1))
-        rows = final_rows(data, len(columns), problem.seed, learner.seconds if learner.IS_BUILT_IN else None)
-        self.best_params_ = options.tuning.values(params)
-        with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
-            self.best_estimator_ = persistently(lambda: learner.fit(data, columns, self.best_params_, rows))
+        with stages_bar(usual_times(problem), self.verbose) as stages:
+            with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
+                name = current_name(problem, name, store, pool)
+                place = Workplace(store, pool, limit, stages, yardsticks and data.table.sparse_cells is None)
+                problem, study, landscape, failure = run_search(problem, name, place)
+                stages.begin("Held-out score")
+                learner, self._assessment = conclude(problem, study, landscape, place)
+            chosen = landscape.chosen(self.select)
+            columns = positions(chosen["columns"], data.table.names, "The study")
+            self.best_params_ = options.tuning.values(dict(chosen.get("params", {})))
+            stages.begin("Final model")
+            self.best_estimator_, fitted = final_model(problem, learner, columns, self.best_params_, limit)
         self._check_columns(X, reset=True)
         self.support_ = np.isin(np.arange(len(data.table.names)), columns)
         relevance, verdicts = options.filter(problem.seed, 1, problem.space.names(0)), landscape.verdicts
@@ -203,7 +199,6 @@ class SubsetSearch(Predictor):
         self.found_signal_ = landscape.found_signal
         self.tolerance_ = landscape.tolerance
         self.landscape_, self.study_name_ = landscape, study.study_name
-        fitted = data.part(rows, columns)
         self._training = training_facts(problem, fitted, landscape, self.best_estimator_)
         self.landscape_ = with_description(self.model_, fitted, landscape, study, store)
         self._study: Study | None = study

@@ -26,7 +26,7 @@ from optsel.targets.predictions import Predictions
 
 # Least squares suggests a penalty for the logistic model. Nearly separable classes need a multiple of it.
 _MULTIPLES = (1, 8)
-_LEAST_ALPHA = 1e-4
+_LEAST_ALPHA, _TINY = 1e-4, 1e-9
 
 
 class Linear(Family):
@@ -43,7 +43,9 @@ class Linear(Family):
         if not (aim := view.target.aim).is_plain:
             coefficients, intercept = fit_linear(axes, view.target, view.own_weight, params.get("alpha"), QUICK_STEPS)
             return on_own_scale((test.T @ coefficients + intercept)[:, 0], aim.is_positive)
-        coefficients = axes.ridge(outputs, params.get("alpha"))[0]
+        coefficients, _, error = axes.ridge(outputs, params.get("alpha"))
+        if view.target.n_classes > 2:
+            return _discriminant(view, *((terms.T - axes.centre) @ coefficients for terms in (train, test)), error)
         return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
 
     def voters(self) -> Sequence[Voter]:
@@ -86,6 +88,23 @@ class Marginal(Linear):
         outputs = outputs / (np.abs(outputs).max() or 1) * (1 if view.weight is None else view.weight[:, None])
         explained = np.square(np.concatenate(by_column)[:, : len(view.train)] @ outputs).sum(axis=1)
         return np.bincount(np.repeat(np.arange(len(columns)), list(map(len, by_column))), explained, len(columns))
+
+
+def _discriminant(view: FoldView, fitted: np.ndarray, tested: np.ndarray, error: float) -> np.ndarray:
+    """Fisher's, on the least-squares fit, whose `error` on new rows is given.
+
+    Read as probabilities, that fit is far too unsure of many classes, and hides a class that lies between two others.
+    """
+    (outputs, shares), weight = view.outputs, np.ones(len(fitted)) if view.weight is None else view.weight
+    means = ((outputs + shares).T * weight) @ fitted / (len(fitted) * shares[:, None] + _TINY)
+    within = fitted - means[view.target.values]
+    # New rows stray further from their class's mean than those that were fitted.
+    optimism = max(error - np.average(np.square(outputs - fitted).sum(axis=1), weights=weight), 0)
+    spread = (within.T * weight) @ within / len(fitted) + np.diag(2 * optimism * shares + _TINY)
+    slopes = np.linalg.solve(spread, means.T)
+    return np.asarray(
+        softmax(np.log(shares + _TINY) + tested @ slopes - np.einsum("ij,ji->i", means, slopes) / 2, axis=1)
+    )
 
 
 def _logistic_fits(

@@ -39,7 +39,7 @@ _LANDMARKS, _MOST_LANDMARK_LEVELS = 400, 60
 # which must be this share of the first loss.
 _LONGEST_TRAINING, _PATIENCE, _LEAST_GAIN = 50, 1.2, 0.0005
 _RATE, _ROWS_AT_THAT_RATE, _HIGHEST_RATE = 0.08, 30_000, 0.25
-_MOST_COLUMNS_PER_TREE, _FEW_COLUMNS = 300, 8
+_MOST_COLUMNS_PER_TREE, _FEW_COLUMNS, _FEWEST_BINS = 300, 8, 15
 _RATE_ON_FEW_ROWS, _COLUMNS_PER_FINAL_TREE, _MOST_MORE_ROUNDS = 0.12, 100, 1.25
 
 _EXPLAINED_ROWS = 64
@@ -80,7 +80,11 @@ class Trees(Family):
         """Mean |SHAP value| in trees that take the best splits: random ones would lend every column some weight."""
         params = _quick_params(view.target, len(columns), self.seed) | BEST_SPLITS
         if len(view.train) < _FEW_ROWS:
-            params |= {"learning_rate": 0.18, "n_estimators": 30 if view.target.n_classes <= 2 else 12, "max_bin": 31}
+            params |= {
+                "learning_rate": 0.18,
+                "n_estimators": 30 if view.target.n_classes <= 2 else 12,
+                "max_bin": min(31, params["max_bin"]),
+            }
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
         explained = np.random.default_rng(self.seed).permutation(len(view.train))[:_EXPLAINED_ROWS]
@@ -217,9 +221,9 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
         "learning_rate": 0.25,
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 4.5, 6, 63)),
         "min_child_samples": int(np.clip(smallest_leaf, 1, 20)),
-        "colsample_bytree": min(1.0, _MOST_COLUMNS_PER_TREE / n_columns),
+        "colsample_bytree": min(1.0, _MOST_COLUMNS_PER_TREE * min(1, 2 / max(target.n_classes, 1)) / n_columns),
         "reg_lambda": 1.0,
-        "max_bin": 63,
+        "max_bin": _most_bins(target, 63),
         "min_data_in_bin": 1,
         "min_data_per_group": int(np.clip(smallest_leaf, 1, 50)),
         "random_state": seed % 2**31,
@@ -239,6 +243,13 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     return params
 
 
+def _most_bins(target: Target, most: int) -> int:
+    """Each of many classes has trees of its own, and too few rows to place a split finely."""
+    return (
+        most if target.n_classes <= 2 else int(np.clip(len(target.values) / target.n_classes / 2, _FEWEST_BINS, most))
+    )
+
+
 def _final_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     """Many small steps. Each tree sees only some columns, unless so few are left that it needs them all."""
     n_rows, params = len(target.values), _quick_params(target, n_columns, seed)
@@ -248,7 +259,7 @@ def _final_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     if n_rows >= _FEW_ROWS:
         params["num_leaves"] = int(np.clip(np.sqrt(n_rows) / 3, 8, 63))
         params["colsample_bytree"] = min(params["colsample_bytree"], max(0.5, min(1.0, 6 / n_columns)))
-        params["max_bin"] = 127
+        params["max_bin"] = _most_bins(target, 127)
         params.pop("force_row_wise", None)
         params["force_col_wise"] = True  # Quicker where a tree sees only some columns, and on several threads.
     return params

@@ -1,5 +1,6 @@
 """What goes with the final model: its held-out score, its file's facts and its study's description."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,12 @@ from optuna import Study
 from optsel.analysis.assessment import Assessment
 from optsel.data.dataset import Dataset
 from optsel.data.names import positions
+from optsel.data.samples import final_rows
 from optsel.landscape.landscape import Landscape
 from optsel.models import Learner
 from optsel.models.families.blend import families_of
-from optsel.parallel.threads import one_blas_thread
+from optsel.models.objective import persistently
+from optsel.parallel.threads import TimeLimit, one_blas_thread
 from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
@@ -48,6 +51,17 @@ def conclude(
     if not (landscape.is_pick and problem.options.select == "smallest"):  # Its settings were for other columns.
         learner = problem.learner.as_stored(problem.learner.stored(), slope=learner.calibration_slope)
     return learner, Assessment(study.study_name, stored[ASSESSMENT], answers)
+
+
+def final_model(
+    problem: Problem, learner: Learner, columns: list[int], params: dict[str, Any], limit: TimeLimit
+) -> tuple[Any, Dataset]:
+    """The fitted estimator, and the rows and columns that it was fitted on."""
+    data, learner = problem.data, replace(learner, seconds=limit.seconds_until(1))
+    rows = final_rows(data, len(columns), problem.seed, learner.seconds if learner.IS_BUILT_IN else None)
+    with one_blas_thread() if learner.IS_BUILT_IN else nullcontext():
+        estimator = persistently(lambda: learner.fit(data, columns, params, rows))
+    return estimator, data.part(rows, columns)
 
 
 def training_facts(problem: Problem, data: Dataset, landscape: Landscape, estimator: Any) -> dict[str, Any]:

@@ -3,15 +3,32 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 from optsel.plugin.search_space import SearchSpace
+from optsel.relevance.verdicts import CUT_SHORT
+from optsel.search.curve import prefix
 from optsel.search.examining.contrasts import SETTLED_ERRORS, Contrast, PairedFits, Run
 from optsel.search.growing.ladder import MOST_CLOSE_CALLS, Ladder
 
 _ERRORS_TO_ENTER = 2.0  # A switch that the filter confirmed. Any other must settle the question.
 
 
+def on_more_rows(ladder: Ladder, report: pd.DataFrame | None, order: list[int], size: int) -> tuple[list[int], int]:
+    """The columns' order with the new pick first, and how many switches that has. `report` is the filter's."""
+    problem, space, confirmed = ladder.problem, ladder.problem.space, None
+    if report is not None and not report["why"].eq(CUT_SHORT).any():
+        confirmed = set(space.switches_of(np.flatnonzero(report["status"] == "confirmed")))
+    fits = PairedFits(ladder.pool, problem.objective(), {}, problem.folds(), ladder.clock, stops_early=True)
+    first = space.mask_of_columns(prefix(space, space.switches_of(order), size))
+    mask = _Stepwise(ladder, fits, space, confirmed, first).settled(space.switches_of(order))
+    picked = set(space.positions(mask)).difference(space.always)
+    return sorted(dict.fromkeys([*order, *sorted(picked)]), key=lambda j: j not in picked), mask.bit_count()
+
+
 @dataclass
-class Stepwise:
+class _Stepwise:
     """`mask` holds the pick as it stands. `confirmed` holds the filter's switches; None if there is no filter."""
 
     ladder: Ladder

@@ -29,10 +29,10 @@ type _Step = tuple[int, tuple[tuple[str, Any], ...], int]  # A subset's mask, it
 
 
 def generation_end(number: int, n_trials: int) -> int:
-    """Of the one that holds this trial. Generations double until they reach their full size."""
+    """Of the one that holds this trial. Generations grow fourfold until they reach their full size."""
     end, most = 1, min(1 + max(n_trials - _ONE_AT_A_TIME, 0) // _TRIALS_PER_PLACE, _LARGEST_GENERATION)
     while end <= number:
-        end += min(end, most)
+        end += min(3 * end, most)
     return end
 
 
