@@ -67,7 +67,8 @@ def automatic_rows(n_rows: int) -> int:
 def final_rows(data: Dataset, n_columns: int, seed: int, seconds: float | None) -> np.ndarray | None:
     """For the final model; None for all. A table that is sparse or on disk must fit in memory, and any in the time."""
     cells = min(
-        MAX_LOADED_CELLS if data.table.is_lazy else np.inf, np.inf if seconds is None else seconds * CELLS_PER_SECOND
+        MAX_LOADED_CELLS if data.table.is_lazy else np.inf,
+        np.inf if seconds is None else seconds * CELLS_PER_SECOND / 2,
     )
     most = max(_UNSAMPLED_ROWS, cells / max(n_columns, 1))
     return None if data.n_rows <= most else stratified_sample(data, np.arange(data.n_rows), int(most), seed)

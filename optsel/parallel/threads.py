@@ -22,6 +22,10 @@ class TimeLimit:
     started: float
     seconds: float | None
 
+    def rest(self) -> TimeLimit:
+        """What is left from now on, so that the steps share that."""
+        return TimeLimit(monotonic(), None if (seconds := self.seconds_until(1)) is None else max(seconds, 0))
+
     def deadline(self, share: float, spare: float = 0.0) -> float | None:
         """When this share of the time is over, less `spare` seconds."""
         return None if self.seconds is None else self.started + share * self.seconds - spare

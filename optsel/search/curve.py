@@ -21,7 +21,7 @@ from optsel.structure.wild import tamed
 
 _GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
 # The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
-_PATIENCE, _SHORTEST = 2, 11
+_PATIENCE, SHORTEST = 2, 11
 # Trials of so few columns are cheap, and only a flexible model shows that quite another subset does as well.
 _FEW_COLUMNS, _COLUMNS_PER_DOUBLING = 4, 12
 
@@ -54,12 +54,14 @@ class Tracer:
             for at, size in enumerate(sizes):
                 self._add(size, fits, sizes[at + 1 :])
                 best = self.sizing.best_size(self.points)
-                if size >= max(_SHORTEST, _PATIENCE * best) or self.clock.seconds_left <= 0:
+                # The built-in models' rows were cut to suit the time, so their first sizes are quick.
+                is_late = self.clock.seconds_left <= 0 and (size >= SHORTEST or self.objective.runs_users_code)
+                if size >= max(SHORTEST, _PATIENCE * best) or is_late:
                     break
             while (between := self._beside(best)) and self.clock.seconds_left > 0:
                 for at, size in enumerate(between):
                     self._add(size, fits, between[at + 1 :])
-                if best == (best := self.sizing.best_size(self.points)) and best > _SHORTEST:
+                if best == (best := self.sizing.best_size(self.points)) and best > SHORTEST:
                     break
         return best if np.isfinite(self.points[best].scores).all() else None
 

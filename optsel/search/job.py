@@ -127,7 +127,8 @@ def _best_so_far(history: History, metric: str) -> str:
     if not history.complete.any():
         return ""
     best = np.nanargmax(history.values[:, 0])
-    return f"{len(history.trials)} trials, best so far {metric} {history.values[best, 0]:.4g} with {history.sizes[best]:.0f} columns"
+    score, size = history.values[best, 0], history.sizes[best]
+    return f"{len(history.trials)} trials, best so far {metric} {score:.4g} with {size:.0f} columns"
 
 
 def _require_a_result(history: History, stored: Records, failure: str) -> None:

@@ -175,7 +175,8 @@ class Problem:
     def whole_curve_folds(self) -> list[Fold]:
         """The same folds with the rows that the final model would get, unless the user has set a limit."""
         is_automatic = self.options.max_rows == "auto" and self.most_rows is not None and not self.hurried_rows
-        return self._placed(self._curve_splits(), MOST_SETTLING_ROWS if is_automatic else self.most_rows)
+        n_ranked = len(self.curve.fold_orders) if self.curve and self.curve.fold_orders else None
+        return self._placed(self._curve_splits()[:n_ranked], MOST_SETTLING_ROWS if is_automatic else self.most_rows)
 
     @cached_property
     def rung_sizes(self) -> list[int]:

@@ -3,19 +3,21 @@
 The filter saw every row, so it has no say inside a fold.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from optsel.models.objective import Objective
+from optsel.parallel.lookahead import Lookahead
 from optsel.parallel.pools import Pool
 from optsel.parallel.progress import Stages
 from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
 from optsel.search.candidates import by_relevance, shortlisted, usable_columns, without
-from optsel.search.curve import Tracer, next_size, prefix
+from optsel.search.curve import SHORTEST, Tracer, next_size, prefix
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.growing.ladder import Ladder
 from optsel.search.growing.stepwise import on_more_rows
@@ -47,12 +49,13 @@ def guide(
         found = _from_incumbents(problem, objective, columns, report, pool, clock)
         found = found or _from_scratch(problem, objective, columns, report, pool, clock, stages)
     except OutOfTime:
-        found = None
+        found = _in_no_time(problem, columns, report, pool)
     # Without a curve the plan is not complete: the cause may be gone by the next run, which should then have one.
     curve, order = found or (None, pool.run(by_association, problem.ranking_rows(), columns, problem.seed))
-    return _guidance(
-        problem, report, order, curve, pool, curve is not None and clock.seconds_left > 0 and not problem.hurried_rows
-    )
+    is_complete = curve is not None and clock.seconds_left > 0 and not problem.hurried_rows
+    if curve is not None and curve.fold_orders is not None:
+        is_complete &= len(curve.fold_orders) == len(problem.curve_folds())
+    return _guidance(problem, report, order, curve, pool, is_complete)
 
 
 def _from_scratch(
@@ -65,11 +68,8 @@ def _from_scratch(
     stages: Stages,
 ) -> tuple[Curve, list[int]] | None:
     space, folds, sizing = problem.space, problem.curve_folds(), problem.sizing()
-    fits = []
-    for fold in folds:
-        clock.check()
-        fits.append(pool.submit(rank_fold, fold, columns, space.always, objective.learner))
-    votes, ranked = zip(*(fit.result() for fit in fits))
+    votes, ranked = zip(*_ranked_folds(problem, objective, columns, pool, clock))
+    folds = folds[: len(ranked)]
     # A fit makes its own columns dense, so of a sparse table only those that the models saw can be chosen.
     most = MOST_VOTED if problem.data.table.sparse_cells is not None else None
     orders = [space.switches_of(order[:most]) for order in ranked]
@@ -83,6 +83,8 @@ def _from_scratch(
         merged *= _VERDICT_FACTOR ** report["status"].map({"confirmed": 2, "tentative": 1}).fillna(0).to_numpy(float)
     order = pool.run(merged_order, problem.ranking_rows(), merged, space.always, objective.learner)
     weights = tracer.trial_weights(size)
+    if clock.seconds_left <= 0 and size == max(tracer.points):  # It was still rising when the time ran out.
+        size = max(size, len(space.switches_of(_confirmed(report))))
     if (ladder := Ladder.of(problem, pool, [*space.always, *order], clock)) and problem.rule.tolerance == "auto":
         stages.begin("Close calls")
         order, size = on_more_rows(ladder, report, order, size)
@@ -101,6 +103,38 @@ def _from_scratch(
         fold_sizes=sizes,
     )
     return curve, order
+
+
+def _ranked_folds(
+    problem: Problem, objective: Objective, columns: list[int], pool: Pool, clock: TimedExecutor
+) -> Iterator[tuple[np.ndarray, list[int]]]:
+    """Under a timeout, only as many as leave the curve half of the time."""
+    clock.check()
+    folds, reserve = problem.curve_folds(), clock.seconds_left / 2
+    with Lookahead[int](
+        pool, lambda at: (rank_fold, folds[at], columns, problem.space.always, objective.learner)
+    ) as fits:
+        fits.start(range(len(folds)))
+        for at in range(len(folds)):
+            yield fits.take(at)
+            if clock.seconds_left < reserve:
+                return
+
+
+def _in_no_time(
+    problem: Problem, columns: list[int], report: pd.DataFrame | None, pool: Pool
+) -> tuple[Curve, list[int]]:
+    """What the filter confirmed, or else a few that follow the target by themselves."""
+    space, confirmed = problem.space, set(_confirmed(report))
+    order = pool.run(by_association, problem.ranking_rows(), columns, problem.seed)
+    order.sort(key=lambda column: column not in confirmed)
+    size = len(space.switches_of(confirmed)) or SHORTEST
+    pick = prefix(space, space.switches_of(order), size)
+    return Curve(problem.learner.stored(), [], np.nan, 0.0, [pick], not problem.options.is_exhaustive), order
+
+
+def _confirmed(report: pd.DataFrame | None) -> list[int]:
+    return [] if report is None else np.flatnonzero(report["status"] == "confirmed").tolist()
 
 
 def root_price(price: float, size: int) -> float:
@@ -167,5 +201,5 @@ def _trial_space(
         stand_ins = {other for i in likeness.partial for other in likeness.likely_stand_ins(i)}
         needed |= {column for other in stand_ins for column in space.members[other]}
         if report is not None and space.costs is None:  # Under costs, a weak column may be worth its low price.
-            space = by_relevance(space, report, {*needed, *np.flatnonzero(report["status"] == "confirmed")})
+            space = by_relevance(space, report, {*needed, *_confirmed(report)})
     return shortlisted(space, space.switches_of(order), set(space.switches_of(needed)))

@@ -183,7 +183,7 @@ class SubsetSearch(Predictor):
         with stages_bar(usual_times(problem), self.verbose) as stages:
             with open_pool(data, n_jobs, self.client, is_built_in=problem.learner.IS_BUILT_IN) as pool:
                 name = current_name(problem, name, store, pool)
-                place = Workplace(store, pool, limit, stages, yardsticks and data.table.sparse_cells is None)
+                place = Workplace(store, pool, limit.rest(), stages, yardsticks and data.table.sparse_cells is None)
                 problem, study, landscape, failure = run_search(problem, name, place)
                 stages.begin("Held-out score")
                 learner, self._assessment = conclude(problem, study, landscape, place)

@@ -45,7 +45,8 @@ class Linear(Family):
             return on_own_scale((test.T @ coefficients + intercept)[:, 0], aim.is_positive)
         coefficients, _, error = axes.ridge(outputs, params.get("alpha"))
         if view.target.n_classes > 2:
-            return _discriminant(view, *((terms.T - axes.centre) @ coefficients for terms in (train, test)), error)
+            fitted, tested = ((terms.T - axes.centre) @ coefficients for terms in (train, test))
+            return _discriminant(view, fitted, tested, error)
         return view.target.from_least_squares(test.T @ coefficients + (mean - axes.centre @ coefficients), mean)
 
     def voters(self) -> Sequence[Voter]:
