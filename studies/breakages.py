@@ -22,8 +22,8 @@ BREAKAGES = {
     "other folds choose the weights": ("search/curve.py", "others(fold, len(folds))", "[fold]"),
     "a fold's order is from its training rows": (
         "search/seeding.py",
-        "rank_fold, fold,",
-        "rank_fold, (np.concatenate(fold), fold[1]),",
+        "rank_fold, folds[step[0]],",
+        "rank_fold, (np.concatenate(folds[step[0]]),) * 2,",
     ),
     "weights lean toward equal": ("models/families/mixtures.py", "PRIOR_ROWS / n_rows", "0"),
     "SHAP values vote": ("models/families/trees.py", "[Trees(seed=self.seed), *Linear", "[*Linear"),
@@ -37,13 +37,15 @@ BREAKAGES = {
     "what a column adds": ("search/ranking/order.py", "+ exact.gains()", ""),
     "the filter's verdict": ("search/seeding.py", "_VERDICT_FACTOR = 2.0", "_VERDICT_FACTOR = 1.0"),
     "a trial must beat chance": ("search/challenge.py", "bound = -ndtri(", "bound = 0 * ndtri("),
-    "a trial can win": ("search/challenge.py", "            return row\n", "            return pick\n"),
+    "a trial can win": ("search/challenge.py", "and wins(row, fits))", "and False)"),
     "part of the stack scores the trials": ("search/curve.py", "shortfalls < self.sizing.price", "shortfalls < np.inf"),
     "groups in the examination": (
         "search/examining/contrasts.py",
         "independent_parts(data, rows)",
         "np.arange(len(rows))",
     ),
+    "close calls get more rows": ("search/growing/ladder.py", "if problem.rung_sizes else None", "if False else None"),
+    "the noise of refitting": ("search/examining/contrasts.py", "(self._refit_variance or 0)", "0"),
     "the interval's factor": ("analysis/intervals.py", "/ n_folds * shared", "/ n_folds"),
     "the model file's checksum": ("saved/model_file.py", 'stored["sha256"] == _digest(stored["model"])', "True"),
 }

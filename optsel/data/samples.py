@@ -13,13 +13,15 @@ CELLS_PER_SECOND = 1_500_000  # A cautious guess at how fast one core gets throu
 _SURELY_AT_HAND = 0.9  # By chance, a class has a little less than its share of the rows at hand.
 
 
-def stratified_sample(data: Dataset, rows: np.ndarray, most: int | None, seed: int) -> np.ndarray:
+def stratified_sample(
+    data: Dataset, rows: np.ndarray, most: int | None, seed: int, most_share: float = 1.0
+) -> np.ndarray:
     """About `most` of `rows`, in their order and with the classes' shares kept, as a score needs."""
-    if most is None or len(rows) <= most:
+    if most is None or (len(rows) <= most and most_share == 1):
         return rows
     rng, strata = np.random.default_rng(seed), data.target.strata
     wanted_by_scarce = data.target.SCARCE_ROWS_KEPT / data.target.rows(rows).n_scarce()
-    share = min(1.0, max(most / len(rows), min(wanted_by_scarce, _MOST_GROWTH * most / len(rows))))
+    share = min(most_share, max(most / len(rows), min(wanted_by_scarce, _MOST_GROWTH * most / len(rows))))
     if strata is None:
         return rows[np.sort(_drawn(data, rows, np.arange(len(rows)), round(share * len(rows)), rng))]
     y = strata[rows]
@@ -29,17 +31,18 @@ def stratified_sample(data: Dataset, rows: np.ndarray, most: int | None, seed: i
 
 
 def _drawn(data: Dataset, rows: np.ndarray, places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Of these places in `rows`. Those at hand are a sample themselves, so they serve if they are enough."""
-    if (is_at_hand := data.table.is_at_hand) is not None and len(quick := places[is_at_hand[rows[places]]]) >= count:
-        places = quick
-    return np.asarray(rng.choice(places, count, replace=False))
+    """Of these places in `rows`. Those at hand are a sample themselves, so they come first."""
+    if data.table.is_at_hand is None:
+        return np.asarray(rng.choice(places, count, replace=False))
+    places = rng.permutation(places)
+    return places[np.argsort(~data.table.is_at_hand[rows[places]], kind="stable")[:count]]
 
 
 def quick_sample(data: Dataset, rows: np.ndarray, most: int, seed: int) -> np.ndarray:
     """As `stratified_sample`, but of a dataset no more than the rows at hand can give."""
-    if (is_at_hand := data.table.is_at_hand) is not None:
-        most = min(most, int(_SURELY_AT_HAND * np.count_nonzero(is_at_hand[rows])) or most)
-    return stratified_sample(data, rows, most, seed)
+    is_at_hand = data.table.is_at_hand
+    share = 1.0 if is_at_hand is None or is_at_hand[rows].all() else _SURELY_AT_HAND * float(is_at_hand[rows].mean())
+    return stratified_sample(data, rows, most, seed, share or 1.0)
 
 
 def topped_up_sample(data: Dataset, most: int, seed: int) -> np.ndarray:

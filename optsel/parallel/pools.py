@@ -38,17 +38,13 @@ class Pool:
     slots: Callable[[], int] = lambda: 1
     executor: Executor | None = None
     deliver: Callable[..., Any] | None = None  # Finds the table on a worker that does not share our memory.
+    task_threads: int = 1  # For a task that has a worker's machine to itself.
     stop: Event | None = None
     running: set[Future[Any]] = field(default_factory=set)
 
     @property
     def is_local(self) -> bool:
         return self.deliver is None
-
-    @property
-    def local_threads(self) -> int:
-        """How many one task may use while no other runs."""
-        return self.slots() if self.is_local else 1
 
     def submit(self, task: Callable[..., Any], *args: Any) -> Future[Any]:
         self.raise_if_stopped()
@@ -78,11 +74,10 @@ class Pool:
 
     def share(self, workers: int) -> Pool:
         """The part of the pool that one of several searches, each in its own thread, may keep busy."""
-        return (
-            Pool(self.data)
-            if self.is_local and workers <= 1
-            else replace(self, slots=lambda: max(1, workers), running=set())
-        )
+        if self.is_local and workers <= 1:
+            return Pool(self.data)
+        workers = max(1, workers)
+        return replace(self, slots=lambda: workers, task_threads=min(self.task_threads, workers), running=set())
 
 
 @contextmanager
@@ -99,7 +94,7 @@ def open_pool(data: Dataset, n_jobs: int, client: Any, is_built_in: bool) -> Ite
         threads = ThreadPoolExecutor(slots)
         try:
             with _shared_by_threads(), nullcontext() if is_built_in else process_workers(data, n_jobs) as deliver:
-                yield Pool(data, lambda: slots, threads, deliver)
+                yield Pool(data, lambda: slots, threads, deliver, n_jobs)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
@@ -128,7 +123,8 @@ def _dask_pool(data: Dataset, client: Any) -> Iterator[Pool]:
         name = f"optsel-{uuid.uuid4().hex}"
         connected.register_plugin(TableOnWorker(data), name=name)
         try:
-            yield Pool(data, thread_counter(connected), connected.get_executor(pure=False), partial(on_worker, name))
+            executor, threads = connected.get_executor(pure=False), min(connected.nthreads().values(), default=1)
+            yield Pool(data, thread_counter(connected), executor, partial(on_worker, name), threads)
         finally:
             with suppress(OSError):  # A scheduler that is gone holds nothing to remove.
                 connected.unregister_worker_plugin(name)

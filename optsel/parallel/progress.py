@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-_FORMAT = "{desc}: {percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt} [{elapsed}, about {remaining} left{postfix}]"
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt} [{elapsed} gone, {remaining} left{postfix}]"
 # Seconds between updates. A log file keeps every one.
 _ON_TERMINAL, _IN_LOG = 0.2, 30
 

@@ -15,12 +15,11 @@ _FIRST_BLOCK = 8
 _FEWEST_CANDIDATES = 3
 
 
-def usable_columns(space: SearchSpace, report: pd.DataFrame | None) -> list[int]:
+def usable_columns(space: SearchSpace, set_aside: Collection[int]) -> list[int]:
     """Those with a switch that fits the limits, less the constants and row ids that the filter set aside."""
     fits = (space.prices <= space.budget) & (space.sizes + len(space.always) <= space.max_size)
     columns = [column for column, switch in space.switch_of.items() if fits[switch]]
-    is_usable = np.ones(len(space.columns), bool) if report is None else np.isfinite(report["evidence"].to_numpy(float))
-    return [column for column in columns if is_usable[column]] or columns
+    return [column for column in columns if column not in set_aside] or columns
 
 
 def by_relevance(full: SearchSpace, report: pd.DataFrame, columns: Collection[int]) -> SearchSpace:

@@ -16,7 +16,7 @@ from optsel.relevance.filter import RelevanceFilter
 from optsel.relevance.verdicts import Verdicts
 from optsel.search import signal_checks
 from optsel.search.problem import Problem
-from optsel.search.seeding import guide
+from optsel.search.seeding import guide, rank_early
 from optsel.store import records, studies
 from optsel.store.records import Key, Records
 from optsel.store.schema import Curve, Found, Relevance
@@ -104,10 +104,11 @@ def _write(store: Store, name: str, plan: dict[Key[Any], Any]) -> Study:
 
 def _relevance(problem: Problem, place: Workplace) -> Relevance | None:
     pool = place.pool
-    relevance = problem.options.filter(problem.seed, pool.local_threads, problem.space.names(0))
+    relevance = problem.options.filter(problem.seed, pool.task_threads, problem.space.names(0))
     if relevance is None:
         return None
     place.stages.begin("Filter")
+    rank_early(problem, pool)
     seconds, show = place.limit.seconds_until(_FILTER_ENDS), place.stages.advance if pool.is_local else None
     verdicts: Verdicts = pool.run(_judge, problem.learning_rows(), relevance, seconds, show)
     return verdicts.record()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from optsel.data.degenerate import unusable_columns
 from optsel.models.objective import Objective
 from optsel.parallel.lookahead import Lookahead
 from optsel.parallel.pools import Pool
@@ -31,6 +32,9 @@ from optsel.store.schema import Curve, Prior
 _VERDICT_FACTOR = 2.0
 
 
+type _Ranking = tuple[int, tuple[int, ...]]  # A fold's number, and the columns.
+
+
 @dataclass(frozen=True)
 class Guidance:
     space: SearchSpace
@@ -43,7 +47,8 @@ def guide(
 ) -> Guidance:
     """`report` is the filter's, if there is one."""
     objective, clock = problem.objective(single_thread=not pool.is_local), TimedExecutor(deadline)
-    columns = usable_columns(problem.space, report)
+    set_aside = [] if report is None else np.flatnonzero(~np.isfinite(report["evidence"].to_numpy(float))).tolist()
+    columns = usable_columns(problem.space, set(set_aside))
     stages.begin("Ranking")
     try:
         found = _from_incumbents(problem, objective, columns, report, pool, clock)
@@ -68,7 +73,7 @@ def _from_scratch(
     stages: Stages,
 ) -> tuple[Curve, list[int]] | None:
     space, folds, sizing = problem.space, problem.curve_folds(), problem.sizing()
-    votes, ranked = zip(*_ranked_folds(problem, objective, columns, pool, clock))
+    votes, ranked = zip(*_ranked_folds(problem, columns, pool, clock))
     folds = folds[: len(ranked)]
     # A fit makes its own columns dense, so of a sparse table only those that the models saw can be chosen.
     most = MOST_VOTED if problem.data.table.sparse_cells is not None else None
@@ -105,18 +110,34 @@ def _from_scratch(
     return curve, order
 
 
+def rank_early(problem: Problem, pool: Pool) -> None:
+    """Beside the filter. The ranking needs only the columns that it sets aside, and those are quickly known."""
+    options, data = problem.options, problem.data
+    if pool.slots() > 1 and options.timeout is None and options.start_from is None:
+        unusable = {*unusable_columns(data.table, data.y)[0], *data.label_columns}
+        problem.memo["rankings"] = fits = _rankings(problem, pool)
+        fits.start(_ranking_steps(problem, usable_columns(problem.space, unusable)))
+
+
+def _ranking_steps(problem: Problem, columns: list[int]) -> list[_Ranking]:
+    return [(at, tuple(columns)) for at in range(len(problem.curve_folds()))]
+
+
+def _rankings(problem: Problem, pool: Pool) -> Lookahead[_Ranking]:
+    folds, learner = problem.curve_folds(), problem.objective(single_thread=not pool.is_local).learner
+    return Lookahead(pool, lambda step: (rank_fold, folds[step[0]], list(step[1]), problem.space.always, learner))
+
+
 def _ranked_folds(
-    problem: Problem, objective: Objective, columns: list[int], pool: Pool, clock: TimedExecutor
+    problem: Problem, columns: list[int], pool: Pool, clock: TimedExecutor
 ) -> Iterator[tuple[np.ndarray, list[int]]]:
     """Under a timeout, only as many as leave the curve half of the time."""
     clock.check()
-    folds, reserve = problem.curve_folds(), clock.seconds_left / 2
-    with Lookahead[int](
-        pool, lambda at: (rank_fold, folds[at], columns, problem.space.always, objective.learner)
-    ) as fits:
-        fits.start(range(len(folds)))
-        for at in range(len(folds)):
-            yield fits.take(at)
+    steps, reserve = _ranking_steps(problem, columns), clock.seconds_left / 2
+    with problem.memo.pop("rankings", None) or _rankings(problem, pool) as fits:
+        fits.start(steps)
+        for step in steps:
+            yield fits.take(step)
             if clock.seconds_left < reserve:
                 return
 

@@ -20,7 +20,7 @@ class Trend:
     labels = (None,)
 
     def apply(self, table: Table, column: int, rows: np.ndarray) -> np.ndarray:
-        return table.values[rows, column, None]
+        return table.cells(rows, [column])
 
 
 @dataclass(frozen=True)

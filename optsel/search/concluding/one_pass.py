@@ -61,7 +61,9 @@ def _started(
     sizes = curve.fold_sizes if isinstance(select, str) else [select - len(space.always)] * len(curve.fold_sizes)
     subsets = [prefix(space, order, max(size, 0)) for order, size in zip(curve.fold_orders, sizes)]
     objective, folds = problem.objective(single_thread=not pool.is_local), problem.whole_curve_folds()
-    objective = replace(objective, learner=replace(objective.learner, seconds=seconds, n_threads=pool.local_threads))
+    objective = replace(
+        objective, learner=replace(objective.learner, seconds=seconds, n_threads=pool.slots() if pool.is_local else 1)
+    )
     base = (objective, space.always) if space.always else None
     batches = [slice(None)] if objective.shares_folds else [slice(at, at + 1) for at in range(len(folds))]
     return folds, [
