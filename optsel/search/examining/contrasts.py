@@ -22,7 +22,7 @@ from optsel.targets.predictions import Predictions
 _FEWEST_ROWS, _FEWEST_PARTS, _AMPLE_ROWS = 300, 25, 12_000
 SETTLED_ERRORS = 3.5  # Enough to end a comparison that is looked at again and again.
 # The noise of refitting is read off this many twins of a fit, each of which lacks one training row in so many.
-_TWINS, _ROWS_PER_LEFT_OUT = 3, 50
+_TWINS, _ROWS_PER_LEFT_OUT = 4, 50
 
 
 @dataclass(eq=False)
@@ -119,7 +119,8 @@ class PairedFits:
         fits = [self._pool.submit(_fit, self._objective, reference.columns, self._params, fold) for fold in twins]
         losses = [outcome[1] for fit in fits if not isinstance(outcome := fit.result(), Failure)]
         moves = [Contrast.of(own - reference.losses[0], self._chance[0]) for own in losses]
-        self._refit_variance = max(0.0, sum(move.loss**2 - move.error**2 for move in moves) / _TWINS)
+        # So few twins may all lie close by luck. Two fewer in the divisor allow for that, as in Student's variance.
+        self._refit_variance = max(0.0, sum(move.loss**2 - move.error**2 for move in moves) / (_TWINS - 2))
 
     def contrast(self, run: Run, reference: Run) -> Contrast:
         """On the folds that both ran."""
