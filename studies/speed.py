@@ -6,7 +6,6 @@ Run it on a quiet machine. Each measurement is made in a process of its own, on 
 """
 
 import argparse
-import resource
 import tempfile
 from functools import partial
 
@@ -89,28 +88,6 @@ def interfaces(args):
     print_table(["Table", "Storage", *steps], rows)
 
 
-def growth(args):
-    def measure(shape):
-        X, y = generated(*shape)
-        seconds = timed(lambda: SubsetSearch().fit(X, y))
-        return [seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, X.to_numpy().nbytes / 2**30]
-
-    rows = []
-    for shapes in (((100_000, 100), (1_000_000, 100)), ((200, 5_000), (200, 50_000))):
-        results = [Child(lambda: measure(shape)).result() for shape in shapes]
-        for shape, (seconds, peak, size) in zip(shapes, results):
-            rows.append(
-                [
-                    f"{shape[0]:,} × {shape[1]:,}",
-                    f"{seconds:.1f}",
-                    f"{seconds / results[0][0]:.1f}",
-                    f"{size:.2f}",
-                    f"{peak:.2f}",
-                ]
-            )
-    print_table(["Default search", "Seconds", "Ratio", "Table, GiB", "Peak, GiB"], rows)
-
-
 def trials(args):
     def fill(journal, n_trials):
         search(journal, n_trials).fit(*data)
@@ -156,18 +133,6 @@ def jobs(args):
     print_table(["Search on spambase", "n_jobs=1, s", "n_jobs=2, s", "Speed-up"], rows)
 
 
-def timeouts(args):
-    def measure(shape, timeout):
-        X, y = generated(*shape)
-        return [timed(lambda: SubsetSearch(timeout=timeout, n_trials=10**6).fit(X, y))]
-
-    rows = []
-    for shape, timeout in (((5_000, 200), 2), ((200, 20_000), 3), ((300_000, 100), 5)):
-        (seconds,) = Child(lambda: measure(shape, timeout)).result()
-        rows.append([f"{shape[0]:,} × {shape[1]:,}", timeout, f"{seconds:.2f}"])
-    print_table(["Table", "`timeout`, s", "`fit` took, s"], rows)
-
-
 def own_parts(_):
     """Whether optsel's lasso and target encoder earn their place beside scikit-learn's."""
     rng, rows = np.random.default_rng(0), []
@@ -188,7 +153,7 @@ def own_parts(_):
     )
 
 
-PARTS = {part.__name__: part for part in (interfaces, growth, trials, timeouts, jobs, own_parts)}
+PARTS = {part.__name__: part for part in (interfaces, trials, jobs, own_parts)}
 
 
 def main():

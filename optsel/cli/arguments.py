@@ -28,7 +28,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser("run", help="select columns of a table in a file")
     run.add_argument(
-        "data", metavar="DATA", help="CSV or TSV (also compressed), Parquet, xlsx, ARFF, LIBSVM, Stata, SPSS or SAS"
+        "data",
+        metavar="DATA",
+        help="CSV or TSV (also compressed), Parquet (also a folder), xlsx, ARFF, LIBSVM, Stata, SPSS or SAS",
     )
     run.add_argument("--target", required=True, metavar="COL", help="the column to predict")
     run.add_argument(

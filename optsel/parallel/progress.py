@@ -38,10 +38,12 @@ class Stages:
     """One bar for a job of several stages. `weights` gives each one's usual time, from which the time left follows."""
 
     def __init__(self, bar: tqdm | None = None, weights: Mapping[str, float] | None = None) -> None:
-        self._bar, self._weights, self._stage = bar, dict(weights or {}), ""
+        self._bar, self._weights, self._stage = bar, dict(weights or {}), next(iter(weights or ()), "")
 
     def begin(self, stage: str) -> None:
-        if self._bar is not None:
+        if self._bar is not None and stage != self._stage:
+            if self._bar.postfix:  # A log gets few updates, and should keep the last remark.
+                self._bar.refresh()
             self._stage = stage
             self._bar.set_description_str(stage, refresh=False)
             self.advance(0)

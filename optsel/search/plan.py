@@ -46,7 +46,7 @@ def usual_times(problem: Problem) -> dict[str, float]:
     trials = _USUAL_TRIALS if options.n_trials == "auto" else options.n_trials
     early = 1.0 if problem.learner.IS_BUILT_IN else _USUAL_SPEED_OF_BUILT_IN  # These always use the built-in models.
     return {
-        "Filter": 20 * early * (options.relevance is not None),
+        **({} if options.relevance is None else {"Filter": 20 * early}),
         "Ranking": 20 * early,
         "Size": 15,
         "Close calls": 25 * bool(problem.rung_sizes),

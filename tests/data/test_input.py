@@ -100,7 +100,6 @@ def test_task_follows_the_target(y, task):
         (lambda X, y: (X, y, {"time": ["01/02/2024"] * 240}), "order is unclear"),
         (lambda X, y: (X[["a", "a"]], y, {}), "must be unique.*'a'"),
         (lambda X, y: (X, y.astype(str) + X.index.astype(str), {}), "240 classes in y are past the limit"),
-        (lambda X, y: (sparse.csr_array((10**6, 10**3)), y, {}), "sparse matrix are past the limit"),
         (lambda X, y: (sparse.csr_array((10, 2 * 10**6)), y, {}), "columns are past the limit"),
     ],
 )

@@ -169,6 +169,13 @@ def test_the_filter_reads_every_row_of_a_sparse_table_and_never_makes_it_dense()
     assert RelevanceFilter(given=["x5"]).fit(X, y).get_feature_names_out().tolist() == ["x6", "x7"]
 
 
+def test_a_filter_that_needs_dense_rows_refuses_too_many():
+    with pytest.raises(ValueError, match=r"sparse matrix are past the limit.*needs them dense"):
+        RelevanceFilter(tests="shap").fit(
+            sparse.eye_array(3000, 200_000), np.arange(3000) % 2, groups=False, time=False
+        )
+
+
 def test_the_users_estimator_gets_a_sparse_matrix():
     class Strict(LogisticRegression):
         def fit(self, X, y):

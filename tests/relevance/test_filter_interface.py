@@ -88,10 +88,10 @@ def test_verdicts_survive_json_and_can_be_adopted(table):
         selector.adopt(X[["c0", "c1"]], verdicts)
 
 
-def test_a_passed_deadline_confirms_nothing(table):
+def test_a_passed_deadline_confirms_nothing_and_rejects_nothing(table):
     verdicts = RelevanceFilter().judge(prepare(*table), deadline=time.monotonic() - 1)
     assert not verdicts.complete
-    assert set(verdicts.report["status"]) == {"rejected"}
+    assert set(verdicts.report["status"]) == {"tentative"}
     assert np.isfinite(verdicts.report["evidence"]).all()
 
 

@@ -16,6 +16,7 @@ from optsel.data.dataset import prepare
 from optsel.models import learner_for
 from optsel.models.families.mixtures import best_mixture, mixtures
 from optsel.parallel.pools import Pool
+from optsel.parallel.progress import Stages
 from optsel.parallel.threads import TimedExecutor
 from optsel.plugin.equivalence import Rule
 from optsel.search.curve import Tracer, stack_weights
@@ -170,7 +171,7 @@ def test_the_filters_verdict_decides_between_columns_with_like_votes(rng, confir
     X = normal(rng, 400, 4).assign(x1=lambda X: X.x0 + 0.01 * X.x1)
     problem = problem_of(X, X.x0 + X.x1 + rng.normal(size=400), estimator="linear")
     report = pd.DataFrame({"evidence": 1.0, "status": np.where(np.arange(4) == confirmed, "confirmed", "rejected")})
-    assert guide(problem, report, Pool(problem.data), None).prior.order[0] == confirmed
+    assert guide(problem, report, Pool(problem.data), None, Stages()).prior.order[0] == confirmed
 
 
 def test_the_luckiest_of_many_trials_does_not_replace_the_pick():
