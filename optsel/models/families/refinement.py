@@ -25,7 +25,7 @@ from optsel.targets import Target
 from optsel.targets.predictions import Predictions
 
 _BENDS = (-1, 0, 1)  # In deviations.
-_MOST_PRODUCTS = 600  # This bounds the work.
+_MOST_PRODUCTS = 200  # This bounds the work.
 _PENALTY_ROWS = 10  # So that a term that is 0 on nearly all rows stays small.
 
 

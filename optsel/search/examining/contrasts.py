@@ -42,6 +42,7 @@ class Contrast:
     loss: float
     error: float
     gap: float = np.nan
+    is_at_top: bool = False  # Whether it comes from the ladder's largest sample.
 
     @classmethod
     def of(cls, lost: np.ndarray, chance: np.ndarray, inflation: float = 1.0) -> Contrast:

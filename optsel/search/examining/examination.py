@@ -133,8 +133,11 @@ class Examiner:
 
     def _is_clear(self, mask: int, loss: Contrast) -> bool:
         """A clear loss, or no loss and clearly none that matters: with rows to spare, none that pays for a column."""
-        most = _MOST_LOSS if self.ladder is None else self.ladder.price(len(self.space.positions(self.chosen)))
-        return loss.exceeds(0, SETTLED_ERRORS) or (loss.loss <= 0 and loss.is_within(most, SETTLED_ERRORS))
+        if self.ladder is not None:
+            is_negligible = self.ladder.is_negligible(loss, self.ladder.price(len(self.space.positions(self.chosen))))
+        else:
+            is_negligible = loss.loss <= 0 and loss.is_within(_MOST_LOSS, SETTLED_ERRORS)
+        return is_negligible or loss.exceeds(0, SETTLED_ERRORS)
 
     def _is_needed(self, i: int, loss: Contrast) -> bool:
         return loss.exceeds(0, EFFECT_ERRORS if i in self.sure else _ERRORS_IF_UNCONFIRMED)

@@ -61,7 +61,11 @@ class Ladder:
         return float(self.problem.column_price * np.log2(size / max(size - 1, 1 / 2)))
 
     def is_clear(self, loss: Contrast, bar: float) -> bool:
-        return loss.exceeds(bar, SETTLED_ERRORS) or loss.is_within(bar, SETTLED_ERRORS)
+        return loss.exceeds(bar, SETTLED_ERRORS) or self.is_negligible(loss, bar)
+
+    def is_negligible(self, loss: Contrast, bar: float) -> bool:
+        """A small sample understates what a column adds. The largest does not, so a loss may be let go sooner there."""
+        return loss.is_within(bar, 1 if loss.is_at_top else SETTLED_ERRORS)
 
     def contrasts[Key: Hashable](
         self, pairs: Mapping[Key, Pair], is_decided: Callable[[Key, Contrast], bool]
@@ -113,10 +117,10 @@ class Ladder:
 
     def _pooled(self, answers: list[_Answer], rung: int) -> Contrast:
         lost, chance, gaps = zip(*answers)
-        train, test = self.problem.rung(rung)
+        (train, test), sizes = self.problem.rung(rung), self.problem.rung_sizes
         # The training rows' luck counts as that of the validation rows does (Nadeau and Bengio).
         loss = Contrast.of(np.concatenate(lost), np.concatenate(chance), 1 + len(test) / len(train))
-        return replace(loss, gap=float(np.mean(gaps)))
+        return replace(loss, gap=float(np.mean(gaps)), is_at_top=sizes[rung] == sizes[-1])
 
 
 def _compare(whole: Dataset, objective: Objective, question: _Question, fold: Fold, n_first: int) -> _Answer | Failure:
