@@ -10,11 +10,12 @@ from scipy.special import stdtrit
 
 from optsel.analysis.intervals import LEVEL, around, folds_disagree, reach_of_folds, reach_of_rows
 from optsel.analysis.out_of_fold import OutOfFold
+from optsel.analysis.reviewed import Reviewed
 from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
-from optsel.data.names import counted, in_words
+from optsel.data.names import counted, in_words, number, signed
 from optsel.notebook import summary
 from optsel.store.records import ASSESSMENT, BUDGET, Records
-from optsel.store.schema import HeldOut, Outcome, Resamples
+from optsel.store.schema import HeldOut, Resamples
 from optsel.store.storage import open_store
 from optsel.store.studies import assessments_of, find_assessment, load_study
 from optsel.targets import kind_stored_as
@@ -29,7 +30,7 @@ _OF_THE_PICK = (
 _PARTS_PER_FOLD, _SHARED_TRAINING = 19, 1.25  # Degrees of freedom; how much folds that share rows err together.
 
 
-class Assessment:
+class Assessment(Reviewed):
     """The result of `assess`, and a search's `assessment_`. Scores are means over the outer folds, in `metric`.
 
     Attributes:
@@ -44,6 +45,7 @@ class Assessment:
         overlap: The share of rows that two outer training sets have in common, which flatters their agreement.
         half_stability, permuted_stability: Nogueira's measure on disjoint halves and under a permuted target;
             None unless asked for.
+        p_value, subgroups, learning_curve: From `permutations`, `by` and `learning_curve`; None unless asked for.
     """
 
     def __init__(self, study_name: str, record: Resamples, out_of_fold: OutOfFold | None = None) -> None:
@@ -104,9 +106,6 @@ class Assessment:
                 if record is not None and record.settings.budget == budget and record.settings.own_model:
                     return cls(name, record)
         return None
-
-    def _chosen(self, outcomes: list[Outcome]) -> np.ndarray:
-        return np.array([self._columns.isin(outcome.columns) for outcome in outcomes])
 
     def _held_out(self, model: str) -> list[HeldOut]:
         return [getattr(outcome, model) for outcome in self._outcomes]
@@ -209,23 +208,41 @@ class Assessment:
         return pd.DataFrame(counts, pd.Index(classes, name="true"), pd.Index(classes, name="predicted"))
 
     @property
+    def life_table(self) -> pd.DataFrame | None:
+        """Of the held-out rows, by `group` of the predicted risk and `time`; None for targets other than survival.
+
+        It gives the rows `at_risk`, the share that is `event_free`, and the `incidence` from `low` to `high`.
+        """
+        sheets = [fold.sheet for fold in self._held_out("selected")]
+        return self._kind.pooled_curves(sheets, self.record.settings.repeats)
+
+    @property
+    def has_competing_events(self) -> bool:
+        return len(self._held_out("selected")[0].sheet.get("life_table", [()])[0]) > 2
+
+    @property
     def survival_curves(self) -> pd.DataFrame | None:
         """Kaplan-Meier curves of the held-out rows, by third of the predicted risk; None for other targets."""
-        return self._kind.pooled_curves([fold.sheet for fold in self._held_out("selected")])
+        if (table := self.life_table) is None:
+            return None
+        return table.pivot(index="time", columns="group", values="event_free")[table["group"].unique()].rename_axis(
+            columns=None
+        )
 
     def summary(self) -> str:
         """The result in plain sentences."""
-        score = f"On rows that selection never saw, {self.metric} is {self.score:.3g}{self.interval_in_words()}"
-        others = [f"{value:.3g} with {name}" for value, name in self.yardsticks() if not np.isnan(value)]
+        score = f"On rows that selection never saw, {self.metric} is {number(self.score)}{self.interval_in_words()}"
+        others = [f"{number(value)} with {name}" for value, name in self.yardsticks() if not np.isnan(value)]
         sentences = [
             self._verdict(),
             self.added_value(),
             score + (f", against {in_words(others)}." if others else "."),
         ]
-        sentences += [self.calibration_in_words(), self.caveat()]
+        sentences += [self.calibration_in_words(), self.caveat(), self.chance_in_words()]
+        sentences += [self.subgroups_in_words(), self.learning_in_words()]
         if not np.isnan(self.score_optimistic):
             sentences.append(
-                f"In those folds the search itself claimed {self.score_optimistic:.3g}: do not quote that."
+                f"In those folds the search itself claimed {number(self.score_optimistic)}: do not quote that."
             )
         if not np.isnan(self.stability):
             sentences.append(
@@ -245,7 +262,7 @@ class Assessment:
 
     def interval_in_words(self) -> str:
         low, high = self.score_interval
-        return "" if np.isnan(low) else f" (95% interval {low:.3g} to {high:.3g})"
+        return "" if np.isnan(low) else f" (95% interval {number(low)} to {number(high)})"
 
     def yardsticks(self) -> list[tuple[float, str]]:
         """The scores to read `score` against, each with its model in words."""
@@ -255,7 +272,9 @@ class Assessment:
     def calibration_in_words(self) -> str:
         if (checks := self.record.checks) is None or np.isnan(checks.slope):
             return ""
-        intercept = "" if np.isnan(checks.intercept) else f", and the intercept {checks.intercept:.2g} (0 is ideal)"
+        intercept = (
+            "" if np.isnan(checks.intercept) else f", and the intercept {number(checks.intercept, 2)} (0 is ideal)"
+        )
         when = "" if checks.at_time is None else f" at time {checks.at_time:g}"
         return f"The calibration slope{when} is {checks.slope:.2f} (1 is ideal){intercept}."
 
@@ -264,11 +283,11 @@ class Assessment:
         if self.gain is None or self.gain_interval is None or np.isnan(self.gain):
             return ""
         low, high = self.gain_interval
-        interval = "" if np.isnan(low) else f" (95% interval {low:.2g} to {high:.2g})"
+        interval = "" if np.isnan(low) else f" (95% interval {number(low, 2)} to {number(high, 2)})"
         verdict = "add to" if low > 0 else "were not shown to add to"
         return (
             f"The other columns {verdict} the {counted(len(self.always), 'required column')}: {self.metric} changes by "
-            f"{self.gain:+.2g}{interval} from {self.score_always:.3g}."
+            f"{signed(self.gain)}{interval} from {number(self.score - self.gain)}."
         )
 
     def _verdict(self) -> str:

@@ -11,13 +11,16 @@ from optsel.analysis.intervals import jackknife
 from optsel.data.dataset import Dataset
 from optsel.data.names import counted, positions
 from optsel.data.splits import Fold
+from optsel.data.table import take
 from optsel.models.families.lasso import Lasso
 from optsel.models.objective import Objective, Outage, persistently
 from optsel.models.scoring import Scoring
 from optsel.relevance.association import correlations
+from optsel.saved.competing import competing_model, incidence
 from optsel.store.schema import HeldOut, Outcome
 from optsel.targets import Target
 from optsel.targets.predictions import Predictions
+from optsel.targets.survival import Survival
 
 _JACKKNIFE_PARTS = 20
 _SIMILAR = 0.9  # The usual threshold of Zucknick's measure.
@@ -35,9 +38,17 @@ class Answers:
     forecasts: np.ndarray | None
 
     @classmethod
-    def of(cls, predictions: Predictions, target: Target) -> Answers:
+    def of(cls, predictions: Predictions, target: Target, competing: Any = None, X: Any = None) -> Answers:
+        """With a model of `competing` events, which takes these rows as X, a forecast is the cumulative incidence."""
         forecasts = target.forecasts(predictions)
+        if competing is not None and isinstance(target, Survival) and forecasts is not None:
+            forecasts = np.asarray(incidence(predictions, competing, X, np.array([target.midway])))[:, 0]
         return cls(forecasts if target.HAS_CLASSES and forecasts is not None else predictions.point, forecasts)
+
+    @classmethod
+    def on_fold(cls, predictions: Predictions, data: Dataset, columns: list[int], fold: Fold) -> Answers:
+        competing = competing_model(data, columns, fold[0])
+        return cls.of(predictions, data.target, competing, competing and take(data.table.source, fold[1], columns))
 
 
 def judged(predictions: Predictions, scoring: Scoring, data: Dataset, rows: np.ndarray) -> HeldOut:
@@ -53,7 +64,7 @@ def score_error(
 
 
 def answer(data: Dataset, objective: Objective, columns: list[int], params: Mapping[str, Any], fold: Fold) -> Answers:
-    return Answers.of(objective.final_predictions(data, columns, params, fold), data.target)
+    return Answers.on_fold(objective.final_predictions(data, columns, params, fold), data, columns, fold)
 
 
 def usable(data: Dataset, objective: Objective) -> list[int]:

@@ -32,10 +32,15 @@ class OutOfFold:
             return None
         return Checks(**self.data.target.rows(rows).checks(np.concatenate(forecasts), self.data.weight_of(rows)))  # type: ignore[arg-type]
 
-    def by_row(self) -> pd.Series | pd.DataFrame:
-        """Each row's first prediction. A mean over repeats would flatter the model."""
+    def first(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The rows, with what was first shown and forecast for each. A mean over repeats would flatter the model."""
         rows, first = np.unique(np.concatenate(self.tested), return_index=True)
-        shown, target = np.concatenate([answers.shown for answers in self._all()])[first], self.data.target
+        shown, forecasts = zip(*((answers.shown, answers.forecasts) for answers in self._all()))
+        is_forecast = all(each is not None for each in forecasts)
+        return rows, np.concatenate(shown)[first], np.concatenate(forecasts)[first] if is_forecast else None
+
+    def by_row(self) -> pd.Series | pd.DataFrame:
+        (rows, shown, _), target = self.first(), self.data.target
         found: pd.Series | pd.DataFrame
         if shown.ndim == 1:
             found = pd.Series(

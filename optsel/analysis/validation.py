@@ -11,8 +11,8 @@ from optsel.analysis.held_out import Answers, judged, score_error
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.large.scanned import opened
-from optsel.data.names import listed
-from optsel.data.table import as_pandas, as_tabular, column_names
+from optsel.data.names import listed, number
+from optsel.data.table import as_pandas, as_tabular, column_names, take
 from optsel.models import learner_for
 from optsel.models.scoring import Scoring
 from optsel.saved.distributions import shifts
@@ -39,8 +39,8 @@ class Validation(Assessment):
 
     def summary(self) -> str:
         interval, n_rows = self.interval_in_words(), self.record.outer[0].n_test
-        none = "" if np.isnan(self.score_none) else f", against {self.score_none:.3g} with no columns"
-        sentences = [f"On these {n_rows:,} rows, {self.metric} is {self.score:.3g}{interval}{none}."]
+        none = "" if np.isnan(self.score_none) else f", against {number(self.score_none)} with no columns"
+        sentences = [f"On these {n_rows:,} rows, {self.metric} is {number(self.score)}{interval}{none}."]
         if self.shift is not None:
             moved = listed([f"{name} ({self.shift['moved'][name]})" for name in self.moved])
             sentences.append(f"Moved since training: {moved}." if moved else "No column has moved since training.")
@@ -91,7 +91,7 @@ def validate(
     scores = {"selected": judged(predictions, metric, data, rows), "all": unknown, "none": none}
     error = score_error(predictions, metric, data, rows, _PARTS)
     outcome = Outcome(model.columns, {}, **scores, **error, n_train=len(rows), n_test=len(rows))  # type: ignore[arg-type]
-    answers = OutOfFold(data, [rows], lambda _: Answers.of(predictions, data.target))
+    answers = OutOfFold(data, [rows], lambda _: Answers.of(predictions, data.target, model.competing, take(own, rows)))
     settings = AssessmentSettings(model.task, data.target.class_names, metric.name, metric.top, "", None, True)
     record = Resamples(settings, model.columns, [outcome], np.nan, [], [], [], checks=answers.checks())
     if model.distributions is None or model.encoding is None:

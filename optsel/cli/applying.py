@@ -41,6 +41,7 @@ def predict(args: Namespace) -> None:
         for found in _read(args, model, recipe, others, in_parts=True):
             unseen += _unseen_categories(model, found.table)
             answers = _answers(model, found.table, exposure, args.threshold)
+            answers |= _risks(model, found.table, args.times)
             answers |= _main_reasons(model, found.table, args.explain) if args.explain else {}
             labels = {name: column for name, column in found.identifiers.items() if name not in answers}
             columns = (labels or {"row": pa.array(np.arange(len(found.table)) + n_rows + 1)}) | answers
@@ -139,6 +140,14 @@ def _answers(model: Model, table: pd.DataFrame, exposure: str | None, threshold:
     return {"prediction": _as_cells(labels).take(best)} | by_class
 
 
+def _risks(model: Model, table: pd.DataFrame, times: list[float] | None) -> dict[str, Any]:
+    """With competing events, a hazard alone would mislead, so there are a few round times by default."""
+    if times is None and model.competing is not None:
+        times = sorted({float(f"{time:.2g}") for time in np.quantile(model.estimator.times_, [0.25, 0.5, 0.75])})
+    risks = () if times is None else zip(times, model.predict_incidence(table, times).T)
+    return {f"incidence_{time:g}": pa.array(own) for time, own in risks}
+
+
 def _main_reasons(model: Model, table: pd.DataFrame, count: int) -> dict[str, Any]:
     """The columns that move each row's prediction most. Of several classes, the predicted one's probability."""
     found = model.reasons(model.selected(table))
@@ -155,6 +164,8 @@ def _main_reasons(model: Model, table: pd.DataFrame, count: int) -> dict[str, An
 def _check_wishes(args: Namespace, model: Model) -> None:
     if args.explain < 0:
         raise ValueError(f"--explain takes a number of reasons, not {args.explain}.")
+    if args.times is not None and not hasattr(model.estimator, "predict_survival"):
+        raise ValueError(f"--times needs a survival model, but this one's task is {model.task}.")
     if args.threshold is not None and (model.classes is None or len(model.classes) != 2):
         raise ValueError(f"--threshold needs a model of two classes, but this one's task is {model.task}.")
     if args.threshold is not None and not 0 <= args.threshold <= 1:

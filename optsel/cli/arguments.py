@@ -41,6 +41,8 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--event", metavar="COL", help="whether the event was seen; the target is then the time until it")
     run.add_argument("--exposure", metavar="COL", help="how long each row was observed; the target is then a count")
     run.add_argument("--weight", metavar="COL", help="how much each row matters")
+    run.add_argument("--by", metavar="COL", help="also give the score for each value of this column, such as the site")
+    _add_list(run, "--adjust-for", "COL", "columns such as the batch: taken out of the others, and never selected")
     _add_list(run, "--drop", "COL", "columns to leave out")
     _add_search_options(run, out="optsel-out")
     _add_file_options(run, "Inferred unless given.", has_kinds=True)
@@ -56,6 +58,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--threshold", type=float, metavar="P", help="predict the positive class from this probability"
     )
     predict.add_argument("--explain", type=int, default=0, metavar="N", help="add each row's N main reasons")
+    predict.add_argument("--times", nargs="+", type=float, metavar="T", help="add the risk of the event by these times")
     _add_list(predict, "--id", "COL", "more columns to copy to the output")
     for role in ("target", "event", "exposure", "groups"):
         validate.add_argument(f"--{role}", metavar="COL", help="if it has another name than in the run")
@@ -116,7 +119,9 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
         "--task", choices=["classification", "regression", "count", "survival"], help="where the target leaves it open"
     )
     search.add_argument(
-        "--positive", metavar="CLASS", help="the positive class, or the value of --event that marks one"
+        "--positive",
+        metavar="CLASS",
+        help="the positive class, or the value of --event that marks the event of interest",
     )
     search.add_argument("--balance", action="store_true", help="train on balanced classes")
     search.add_argument("--exhaustive", action="store_true", help="try every subset")
@@ -124,6 +129,8 @@ def _add_search_options(command: argparse.ArgumentParser, out: str) -> None:
         "--no-assess", action="store_true", help="skip the outer folds, and the all-columns model and lasso"
     )
     search.add_argument("--nested", action="store_true", help="repeat the whole selection in outer folds")
+    search.add_argument("--permutations", type=int, default=0, metavar="N", help="a p-value from up to N shuffles")
+    search.add_argument("--learning-curve", action="store_true", help="also select on parts of the rows")
 
     work = command.add_argument_group("output and workers")
     work.add_argument(

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from optsel.analysis.assessment import IGNORED_START, Assessment
+from optsel.analysis.subgroups import subgroup_labels
 from optsel.data.files import Loaded, ReadOptions, read_input
 from optsel.data.files.reading import without_cells
 from optsel.data.names import is_record_name, listed
@@ -21,6 +22,7 @@ from optsel.data.structure import StructureWarning
 from optsel.landscape.landscape import Landscape
 from optsel.nested import comparison
 from optsel.nested.assess import assess
+from optsel.nested.permutations import check_permutations
 from optsel.parallel.pools import resolve_jobs
 from optsel.relevance.filter import RelevanceFilter
 from optsel.report import terminal
@@ -55,7 +57,8 @@ def run(args: Namespace) -> None:
         weight=args.weight,
         event=args.event,
         exposure=args.exposure,
-        keep=args.always,
+        keep=[*args.always, *args.adjust_for],
+        by=args.by,
     )
     if loaded.recipe is not None:  # A column that was dropped may well be the one that names the rows.
         loaded.recipe.identifiers.extend(filter(is_record_name, args.drop))
@@ -146,6 +149,9 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     check_is_path(args.out, "--out")
     filterwarnings("ignore", category=StructureWarning)  # It is said below, in the command's words.
     filterwarnings("ignore", IGNORED_START)  # The assessment's summary says it.
+    if (is_reviewed := args.permutations or args.learning_curve or loaded.by is not None) and args.no_assess:
+        raise ValueError("--permutations, --by and --learning-curve are part of the assessment. Leave out --no-assess.")
+    check_permutations(args.permutations)
     results = sys.stderr if args.json else sys.stdout
     by_row, search, found = _by_row(args, loaded), _search(args, name), []
     try:
@@ -156,6 +162,8 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
     finally:  # The notes on the file may explain an error.
         say([*found, *loaded.notes], sys.stderr)
     settings = Problem.of(options, data).settings()
+    if loaded.by is not None:  # So that it is refused before the search, not after it.
+        subgroup_labels(loaded.by, loaded.X, data)
     warnings = cautions(data.table.at_hand().source, settings, chose_metric=args.scoring is not None)
     say(
         [*terminal.inferred(settings), *(CAUTION + warning for warning in (*warnings, *scarcity(settings)))], sys.stderr
@@ -168,7 +176,7 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
     Path(args.out).mkdir(parents=True, exist_ok=True)
     store = open_store(args.storage or Path(args.out) / JOURNAL_NAME)
-    is_nested = args.nested or options.trials_decide or options.start_from is not None
+    is_nested = is_reviewed or args.nested or options.trials_decide or options.start_from is not None
     fit = search.fit if args.no_assess or is_nested else search.fit_with_yardsticks
     search.set_params(storage=store)
     landscape = fit(loaded.X, loaded.y, **by_row).landscape_
@@ -180,7 +188,10 @@ def _select(args: Namespace, loaded: Loaded, name: str | None) -> None:
 
     assessment = _assess(args, search, loaded) if is_nested and not args.no_assess else None
     assessment = assessment or Assessment.of_search(store, landscape.study_name)
-    say(["", assessment.summary()] if assessment else [terminal.NOT_ASSESSED], results)
+    say(
+        ["", assessment.summary(), *terminal.review_tables(assessment)] if assessment else [terminal.NOT_ASSESSED],
+        results,
+    )
     page = write_report(landscape, assessment, args.out, notes=map(without_cells, notes))
     say(["", f"Report: {page}", f"Saved model: {saved}", f"Study: {landscape.study_name} in {store.label}"], results)
     if args.json:
@@ -222,6 +233,7 @@ def _search(args: Namespace, name: str | None) -> SubsetSearch:
         min_features=args.min_features,
         max_features=args.max_features,
         always=args.always,
+        adjust_for=vars(args).get("adjust_for", ()),
         sampler="exhaustive" if args.exhaustive else None,
         study_name=name,
         n_jobs=args.jobs,
@@ -247,6 +259,9 @@ def _assess(args: Namespace, search: SubsetSearch, loaded: Loaded) -> Assessment
             loaded.y,
             **by_row,
             cv=args.folds or "auto",
+            permutations=args.permutations,
+            by=loaded.by,
+            learning_curve=args.learning_curve,
             n_jobs=n_jobs,
             random_state=args.seed,
             verbose=True,

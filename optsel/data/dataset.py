@@ -28,6 +28,7 @@ class Dataset:
 
     `structure` says which of them were found in the rows, and not declared. `is_made` marks the rows that were
     interpolated from others. `possible_subjects` is a column that is named like subjects, but was not found to be.
+    The columns of `adjusted_for` have been taken out of the others, and explain the `confounded` share of the outcome.
     """
 
     table: Table
@@ -38,6 +39,8 @@ class Dataset:
     structure: Structure | None = None
     is_made: np.ndarray | None = None
     possible_subjects: str | None = None
+    adjusted_for: tuple[str, ...] = ()
+    confounded: float | None = None
 
     @cached_property
     def memo(self) -> dict[str, Any]:
@@ -57,8 +60,9 @@ class Dataset:
 
     @property
     def label_columns(self) -> dict[int, str]:
-        """By position, the columns that turned out to label the rows, each with the reason."""
+        """By position, the columns that label the rows and are no candidates, each with the reason."""
         labels, names = {} if self.structure is None else self.structure.labels, self.table.names
+        labels |= dict.fromkeys(self.adjusted_for, "not a feature: the others are adjusted for it")
         return {names.index(name): reason for name, reason in labels.items() if name in names}
 
     @property
@@ -131,8 +135,8 @@ def prepare(
     return Dataset(
         table,
         read_target(replace(_target_column(y, n_rows, positive), exposure=exposure), task, metric, estimator, positive),
-        groups=None if groups is None else pd.factorize(_vector(groups, "groups", n_rows))[0],
-        time=None if time is None else _time_ranks(_vector(time, "time", n_rows)),
+        groups=None if groups is None else pd.factorize(as_vector(groups, "groups", n_rows))[0],
+        time=None if time is None else _time_ranks(as_vector(time, "time", n_rows)),
         weight=weight,
     )
 
@@ -153,7 +157,8 @@ def _check_same_order(X: Any, values: Any, name: str) -> None:
         )
 
 
-def _vector(values: Any, name: str, n_rows: int) -> pd.Series:
+def as_vector(values: Any, name: str, n_rows: int, X: Any = None, allows_gaps: bool = False) -> pd.Series:
+    _check_same_order(X, values, name)
     if isinstance(values, str):
         raise ValueError(f"{name} must hold one value per row, not a column's name: pass frame[{values!r}].")
     if is_polars(values):
@@ -167,7 +172,7 @@ def _vector(values: Any, name: str, n_rows: int) -> pd.Series:
     vector = pd.Series(values)
     if len(vector) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows but {name} has {len(vector):,}: their lengths must be equal.")
-    if (missing := np.flatnonzero(vector.isna())).size:
+    if not allows_gaps and (missing := np.flatnonzero(vector.isna())).size:
         raise ValueError(
             f"{name} has {missing.size:,} missing value(s) (NaN), the first at row {missing[0]}. Drop those rows."
         )
@@ -185,13 +190,13 @@ def _target_column(y: Any, n_rows: int, positive: Any) -> TargetColumn:
     if are_timedeltas(column.labels):
         column = replace(column, numbers=in_days(column.labels))
     is_shown = column.is_date or _EVENT_NAME.search(str(events.name)) or _DURATION_NAME.search(str(durations.name))
-    return replace(column, events=_vector(events, "The event", n_rows), is_pair_unclear=not is_shown)
+    return replace(column, events=as_vector(events, "The event", n_rows), is_pair_unclear=not is_shown)
 
 
 def _one_column(y: Any, n_rows: int) -> TargetColumn:
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
         y = column_or_1d(y, warn=True)  # As scikit-learn's own models do.
-    labels, name = _vector(y, "y", n_rows), getattr(y, "name", None)
+    labels, name = as_vector(y, "y", n_rows), getattr(y, "name", None)
     kind = kind_of(labels)
     numbers = None if kind in ("categorical", "ordinal") else as_numbers(labels, kind)
     if numbers is not None and not np.isfinite(numbers).all():
@@ -241,7 +246,7 @@ def _time_ranks(time: pd.Series) -> np.ndarray:
 
 
 def _amounts(given: Any, name: str, n_rows: int) -> np.ndarray:
-    values = as_numbers(_vector(given, name, n_rows), "numeric")
+    values = as_numbers(as_vector(given, name, n_rows), "numeric")
     if not np.isfinite(values).all() or (values < 0).any():
         raise ValueError(f"{name} must be finite and not negative.")
     if not values.any():

@@ -1,5 +1,6 @@
 """Looking up the column names that a user typed."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -66,3 +67,14 @@ def is_subject_name(name: str) -> bool:
 def is_record_name(name: str) -> bool:
     """Weaker than `is_id_name`: a count such as `patients_seen` has such a name too."""
     return _RECORD_NAME.search(name) is not None
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Written out, unless it is very large or very small."""
+    if not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def signed(value: float) -> str:
+    return "+" * (value >= 0) + number(value, 2)

@@ -23,6 +23,7 @@ type Fold = tuple[np.ndarray, np.ndarray]
 
 # Past this many groups, random assignment balances the classes, and scikit-learn's greedy balancing is slow.
 _MOST_GROUPS_TO_BALANCE = 2000
+_FEWEST_SITES = 3  # With fewer groups than folds, each is left out in turn. Of two, each fit would know only one.
 _STRETCHES_PER_FOLD = 2  # The fewest that leave a choice by which to balance the classes.
 
 
@@ -127,6 +128,7 @@ def _own_folds(n_folds: int, data: Dataset, seed: int) -> list[Fold]:
     if data.time is not None:
         return _forward_folds(TimeSeriesSplit(n_folds), data, seed)
     n_groups = 0 if data.groups is None else int(data.groups.max()) + 1
+    n_folds = min(n_folds, n_groups) if n_groups >= _FEWEST_SITES else n_folds
     if 0 < n_groups < n_folds:
         raise ValueError(f"{n_groups} groups are too few for {n_folds} folds. Pass a smaller cv, or more groups.")
     if data.target.strata is None or n_groups > _MOST_GROUPS_TO_BALANCE:

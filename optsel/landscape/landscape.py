@@ -32,6 +32,7 @@ from optsel.store.trial_attrs import error_of
 OUT_OF_TIME = (
     "The time ran out before the filter could tell whether any column matters. Run again with a longer timeout."
 )
+_CONFOUNDED = 0.8  # The share of the outcome past which a study needs five times the rows for the same power.
 WIDENED = "Some chosen columns did not pass the filter. They are kept because together they raise the held-out score."
 _TOO_FEW_TO_FLATTER = 3  # Switches.
 _CHANCE, _NEARLY_ALL = {"roc_auc": 0.5, "roc_auc_ovr": 0.5, "concordance": 0.5, "r2": 0.0}, 0.9
@@ -224,10 +225,20 @@ class Landscape:
         """Before the filter could tell whether any column matters."""
         return self.found_signal is None and self.verdicts is not None and not self.verdicts.complete
 
+    def confounding(self, show: Callable[[str], str] = str) -> str:
+        """A sentence, if what was adjusted for leaves little of the outcome."""
+        if self.search is None or (share := self.search.confounded) is None or share < _CONFOUNDED:
+            return ""
+        return (
+            f"The outcome cannot be told apart from {listed(list(map(show, self.search.adjusted_for or ())))}, which "
+            f"alone explains {share:.0%} of it. A true marker would be adjusted away too, so this table cannot show "
+            "one: it takes rows of differing outcomes within each batch."
+        )
+
     def remarks(self, show: Callable[[str], str] = str) -> list[str]:
         """What a reader must know about the chosen columns before using them. `show` formats a column's name."""
-        chosen, report, found = list(self.chosen()["columns"]), self.relevance, []
-        found += [OUT_OF_TIME] * self.ran_out_of_time
+        chosen, report = list(self.chosen()["columns"]), self.relevance
+        found = list(filter(None, [OUT_OF_TIME * self.ran_out_of_time, self.confounding(show)]))
         is_fixed = len(chosen) <= len(self._space.always)
         if report is not None and self.found_signal and not is_fixed and "confirmed" not in set(report.status[chosen]):
             found.append("The filter confirmed none of the chosen columns: they are tentative at most.")

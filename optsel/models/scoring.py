@@ -79,6 +79,10 @@ class Scoring:
         return not all(isinstance(term, str) for term in self.terms)
 
     @property
+    def needs_varied_rows(self) -> bool:
+        return any(term in (*_NEED_VARIED_ROWS, "concordance") for term in self.terms)
+
+    @property
     def is_bounded(self) -> bool:
         """Whether each term tops out at 1."""
         return self.top == len(self.terms)

@@ -1,10 +1,7 @@
 """Repeating a whole selection inside outer resamples."""
 
-import threading
 import warnings
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,30 +10,31 @@ from optsel.analysis import resamples
 from optsel.analysis.assessment import IGNORED_START, Assessment
 from optsel.analysis.held_out import Answers, Base, answer, judged_fold, similar_pairs
 from optsel.analysis.out_of_fold import OutOfFold
+from optsel.analysis.subgroups import by_subgroup, subgroup_labels
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.large.scanned import opened
+from optsel.data.large.scanned import is_dataset, opened
 from optsel.data.names import positions
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, describe_folds, make_folds
 from optsel.data.structure import Structure
 from optsel.models import learner_for
-from optsel.models.objective import Objective, persistently
+from optsel.models.objective import Objective, Outage, persistently
 from optsel.models.scoring import Scoring
+from optsel.nested.learning import SHARES, fewer_rows
 from optsel.nested.mechanisms import mechanisms, typical
+from optsel.nested.permutations import check_permutations
 from optsel.nested.procedures import Procedure, SearchProcedure, SelectorProcedure
+from optsel.nested.runs import Runs
 from optsel.parallel.pools import Pool, open_pool, resolve_jobs
-from optsel.parallel.progress import progress_bar
 from optsel.parallel.threads import one_blas_thread
 from optsel.search.selector import SubsetSearch
 from optsel.search.staleness import first_current, have_changed
 from optsel.store.records import ASSESSMENT, OUTCOME, Records, as_json
-from optsel.store.schema import AssessmentSettings, Outcome, Resamples
-from optsel.store.storage import Store, open_store
+from optsel.store.schema import AssessmentSettings, HeldOut, Outcome, Resamples
+from optsel.store.storage import open_store
 from optsel.store.studies import assessment_name, existing_study, open_study
 from optsel.structure.finding import announce, examine
-
-_Finish = Callable[[Pool, int, Outcome], Outcome]
 
 _METHOD = 3  # Raised when outcomes gain a field, so that stored ones that lack it are not taken up.
 _FOLDS = 5
@@ -58,6 +56,9 @@ def assess(
     study_name: str | None = None,
     halves: int = 0,
     permuted: bool = False,
+    permutations: int = 0,
+    by: Any = None,
+    learning_curve: bool = False,
     n_jobs: int | None = None,
     client: Any = None,
     random_state: Any = 0,
@@ -74,6 +75,9 @@ def assess(
         storage, study_name, n_jobs, client: As for `SubsetSearch`; the selector's own by default.
         halves: Also measure stability on this many pairs of disjoint half-samples.
         permuted: Also measure stability with the target permuted.
+        permutations: Give `p_value`, from up to this many shuffles of the target. With 99, it can be as low as 0.01.
+        by: A value for each row, such as its site, or the name of a column of X. It gives `subgroups`.
+        learning_curve: Also select on a quarter, a half and three quarters of each fold's training rows.
     """
 
     def own(given: Any, name: str) -> Any:
@@ -82,6 +86,8 @@ def assess(
     seed, model, metric = resolve_seed(random_state), own(estimator, "estimator"), own(scoring, "scoring")
     repeats_if_small, cv = (True, _FOLDS) if isinstance(cv, str) and cv == "auto" else (False, cv)
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    check_permutations(permutations)
+    by = opened(X, by, {}, only=[None])[1] if is_dataset(X) and by is not None else by
     X, y, by_row = opened(X, y, by_row)
     procedure: Procedure
     if isinstance(selector, SubsetSearch):
@@ -94,6 +100,7 @@ def assess(
         data = examine(X, y, **by_row, **hints, cvs=[cv, getattr(selector, "cv", None)])
         procedure = SelectorProcedure(selector, study_name, seed)
     announce(data)
+    labels = None if by is None else subgroup_labels(by, X, data)
     if ignores_start := getattr(selector, "start_from", None) is not None:
         warnings.warn(IGNORED_START, stacklevel=2)
     passes = resamples.passes(cv, data, seed, repeats_if_small)
@@ -140,7 +147,7 @@ def assess(
     name = assessment_name(stem, fingerprint(data, folds, procedure.identity, objective, estimator is None, _METHOD))
     name = first_current(name, is_stale)
     out_of_fold.known.clear()
-    runs = _Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
+    runs = Runs(procedure, store, name, workers, own(client, "client"), learner.IS_BUILT_IN, verbose)
     trained = [train for train, _ in folds]
     outer = runs.run("outer", data, trained, judged)
 
@@ -157,6 +164,22 @@ def assess(
             found = mechanisms(pool, as_fitted(pool, outer[at]), params, passes[0], selections[at], selections)
         return [[names[column] for column in mechanism] for mechanism in found]
 
+    def on_fewer_rows(share: float) -> list[Outcome]:
+        parts = [(fewer_rows(data, train, share, seed), test) for train, test in passes[0]]
+
+        def scored(pool: Pool, number: int, outcome: Outcome) -> Outcome:
+            return replace(outcome, **pool.run(_score, *task(pool, number, outcome)[:-1], parts[number]))
+
+        try:
+            return runs.run(f"rows-{share:.0%}".removesuffix("%"), data, [train for train, _ in parts], scored)
+        except Outage:
+            raise
+        except ValueError as error:
+            warnings.warn(f"The learning curve has no point at {share:.0%} of the rows. {error}", stacklevel=3)
+            return []
+
+    learning = [outcome for share in SHARES if learning_curve for outcome in on_fewer_rows(share)]
+    p_value, n_permutations = runs.against_chance(data, objective, permutations) if permutations else (None, None)
     half_samples = [half for pair in range(halves) for half in resamples.halves(data, derive_seed(seed, 1, pair))]
     record = Resamples(
         settings=AssessmentSettings(
@@ -181,6 +204,10 @@ def assess(
         mechanisms=earlier.mechanisms if earlier else merged(),
         checks=earlier.checks if earlier else out_of_fold.checks(),
         n_units=resamples.n_independent(data),
+        p_value=p_value,
+        n_permutations=n_permutations,
+        subgroups=None if labels is None else by_subgroup(out_of_fold, objective.scoring, labels),
+        learning=learning or None,
     )
     with store.guarded():
         stored = Records(open_study(store, name))
@@ -188,72 +215,21 @@ def assess(
     return Assessment(name, stored[ASSESSMENT], out_of_fold)
 
 
-@dataclass(frozen=True)
-class _Runs:
-    """Each resample is a study that ends in an outcome, so an assessment resumes where it stopped."""
-
-    procedure: Procedure
-    store: Store
-    name: str
-    n_jobs: int
-    client: Any
-    is_built_in: bool
-    verbose: bool
-
-    def run(self, kind: str, data: Dataset, samples: list[np.ndarray], finish: _Finish | None = None) -> list[Outcome]:
-        if not samples:
-            return []
-        stop = threading.Event()
-        with (
-            open_pool(data, self.n_jobs, self.client, self.is_built_in) as pool,
-            progress_bar(f"Assess ({kind})", len(samples), self.verbose) as bar,
-        ):
-            ways = min(len(samples), pool.slots())
-            workers = self.n_jobs if self.client is None else pool.slots()
-
-            def outcome(number: int) -> Outcome:
-                share = replace(pool.share(workers // ways), stop=stop)
-                found = self._outcome(kind, number, samples[number], share, finish)
-                bar.advance()
-                return found
-
-            if ways == 1:
-                return [outcome(number) for number in range(len(samples))]
-            with ThreadPoolExecutor(ways) as threads:
-                futures = [threads.submit(outcome, number) for number in range(len(samples))]
-                try:
-                    for future in as_completed(futures):
-                        future.result()
-                finally:
-                    stop.set()  # After Ctrl-C or an error, the other resamples end at their next fit.
-            return [future.result() for future in futures]
-
-    def _outcome(self, kind: str, number: int, rows: np.ndarray, pool: Pool, finish: _Finish | None) -> Outcome:
-        name, budget = f"{self.name}/{kind}-{number + 1}", self.procedure.budget
-        with self.store.guarded():
-            stored = Records(open_study(self.store, name))
-        outcome = stored.get(OUTCOME)
-        may_get_further = budget is not None and budget.timeout is not None
-        if outcome is not None and outcome.budget == budget and not may_get_further:
-            return outcome
-        try:
-            outcome = self.procedure.select(pool, rows, self.store, name)
-        except ValueError as error:
-            where = f"{kind} resample {number + 1}, of {len(rows):,} rows"
-            raise ValueError(f"The selector failed on {where}: {error}") from error
-        if finish is not None:
-            outcome = finish(pool, number, outcome)
-        with self.store.guarded():
-            stored.put(OUTCOME, outcome)
-        return outcome
-
-
 def _judge(
     data: Dataset, objective: Objective, columns: list[int], params: dict[str, Any], fold: Fold, base: Base | None
 ) -> tuple[dict[str, Any], Answers]:
     own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
     has_yardsticks = not data.table.is_lazy  # They would need all of the table at once.
-    return judged_fold(data, objective, own, columns, params, fold, base, has_yardsticks), Answers.of(own, data.target)
+    return judged_fold(data, objective, own, columns, params, fold, base, has_yardsticks), Answers.on_fold(
+        own, data, columns, fold
+    )
+
+
+def _score(
+    data: Dataset, objective: Objective, columns: list[int], params: dict[str, Any], fold: Fold
+) -> dict[str, Any]:
+    own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
+    return {"selected": HeldOut(objective.scoring(own, data, fold[1]), {}), "n_train": len(fold[0])}
 
 
 def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
@@ -269,6 +245,6 @@ def _require_same_structure(search: SubsetSearch, data: Dataset) -> None:
             )
 
 
-def _under_permutation(runs: _Runs, data: Dataset, cv: Any, seed: int) -> list[Outcome]:
+def _under_permutation(runs: Runs, data: Dataset, cv: Any, seed: int) -> list[Outcome]:
     permuted = resamples.with_permuted_target(data, seed)
     return runs.run("permuted", permuted, [train for train, _ in make_folds(cv, permuted, seed)])

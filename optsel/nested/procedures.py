@@ -3,29 +3,40 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from optsel.data.dataset import Dataset
+from optsel.data.degenerate import unusable_columns
 from optsel.data.fingerprint import fingerprint
-from optsel.data.splits import as_many_as_fit, is_fixed, make_folds
+from optsel.data.names import positions
+from optsel.data.splits import Fold, as_many_as_fit, is_fixed, make_folds
 from optsel.data.table import take
+from optsel.models import Learner
 from optsel.models.fitting import fresh, parameters_of, require_weights
 from optsel.models.polars_input import reading_polars
 from optsel.models.tuning import Tuning
+from optsel.nested.permutations import Chooser
 from optsel.parallel.pools import Pool
 from optsel.parallel.threads import TimeLimit
+from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
+from optsel.search.candidates import usable_columns
 from optsel.search.concluding.one_pass import run_pass
+from optsel.search.curve import prefix
 from optsel.search.job import run_search
 from optsel.search.options import Options
 from optsel.search.plan import Workplace
 from optsel.search.problem import Problem
+from optsel.search.ranking.order import rank_fold
 from optsel.search.staleness import current_name
 from optsel.store.schema import Budget, Outcome
 from optsel.store.storage import Store
 from optsel.store.studies import DEFAULT_NAME, study_name
+
+_SIZES = (1, 2, 4, 8, 16)
 
 
 class Procedure(Protocol):
@@ -39,6 +50,9 @@ class Procedure(Protocol):
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         """Select on these rows of the pool's table."""
+
+    def chooser(self, learner: Learner) -> Chooser:
+        """For the permutation test."""
 
 
 class SearchProcedure:
@@ -77,6 +91,20 @@ class SearchProcedure:
         slope = None if done is None else done.learner.calibration_slope
         return replace(outcome, families=problem.learner.stored(), slope=slope)
 
+    def chooser(self, learner: Learner) -> Chooser:
+        data, space = self._problem.data, self._problem.space
+        return partial(
+            _best_by_rank, space, usable_columns(space, set(unusable_columns(data.table, data.y)[0])), learner
+        )
+
+
+def _best_by_rank(
+    space: SearchSpace, columns: list[int], learner: Learner, data: Dataset, fold: Fold
+) -> list[list[int]]:
+    """Several sizes stand in for the choice of one, which would need all folds."""
+    order = space.switches_of(rank_fold(data, fold, columns, space.always, learner)[1])
+    return [prefix(space, order, size) for size in sorted({min(size, len(order)) for size in _SIZES})]
+
 
 class SelectorProcedure:
     budget: Budget | None = None
@@ -95,6 +123,13 @@ class SelectorProcedure:
 
     def select(self, pool: Pool, rows: np.ndarray, store: Store, name: str) -> Outcome:
         return Outcome(pool.run(_fit_selector, self._selector, rows, self._seed), {})
+
+    def chooser(self, learner: Learner) -> Chooser:
+        return partial(_chosen_by, self._selector, self._seed)
+
+
+def _chosen_by(selector: Any, seed: int, data: Dataset, fold: Fold) -> list[list[int]]:
+    return [positions(_fit_selector(data, selector, fold[0], seed), data.table.names, "The selector")]
 
 
 def _fit_selector(whole: Dataset, selector: Any, rows: np.ndarray, seed: int) -> list[str]:

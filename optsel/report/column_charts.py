@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from optsel.analysis.assessment import Assessment
-from optsel.data.names import counted
+from optsel.data.names import counted, number
 from optsel.landscape.landscape import Landscape
 from optsel.report import drawing
 from optsel.report.drawing import BLUE, GREY, ORANGE, PALE, RED, Chart, axis, chart, dots, series
 from optsel.report.findings import shown_subsets
-from optsel.report.text import as_label, number
+from optsel.report.text import as_label
 
 _STATUSES = {"confirmed": (BLUE, "circle"), "tentative": (ORANGE, "diamond"), "rejected": (GREY, "x")}
 MOST_NAMES, MOST_ROWS = 60, 30

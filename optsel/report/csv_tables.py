@@ -8,7 +8,8 @@ from pandas.api.types import is_numeric_dtype
 from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
 from optsel.report.final_model import coefficients
-from optsel.report.findings import shown_subsets
+from optsel.report.findings import nothing_found, shown_subsets
+from optsel.report.metric_names import metric_name
 from optsel.report.text import as_cell
 
 TABLES = (
@@ -22,6 +23,9 @@ TABLES = (
     "survival",
     "coefficients",
     "calibration",
+    "life-table",
+    "subgroups",
+    "learning-curve",
 )
 
 
@@ -30,12 +34,16 @@ def tables(landscape: Landscape, assessment: Assessment | None) -> dict[str, pd.
     found = {"features": _features(landscape).reset_index(), "subsets": landscape.subsets()}
     if landscape.has_result:
         found |= {"alternatives": _alternatives(landscape), "front": landscape.front()}
-    if (terms := coefficients(landscape)) is not None:
+    if (terms := coefficients(landscape)) is not None and not nothing_found(landscape, assessment):
         found["coefficients"] = terms
     if assessment is not None:
         found |= {"metrics": _metrics(assessment), "frequencies": assessment.frequencies.reset_index()}
         if (curves := assessment.survival_curves) is not None:
-            found["survival"] = curves.reset_index()
+            found |= {"survival": curves.reset_index(), "life-table": assessment.life_table}
+        if assessment.subgroups is not None:
+            found["subgroups"] = assessment.subgroups.rename_axis("value").reset_index()
+        if assessment.learning_curve is not None:
+            found["learning-curve"] = assessment.learning_curve
         if (bins := assessment.calibration) is not None:
             found["calibration"] = bins
         if (confusion := assessment.confusion) is not None:
@@ -78,5 +86,5 @@ def _metrics(assessment: Assessment) -> pd.DataFrame:
     scores = {"selected": assessment.score, "all": assessment.score_all, "none": assessment.score_none}
     scores |= {"lasso": assessment.score_lasso} if "lasso" in assessment.comparison else {}
     main = pd.DataFrame(scores | dict(zip(("low", "high"), assessment.score_interval)), index=[assessment.metric])
-    others = assessment.comparison.drop(index=assessment.metric, errors="ignore")
+    others = assessment.comparison[assessment.comparison.index.map(metric_name) != metric_name(assessment.metric)]
     return pd.concat([main, others]).rename_axis("metric").reset_index()

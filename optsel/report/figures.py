@@ -15,11 +15,13 @@ __all__ = [
     "plot_effect",
     "plot_frequencies",
     "plot_front",
+    "plot_learning_curve",
     "plot_net_benefit",
     "plot_progress",
     "plot_roc",
     "plot_shadows",
     "plot_shap",
+    "plot_subgroups",
     "plot_survival",
 ]
 
@@ -52,8 +54,18 @@ def plot_frequencies(
 
 
 def plot_survival(assessment: Assessment | None) -> go.Figure:
-    """Kaplan-Meier curves of the held-out rows, by third of the predicted risk."""
+    """Kaplan-Meier curves of the held-out rows, or their cumulative incidence, by third of the predicted risk."""
     return _figure(outcome_charts.survival(assessment))
+
+
+def plot_subgroups(assessment: Assessment | None) -> go.Figure:
+    """The held-out score for each value of `by`, with its interval."""
+    return _figure(outcome_charts.subgroups(assessment))
+
+
+def plot_learning_curve(assessment: Assessment | None) -> go.Figure:
+    """The held-out score against the number of training rows."""
+    return _figure(outcome_charts.learning_curve(assessment))
 
 
 def plot_roc(assessment: Assessment | None) -> go.Figure:

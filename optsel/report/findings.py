@@ -2,39 +2,34 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.intervals import LEVEL
-from optsel.data.names import counted, in_words, listed
+from optsel.data.names import counted, in_words, listed, number
 from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.report.cautions import CAUTION, scarcity
+from optsel.report.evidence_text import Finding, asked_checks, stability, trust
 from optsel.report.metric_names import metric_name, metric_scale
-from optsel.report.text import name, names, number, plain
+from optsel.report.text import name, names, plain
 
 _MOST_SWAPS, _MOST_STAND_INS = 2, 4
 _NO_SCORE = "No score on new data is known."
-# Nogueira, Sechidis and Brown's scale for their measure.
-_STABILITY_WORDS = ((0.75, "stable"), (0.4, "only partly stable"), (-math.inf, "unstable"))
-
-
-@dataclass(frozen=True)
-class Finding:
-    lead: str
-    detail: str
-    is_warning: bool = False
 
 
 def findings(landscape: Landscape, assessment: Assessment | None, notes: Sequence[str] = ()) -> list[Finding]:
-    """Whatever would void the rest, or change how it is read, comes first."""
+    """The columns, their score and whether to trust it; then whatever limits them. With no answer, that comes first."""
     cautions = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
     cautions = [*map(plain, cautions), *scarcity(landscape.search, name), *filter(None, [plain(landscape.failures())])]
     if landscape.verdicts is not None and not landscape.verdicts.complete and not landscape.ran_out_of_time:
         cautions.append("The time ran out before the filter finished, so it may have missed columns.")
-    results, careful = _results(landscape, assessment), [Finding("Take care.", text, True) for text in cautions]
-    warnings = [finding for finding in results if finding.is_warning and finding.lead != _NO_SCORE]
-    others = [finding for finding in results if finding not in warnings]
-    return [*warnings, *_structure(landscape), *careful, *_added_value(assessment), *others]
+    results = [*_results(landscape, assessment), *asked_checks(assessment), *_structure(landscape)]
+    results += [*(Finding("Take care.", text, True) for text in cautions), *_added_value(assessment)]
+    warnings = [finding for finding in results if finding.is_warning]
+    others = [finding for finding in results if not finding.is_warning]
+    if not landscape.has_result or nothing_found(landscape, assessment):
+        return [*warnings, *others]
+    answer = [_choice(landscape), _new_rows(landscape, assessment), *trust(warnings, assessment)]
+    return [*answer, *warnings, *others]
 
 
 def start_in_words(landscape: Landscape, show: Callable[[str], str] = str) -> str:
@@ -56,8 +51,7 @@ def _results(landscape: Landscape, assessment: Assessment | None) -> list[Findin
     if nothing_found(landscape, assessment):
         return [_nothing(landscape, assessment), *leaks, _new_rows(landscape, assessment)]
     remarks = [Finding("Take care.", remark, True) for remark in landscape.remarks(name)]
-    found = [*leaks, *_doubts(landscape, assessment), *remarks, _choice(landscape), _new_rows(landscape, assessment)]
-    return [*found, *_stability(landscape, assessment), _stand_ins(landscape)]
+    return [*leaks, *_doubts(landscape, assessment), *remarks, *stability(landscape, assessment), _stand_ins(landscape)]
 
 
 def shown_subsets(landscape: Landscape) -> dict[frozenset[str], bool]:
@@ -252,21 +246,20 @@ def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
     low, high = assessment.score_interval
     lead = f"On new rows, expect {_metric(assessment.metric)} of about {number(assessment.score)}"
     lead += "." if math.isnan(low) else f" ({LEVEL:.0%} interval {number(low)} to {number(high)})."
-    others = [f"{number(score)} with {model}" for score, model in assessment.yardsticks() if not math.isnan(score)]
     sentences = [
-        "This comes from rows that the selection never saw"
-        + (f", where a model scores {in_words(others)}." if others else "."),
+        "This comes from rows that the selection never saw.",
         "With no interval to go by, how far it could be off is unknown." if math.isnan(low) else "",
-        ""
-        if math.isnan(expected) or assessment.record.settings.is_one_pass
-        else f"The search's own cross-validation expected {number(expected)}.",
         metric_scale(assessment.metric),
-        _in_cases(assessment),
-        assessment.calibration_in_words(),
         _other_rule(assessment),
         assessment.caveat(),
     ]
     return Finding(lead, " ".join(filter(None, sentences)))
+
+
+def score_in_context(assessment: Assessment) -> str:
+    others = [f"{number(score)} with {model}" for score, model in assessment.yardsticks() if not math.isnan(score)]
+    beside = f"On the same rows, a model scores {in_words(others)}." if others else ""
+    return " ".join(filter(None, [beside, _in_cases(assessment), assessment.calibration_in_words()]))
 
 
 def _in_cases(assessment: Assessment) -> str:
@@ -291,28 +284,6 @@ def _other_rule(assessment: Assessment) -> str:
     if budget is None or budget.select == "smallest":
         return ""
     return f"These figures are for {name(f'select={budget.select!r}')}, not for the smallest subset."
-
-
-def _stability(landscape: Landscape, assessment: Assessment | None) -> list[Finding]:
-    if assessment is None or math.isnan(assessment.stability):
-        return []
-    word = next(word for least, word in _STABILITY_WORDS if assessment.stability >= least)
-    shares = assessment.frequencies.reindex(list(landscape.chosen()["columns"]))
-    steady = shares.index[shares > 0.5].tolist()
-    if not steady:
-        kept = "none of the chosen columns"
-    else:
-        kept = "every chosen column" if len(steady) == len(shares) else names(steady, 6)
-    detail = f"In {len(assessment.selections)} repeats on samples of the rows, {kept} came back in more than half."
-    if assessment.mechanisms:
-        swaps = "; ".join(" or ".join(map(name, mechanism[:4])) for mechanism in assessment.mechanisms[:3])
-        detail += (
-            f" Some repeats only swapped stand-ins ({swaps}). With those counted as one, stability is "
-            f"{number(assessment.mechanism_stability, 2)}, against {number(assessment.stability, 2)}."
-        )
-    if word != "stable":
-        detail += " Other data may give other columns."
-    return [Finding(f"The choice is {word}.", detail)]
 
 
 def _stand_ins(landscape: Landscape) -> Finding:

@@ -1,19 +1,35 @@
-// Draws the charts for the screen at hand, and again for paper.
+// Lays out the tables and draws the charts for the screen at hand, and again for paper.
 const charts = JSON.parse(document.getElementById("charts").textContent);
 const dark = matchMedia("(prefers-color-scheme: dark)"), narrow = matchMedia("(max-width: 640px)");
 const touch = matchMedia("(hover: none)");
 const DARK = {"#1f2933": "#e4e7eb", "#e9ecef": "#323a45", "#d5dadf": "#3e4752", "#0072b2": "#3d9fe0", white: "#161b22"};
-const WIDTH_OF_A_NAME = 16;
+const WIDTH_OF_A_NAME = 13, PAPER = 670;
+
+// A table that is wider than the page becomes a list, in which each cell names its column.
+function fitTables(onPaper) {
+  for (const table of document.querySelectorAll(".scroll table")) {
+    table.classList.remove("stacked");
+    table.style.cssText = onPaper ? `max-width: ${PAPER}px; font-size: 10px` : "";
+    if (table.offsetWidth > (onPaper ? PAPER : table.parentElement.clientWidth) + 1) table.classList.add("stacked");
+    const names = [...[...table.tHead.rows].at(-1).cells].map(cell => cell.textContent);
+    for (const row of table.tBodies[0].rows) {
+      [...row.cells].reverse().forEach((cell, back) => cell.dataset.label = names.at(-1 - back) ?? "");
+    }
+  }
+}
 
 function draw(onPaper) {
+  fitTables(onPaper);
   // The buttons are listed so that none can send a chart to a server.
   const buttons = [["toImage", "zoom2d", "pan2d", "resetScale2d"]], isStill = narrow.matches || touch.matches || onPaper;
   for (const [key, chart] of Object.entries(charts)) {
     const recolour = (name, value) => (dark.matches && !onPaper && /color$/.test(name) && DARK[value]) || value;
     const {data, layout} = JSON.parse(JSON.stringify(chart), recolour), box = document.getElementById(`chart-${key}`);
     const isSmall = key.startsWith("effect-"), names = layout.xaxis.tickangle ? layout.xaxis.ticktext.length : 0;
-    // Names keep their room, and the chart scrolls sideways.
-    box.style.minWidth = onPaper || !names ? "" : `${150 + WIDTH_OF_A_NAME * names}px`;
+    // Where the names have no room, they are left to the table below, and to hovering.
+    if (names && (onPaper ? PAPER : box.parentElement.clientWidth) < 150 + WIDTH_OF_A_NAME * names) {
+      layout.xaxis = {...layout.xaxis, tickvals: null, ticktext: null, tickangle: 0, title: {text: "Columns, strongest first"}};
+    }
     const isInGrid = !isSmall && box.closest(".grid");
     if (isInGrid) layout.height = 380;
     box.style.height = `${layout.height}px`;
@@ -26,21 +42,23 @@ function draw(onPaper) {
     // A swipe then scrolls the page instead of zooming the chart.
     if (isStill) layout.dragmode = false;
     for (const name of ["xaxis", "yaxis", "yaxis2"]) if (isStill && layout[name]) layout[name].fixedrange = true;
-    if (onPaper) layout.width = isSmall ? 215 : isInGrid ? 325 : 670;
+    if (onPaper) layout.width = isSmall || isInGrid ? 325 : PAPER;
     const bar = isStill || isSmall ? {displayModeBar: false} : {};
     Plotly.newPlot(box, data, layout, {responsive: !onPaper, displaylogo: false, modeBarButtons: buttons, ...bar});
   }
 }
 
-let closed = [];
+let closed = [], isPrinting = false;
 addEventListener("beforeprint", () => {
   closed = [...document.querySelectorAll("details:not([open])")];
   closed.forEach(section => section.open = true);
-  draw(true);
+  draw(isPrinting = true);
 });
 addEventListener("afterprint", () => {
   closed.forEach(section => section.open = false);
-  draw(false);
+  draw(isPrinting = false);
 });
+addEventListener("toggle", () => isPrinting || fitTables(false), true);
+addEventListener("resize", () => isPrinting || fitTables(false));
 for (const query of [dark, narrow]) query.addEventListener("change", () => matchMedia("print").matches || draw(false));
 draw(false);

@@ -14,15 +14,15 @@ from plotly.offline import get_plotlyjs
 
 from optsel.analysis.assessment import Assessment
 from optsel.data.disk import write_whole
-from optsel.data.names import counted
+from optsel.data.names import counted, number
 from optsel.landscape.landscape import Landscape
 from optsel.report import column_charts, final_model, outcome_charts, text, trial_charts
 from optsel.report.cautions import CAUTION
 from optsel.report.csv_tables import TABLES, as_csv, tables
 from optsel.report.drawing import Chart
-from optsel.report.findings import findings, nothing_found, reason_for_choice, shown_subsets
+from optsel.report.findings import findings, nothing_found, reason_for_choice, score_in_context, shown_subsets
 from optsel.report.methods_text import methods_paragraph
-from optsel.report.metric_names import metric_name
+from optsel.report.metric_names import metric_meaning, metric_name
 from optsel.saved.description import versions
 from optsel.store.secrets import check_is_path
 
@@ -67,7 +67,7 @@ def _render(
         assessment=assessment,
         settings=landscape.search,
         findings=findings(landscape, assessment, notes),
-        methods=methods_paragraph(landscape, assessment),
+        methods=methods_paragraph(landscape, assessment, notes),
         description=landscape.description,
         drawn_with=versions()["optsel"],
         tables=found,
@@ -77,7 +77,7 @@ def _render(
         charts=charts,
         plotly=Markup(get_plotlyjs()) if charts else "",
         **_columns(found["features"], assessment),
-        **(_result(landscape, assessment) if landscape.has_result else {}),
+        **(_result(landscape, assessment) if landscape.has_result else {"nothing_found": False}),
     )
 
 
@@ -86,13 +86,19 @@ def _charts(landscape: Landscape, assessment: Assessment | None) -> dict[str, Ch
     if landscape.has_result:
         charts |= {
             "front": trial_charts.front(landscape),
+            "progress": trial_charts.progress(landscape),
+            "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
+            "subgroups": outcome_charts.subgroups(assessment),
+            "learning": outcome_charts.learning_curve(assessment),
+            "steadying": outcome_charts.learning_curve(assessment, "stability"),
+        }
+    if landscape.has_result and not nothing_found(landscape, assessment):  # A model of noise invites a reading.
+        charts |= {
             "survival": outcome_charts.survival(assessment),
             "roc": outcome_charts.roc(assessment),
             "calibration": outcome_charts.calibration(assessment),
             "benefit": outcome_charts.net_benefit(assessment),
             **{f"effect-{i}": chart for i, chart in enumerate(final_model.effects(landscape).values())},
-            "progress": trial_charts.progress(landscape),
-            "frequencies": column_charts.frequencies(assessment, landscape.chosen()["columns"]),
         }
         if len(shown_subsets(landscape)) > 1:
             charts["alternatives"] = column_charts.alternatives(landscape)
@@ -129,11 +135,14 @@ def _template() -> Template:
         "sentence": lambda sentence: Markup(text.as_html(sentence)),
         "name": lambda name: Markup(text.as_html(text.name(name))),
         "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
-        "number": text.number,
+        "number": number,
         "precise": lambda value: "" if value != value else f"{value:.7g}",
         "percent": "{:.0%}".format,
         "counted": counted,
         "metric": metric_name,
+        "meaning": metric_meaning,
+        "in_context": score_in_context,
+        "at_risk": outcome_charts.numbers_at_risk,
     }
     resources = files("optsel.report")
     environment.globals["style"] = Markup(resources.joinpath("page.css").read_text("utf-8"))

@@ -8,7 +8,7 @@ from typing import Any
 from optsel.analysis.assessment import Assessment
 from optsel.analysis.validation import Validation
 from optsel.data.degenerate import RANKING, ROW_ID
-from optsel.data.names import listed
+from optsel.data.names import counted, listed, number, signed
 from optsel.landscape.landscape import WIDENED, Landscape
 from optsel.report.findings import shown_subsets, stand_in_lines, start_in_words
 from optsel.report.text import visible
@@ -28,6 +28,7 @@ _ROLES = {
 def inferred(settings: Settings) -> list[str]:
     counts = [f"{rows:,} rows of {label}" for label, rows in settings.rows_by_class.items()]
     counts += [] if settings.n_events is None else [f"{settings.n_events:,} events"]
+    counts += [f"{settings.n_competing:,} competing events"] if settings.n_competing else []
     positive = "" if settings.positive_class is None else f"; positive class {settings.positive_class}"
     task = settings.task + (f" ({listed(counts, 6)}{positive})" if counts else "")
     groups = "" if settings.n_groups is None else f" in {settings.n_groups:,} groups"
@@ -36,6 +37,7 @@ def inferred(settings: Settings) -> list[str]:
     return [
         f"Data: {settings.n_rows:,} rows{groups}, {settings.n_columns:,} columns ({kinds})",
         f"Task: {task}. Metric: {settings.metric}. Folds: {settings.folds}{sampled}.",
+        *([f"Adjusted for: {listed(settings.adjusted_for)}"] if settings.adjusted_for else []),
     ]
 
 
@@ -56,12 +58,8 @@ def selection(landscape: Landscape) -> list[str]:
         *([f"Tentative, so neither shown to matter nor ruled out: {listed(tentative)}"] if tentative else []),
         *_settled_by_name(landscape),
         f"Selected {chosen['size']}: {listed(chosen['columns'], 60)}",
-        f"Model: {landscape.model}",
-        f"Search score: {landscape.metric} {chosen['score']:.4g} (optimistic), tolerance {landscape.tolerance:.2g}, "
-        f"{len(landscape.subsets()):,} trials",
+        f"Model: {landscape.model}, after {counted(len(landscape.subsets()), 'trial')}",
     ]
-    if not math.isnan(expected := landscape.expected_score()):
-        lines.append(f"Expected on new rows: {landscape.metric} {expected:.3g}, by cross-validating the selection")
     if landscape.curve is not None and landscape.curve.widened:
         lines.append(WIDENED)
     lines += [*_roles(landscape), *(f"Stand-in: {line}" for line in stand_in_lines(landscape))]
@@ -73,7 +71,8 @@ def selection(landscape: Landscape) -> list[str]:
     close = close[(close["size"] < chosen["size"]) & (close["gap"] <= landscape.tolerance)]
     for row in close.sort_values(["size", "gap"]).head(1).itertuples():
         lines.append(
-            f"Smaller, but too noisy to call as good: {listed(row.columns)} ({row.gap:.2g} ± {row.gap_se:.2g} behind)"
+            f"Smaller, but too noisy to call as good: {listed(row.columns)} "
+            f"({number(row.gap, 2)} ± {number(row.gap_se, 2)} behind)"
         )
     lines += filter(None, [start_in_words(landscape)])
     for name, score in landscape.leaks.items():
@@ -91,7 +90,7 @@ def _roles(landscape: Landscape) -> list[str]:
         shown = [
             row.Index
             + (
-                f" ({row.effect_low:+.2g} to {row.effect_high:+.2g})"
+                f" ({signed(row.effect_low)} to {signed(row.effect_high)})"
                 if role == "undecided" and row.effect_se > 0
                 else ""
             )
@@ -101,6 +100,13 @@ def _roles(landscape: Landscape) -> list[str]:
     return lines
 
 
+def review_tables(assessment: Assessment) -> list[str]:
+    tables = [] if assessment.subgroups is None else [assessment.subgroups.rename(index=visible).reset_index()]
+    tables += [] if assessment.learning_curve is None else [assessment.learning_curve]
+    texts = (table.to_string(float_format=number, index=False, na_rep="–") for table in tables)
+    return [line for text in texts for line in ("", *text.splitlines())]
+
+
 def row_ids(landscape: Landscape) -> list[str]:
     whys = {} if landscape.relevance is None else landscape.relevance["why"].to_dict()
     return [name for name, why in whys.items() if why.startswith(ROW_ID) and name not in landscape.chosen()["columns"]]
@@ -108,7 +114,7 @@ def row_ids(landscape: Landscape) -> list[str]:
 
 def scores_beside(assessments: Sequence[Assessment | None]) -> list[str]:
     return [
-        f"{when}: {one.metric} {one.score:.3g}{one.interval_in_words()}"
+        f"{when}: {one.metric} {number(one.score)}{one.interval_in_words()}"
         for when, one in zip(("Assessed before", "Assessed now"), assessments)
         if one is not None
     ]
@@ -118,9 +124,7 @@ def validation_lines(result: Validation) -> list[str]:
     tables = [result.metrics.to_frame("value"), result.calibration]
     tables += [] if result.shift is None or not result.moved else [result.shift.loc[result.moved].rename(index=visible)]
     texts = [
-        table.to_string(float_format="{:.3g}".format, index=table is not tables[1])
-        for table in tables
-        if table is not None
+        table.to_string(float_format=number, index=table is not tables[1]) for table in tables if table is not None
     ]
     return [result.summary(), *(line for text in texts for line in ("", *text.splitlines()))]
 
@@ -180,6 +184,11 @@ def _assessed(assessment: Assessment) -> dict[str, Any]:
     names = ("score", "score_all", "score_none", "score_lasso", "stability", "mechanism_stability", "gain")
     figures: dict[str, Any] = {name: _finite(getattr(assessment, name)) for name in names}
     figures["gain_interval"] = assessment.gain_interval and list(map(_finite, assessment.gain_interval))
+    figures["p_value"] = assessment.p_value
+    for name in ("subgroups", "learning_curve"):
+        table = getattr(assessment, name)
+        table = table.rename_axis("value").reset_index() if name == "subgroups" and table is not None else table
+        figures[name] = None if table is None else json.loads(table.to_json(orient="records"))
     return figures | {"score_interval": list(map(_finite, assessment.score_interval)), "summary": assessment.summary()}
 
 

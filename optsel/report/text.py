@@ -1,7 +1,6 @@
 """Keeping users' text as text in HTML, Markdown, plotly labels and spreadsheets."""
 
 import html
-import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
@@ -34,12 +33,6 @@ def say(lines: Iterable[str], stream: TextIO) -> None:
         print(
             visible(shown, _LONGEST_LINE).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
         )
-
-
-def number(value: float, digits: int = 3) -> str:
-    if not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
 def name(text: object) -> str:

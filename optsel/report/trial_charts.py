@@ -5,12 +5,12 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from optsel.data.names import counted, listed
+from optsel.data.names import counted, listed, number
 from optsel.landscape.landscape import Landscape
 from optsel.report import drawing
 from optsel.report.drawing import BLUE, GREY, INK, ORANGE, RED, SKY, Chart, axis, chart, dots, series
 from optsel.report.metric_names import metric_name
-from optsel.report.text import as_label, number, visible
+from optsel.report.text import as_label, visible
 
 _VERDICTS = {"worse": (GREY, "x"), "undecided": (ORANGE, "diamond"), "as good": (SKY, "circle")}
 
@@ -93,5 +93,5 @@ def _described(trial: int, score: float, columns: tuple[str, ...]) -> str:
 
 
 def _score_axis(landscape: Landscape) -> Chart:
-    sense = "" if landscape.higher_is_better else "; lower is better"
-    return axis(f"{as_label(metric_name(landscape.metric), 30)} in the search (optimistic{sense})")
+    worse = "lower" if landscape.higher_is_better else "higher"
+    return axis(f"{as_label(metric_name(landscape.metric), 24)} (optimistic; {worse} is worse)")

@@ -102,6 +102,7 @@ def _effects(model: Model, data: Dataset, columns: list[int]) -> dict[str, dict[
     return {
         model.columns[j]: {
             "at": marks[j][0],
+            **({"n_levels": len(data.table.encoding.levels[j])} if j in data.table.encoding.levels else {}),
             "predictions": {
                 name: [float(f"{mean:.6g}") for mean in means[owner == j, at]] for name, at in lines.items()
             },

@@ -14,12 +14,13 @@ from optsel.data.files.rereading import Wanted, reread_frame
 from optsel.data.large.scanned import is_dataset, named_columns
 from optsel.data.names import listed
 from optsel.data.table import Encoded, Encoding, as_pandas, as_tabular, column_names, take
+from optsel.saved.competing import incidence
 from optsel.saved.distributions import Distribution
 from optsel.saved.model_file import read_file, write_file
 from optsel.saved.reasons import Reasons, reasons
 from optsel.targets.aims import MEAN, Aim
-from optsel.targets.follow_up import are_timedeltas
-from optsel.targets.predictions import predicted
+from optsel.targets.follow_up import are_timedeltas, in_days
+from optsel.targets.predictions import ModelPredictions, predicted
 
 MODEL_NAME = "model.json"
 
@@ -57,6 +58,7 @@ class Model:
     encoding: Encoding | None = None
     distributions: list[Distribution] | None = None
     background: Any = None  # For `explain`: made-up rows.
+    competing: Any = None  # The hazard of competing events, if the target had any.
     # For `start_from`: the columns whose evidence was weak from the start.
     weak: list[str] = field(default_factory=list)
     reading: dict[str, Any] | None = None  # How the command read its file.
@@ -112,10 +114,29 @@ class Model:
         return np.asarray(self._method("predict_proba", "classes")(self.selected(X)))
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """Rows by times: the chance of no event by then. If the durations were timedeltas, a number counts days."""
-        if are_timedeltas(times) and not self.is_in_days:
+        """Rows by times: the chance of no event by then, of any kind. After timedeltas, a number counts days."""
+        selected, times = self.selected(X), self._times(times)
+        lasting = np.asarray(self._method("predict_survival", "a survival target")(selected, times))
+        return lasting if self.competing is None else lasting * self.competing.predict_survival(selected, times)
+
+    def predict_incidence(self, X: Any, times: Any) -> np.ndarray:
+        """Rows by times: the chance of the event of interest by then, which a competing event may rule out."""
+        selected = self.selected(X)
+        found = incidence(
+            ModelPredictions(self.estimator, selected, None), self.competing, selected, self._times(times)
+        )
+        if found is None:
+            raise AttributeError(
+                f"predict_incidence needs survival curves, but this is {self.family} for a {self.task} target."
+            )
+        return found
+
+    def _times(self, times: Any) -> np.ndarray:
+        if not are_timedeltas(times):
+            return np.atleast_1d(np.asarray(times, float))
+        if not self.is_in_days:
             raise ValueError("The model's durations were plain numbers, so give the times as numbers in their unit.")
-        return np.asarray(self._method("predict_survival", "a survival target")(self.selected(X), times))
+        return in_days(times)
 
     def explain(self, X: Any, background: Any = None) -> Any:
         """A `shap.Explanation` over its columns. A row's values and the base value add up to the prediction.

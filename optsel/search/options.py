@@ -25,6 +25,7 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.filter import RelevanceFilter
 from optsel.search.incumbents import Incumbents
 from optsel.store.schema import Budget, Prior
+from optsel.structure.adjusting import adjusted
 from optsel.structure.finding import examine
 
 # The automatic budget before the choice. The curve has done most of the work, so it is a few trials for a large pick;
@@ -66,6 +67,7 @@ class Options:
     select: Any
     callbacks: Any
     start_from: Any
+    adjust_for: Any
 
     def __post_init__(self) -> None:
         Rule(self.tolerance)
@@ -138,7 +140,16 @@ class Options:
     def prepare(self, X: Any, y: Any, outer_cv: Any = None, **rows: Any) -> Dataset:
         cvs = [self.cv, getattr(self.relevance, "cv", None), outer_cv]
         hints = {"task": self.task, "metric": self.scoring, "estimator": self.estimator}
-        return examine(X, y, **rows, **hints, cvs=cvs, positive=self.positive_class)
+        data = examine(X, y, **rows, **hints, cvs=cvs, positive=self.positive_class)
+        return adjusted(data, self.adjusted) if self.adjusted else data
+
+    @property
+    def adjusted(self) -> list[Any]:
+        return (
+            [self.adjust_for]
+            if isinstance(self.adjust_for, str | Integral)
+            else list(() if self.adjust_for is None else self.adjust_for)
+        )
 
     def budget(self) -> Budget:
         values: tuple[Any, ...] = (self.n_trials, self.timeout, self.select)
@@ -157,7 +168,8 @@ class Options:
         return build_space(list(names), self.feature_groups, *limits)
 
     def filter(self, seed: int, n_jobs: int, always: Sequence[str] = ()) -> RelevanceFilter | None:
-        """It takes the columns of `always` as given."""
+        """It takes the columns of `always` and `adjust_for` as given."""
+        always = [*always, *self.adjusted]
         if self.has_own_filter:
             own = [self.relevance.given] if isinstance(self.relevance.given, str) else self.relevance.given
             return fresh(self.relevance).set_params(given=tuple(dict.fromkeys([*own, *always])))  # type: ignore[no-any-return]

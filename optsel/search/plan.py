@@ -144,7 +144,7 @@ def _after_filter(problem: Problem, relevance: Relevance | None, place: Workplac
     if report is None:
         found_signal = pool.run(signal_checks.beats_chance, folds, problem.seed)
     else:
-        given = np.flatnonzero(report["status"] == "given").tolist()
+        given = np.flatnonzero(report["status"].eq("given") & ~report.index.isin(problem.data.adjusted_for)).tolist()
         found_signal = bool((report["status"] == "confirmed").any()) or (
             bool(given) and pool.run(_any_relevant, problem.learning_rows(), given, problem.seed)
         )

@@ -12,6 +12,7 @@ from optsel.landscape.landscape import Landscape
 from optsel.models import is_estimator
 from optsel.saved.frozen_model import Model
 from optsel.targets import Classes, Target, kind_stored_as, stated_kinds
+from optsel.targets.survival import Survival
 
 
 def _has(method: str) -> Any:
@@ -80,8 +81,13 @@ class Predictor(TableSelector):
 
     @_has("predict_survival")
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """Rows by times: the chance of no event by then."""
+        """Rows by times: the chance of no event by then, of any kind."""
         return self.model_.predict_survival(X, times)
+
+    @available_if(lambda search: (search.kind_of_target() or Survival) is Survival)
+    def predict_incidence(self, X: Any, times: Any) -> np.ndarray:
+        """Rows by times: the chance of the event of interest by then, which a competing event may rule out."""
+        return self.model_.predict_incidence(X, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """As in scikit-learn, accuracy for classes and R² for a quantity; for survival, the concordance."""

@@ -65,6 +65,13 @@ class Problem:
         data = whole if rows is None else whole.rows(rows)
         seed, unread = resolve_seed(options.random_state), options.learner.unread(whole)
         space = without(options.space(whole.table.names), {*data.label_columns, *unread})
+        if clash := [
+            name for name in data.adjusted_for if whole.table.names.index(name) in {*space.always, *space.switch_of}
+        ]:
+            raise ValueError(
+                f"adjust_for names {clash[0]!r}, which is then never selected. It cannot also be in always or in a "
+                "feature group, and other columns must be left to choose from."
+            )
         if options.is_exhaustive and not options.has_own_filter:
             count_subsets(space)
         cv = options.cv if rows is None else as_many_as_fit(options.cv, data)
@@ -148,6 +155,9 @@ class Problem:
             class_rows=target.class_rows,
             n_rows=data.n_rows,
             n_events=target.n_events,
+            n_competing=None if (competing := target.of_competing_events()) is None else competing.n_events,
+            adjusted_for=list(data.adjusted_for) or None,
+            confounded=data.confounded,
             n_groups=None if data.groups is None else int(data.groups.max()) + 1,
             has_time=data.time is not None,
             n_columns=len(data.table.names),

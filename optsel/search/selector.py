@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from optsel.analysis.assessment import Assessment
 from optsel.data.large.scanned import opened
-from optsel.data.names import positions
+from optsel.data.names import number, positions
 from optsel.data.structure import Structure
 from optsel.landscape.landscape import WIDENED
 from optsel.models import is_estimator
@@ -75,6 +75,7 @@ class SubsetSearch(Predictor):
         verbose: Show the stage and the time left.
         start_from: Earlier columns, kept unless clearly beaten: names, a fitted search, or a saved model or its path.
         callbacks: Optuna callbacks, called after each trial. `study.stop()` ends the trials.
+        adjust_for: Columns such as the batch. They are taken out of all others, and are never selected.
 
     Attributes:
         relevance_: The fitted filter, or None.
@@ -125,6 +126,7 @@ class SubsetSearch(Predictor):
         verbose: bool = False,
         start_from: Any = None,
         callbacks: Sequence[Callback] | None = None,
+        adjust_for: Sequence[Any] = (),
     ) -> None:
         self.estimator = estimator
         self.scoring = scoring
@@ -155,6 +157,7 @@ class SubsetSearch(Predictor):
         self.verbose = verbose
         self.start_from = start_from
         self.callbacks = callbacks
+        self.adjust_for = adjust_for
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, time: Any = None, sample_weight: Any = None, exposure: Any = None
@@ -208,6 +211,7 @@ class SubsetSearch(Predictor):
             data if known is None else replace(data, possible_subjects=None),
             "" if known is None else known.describe(),
             *problem.left_out,
+            self.landscape_.confounding(repr),
             depth=2,
         )
         if failures := landscape.failures(failure):
@@ -284,8 +288,8 @@ class SubsetSearch(Predictor):
             str(self.structure_ or ""),
             "No signal was found, so these columns may be chance." if self.found_signal_ is False else "",
             f"{chosen['size']} of {len(self.support_):,} columns selected. Their {landscape.metric} of "
-            f"{chosen['score']:.3g} in the search is optimistic.",
-            "" if np.isnan(self.expected_score_) else f"Expect about {self.expected_score_:.3g} on new rows.",
+            f"{number(chosen['score'])} in the search is optimistic.",
+            "" if np.isnan(self.expected_score_) else f"Expect about {number(self.expected_score_)} on new rows.",
             WIDENED if self.widened_ else "",
             *landscape.remarks(),
             *(f"Possible leak: {name} alone gives {score}." for name, score in landscape.leaks.items()),
@@ -323,7 +327,7 @@ class SubsetSearch(Predictor):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(
-            {"callbacks": None, "start_from": None} | state
+            {"callbacks": None, "start_from": None, "adjust_for": ()} | state
         )  # An earlier release's pickle lacks the later parameters.
 
     def __getstate__(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _LEADERS, _MOST_SUSPECTS = 2, 10
 def beats_chance(data: Dataset, folds: list[Fold], seed: int) -> bool:
     """With no filter to say so: whether a model that no selection has flattered predicts anything."""
     objective, gains = _default_objective(data, folds, seed), []
-    every = list(range(len(data.table.names)))
+    every = [column for column, name in enumerate(data.table.names) if name not in data.adjusted_for]
     for fold in folds:
         columns = sorted(by_association(data, fold[0], every, seed)[:_MOST_TESTED_COLUMNS])
         gains.append(objective.score(data, columns, {}, fold) - objective.score(data, [], {}, fold))

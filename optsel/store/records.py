@@ -18,6 +18,7 @@ from optsel.store.schema import (
     Found,
     KnownSubjects,
     Outcome,
+    Permutations,
     Prior,
     Record,
     Relevance,
@@ -59,6 +60,7 @@ DESCRIPTION = Key("description", Description)
 KNOWN_SUBJECTS = Key("known_subjects", KnownSubjects)
 OUTCOME = Key("outcome", Outcome)
 ASSESSMENT = Key("assessment", Resamples)
+PERMUTATIONS = Key("permutations", Permutations)
 NOTES = Key("notes", list[str])
 PUBLISHED = Key("published", dict[str, str])
 

@@ -44,6 +44,9 @@ class Settings(Record):
     fdr: float | None
     seed: int
     n_events: int | None = None
+    n_competing: int | None = None
+    adjusted_for: list[str] | None = None
+    confounded: float | None = None
 
     @property
     def rows_by_class(self) -> dict[str, int]:
@@ -310,6 +313,23 @@ class AssessmentSettings(Record):
 
 
 @dataclass(frozen=True)
+class Subgroups(Record):
+    """Each of `rows` holds one value of the column `name`, and its figures."""
+
+    name: str | None
+    metric: str
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Permutations(Record):
+    """The real target's statistic, and for each shuffle so far whether it did as well."""
+
+    observed: float
+    as_good: list[bool]
+
+
+@dataclass(frozen=True)
 class Resamples(Record):
     """A finished assessment. `similar` lists two positions in `columns` and their correlation."""
 
@@ -324,12 +344,23 @@ class Resamples(Record):
     mechanisms: list[list[str]] | None = None
     checks: Checks | None = None
     n_units: int | None = None
+    p_value: float | None = None
+    n_permutations: int | None = None
+    subgroups: Subgroups | None = None
+    learning: list[Outcome] | None = None
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
         return cls(
             **_with_parsed(
-                stored, settings=AssessmentSettings, outer=Outcome, halves=Outcome, permuted=Outcome, checks=Checks
+                stored,
+                settings=AssessmentSettings,
+                outer=Outcome,
+                halves=Outcome,
+                permuted=Outcome,
+                checks=Checks,
+                subgroups=Subgroups,
+                learning=Outcome,
             )
         )
 

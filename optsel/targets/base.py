@@ -94,6 +94,10 @@ class Target(ABC):
     def n_events(self) -> int | None:
         return None
 
+    def of_competing_events(self) -> Target | None:
+        """The same rows, with the events that compete taken for those of interest; None if there are none."""
+        return None
+
     @property
     def response(self) -> np.ndarray:
         """What trees are fitted to. Each row then also weighs as much as its `exposure`, if there is one."""
@@ -123,7 +127,7 @@ class Target(ABC):
         return -float(np.average(self.row_losses(predictions), weights=weight))
 
     @classmethod
-    def pooled_curves(cls, sheets: Sequence[dict[str, Any]]) -> pd.DataFrame | None:
+    def pooled_curves(cls, sheets: Sequence[dict[str, Any]], repeats: int) -> pd.DataFrame | None:
         return None
 
     @property

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit, ndtri
 
 
 def check_durations_are_known(events: pd.Series, lacks_duration: np.ndarray) -> None:
@@ -57,6 +58,26 @@ def kaplan_meier(
         at_risk, ended = at_risk - ended, np.bincount(codes, weight * ~events)
     lasting = np.cumprod(1 - np.minimum(ended / np.maximum(at_risk, 1e-300), 1))
     return np.asarray(np.append(1, lasting)[np.searchsorted(times, at, side="right")])
+
+
+def aalen_johansen(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """From the rows that were censored, had the event, or any competing one, by step of time. The last step is open.
+
+    At the start and after each step: the rows at risk, the share with no event, and the event's cumulative incidence
+    with its 95% interval (Marubini and Valsecchi's, even in the log-odds). With no competing event, Kaplan and Meier's.
+    """
+    at_risk = counts.sum(axis=0)[::-1].cumsum()[::-1]
+    n, own, ended = np.where(at_risk > 0, at_risk, np.nan)[:-1], counts[1, :-1], counts[1:, :-1].sum(axis=0)
+    lasting = np.append(1, np.cumprod(1 - ended / n))
+    risk = np.cumsum(lasting[:-1] * own / n)
+    since = np.tril(risk[:, None] - risk)  # By time and by step.
+    terms = since**2 * ended / (n * np.maximum(n - ended, 1)) - 2 * since * lasting[:-1] * own / n**2
+    error = np.sqrt(np.tril(terms + lasting[:-1] ** 2 * own * (n - own) / n**3).sum(axis=1).clip(0))
+    with np.errstate(all="ignore"):
+        reach = np.nan_to_num(ndtri(0.975) * error / (risk * (1 - risk)), posinf=0, neginf=0)
+        low, high = (expit(logit(risk.clip(0, 1)) + side * reach) for side in (-1, 1))
+    bounds = {name: np.append(0, shares) for name, shares in (("incidence", risk), ("low", low), ("high", high))}
+    return {"at_risk": at_risk, "event_free": lasting, **bounds}
 
 
 def ordered_pairs(

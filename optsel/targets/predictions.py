@@ -61,6 +61,9 @@ class HazardPredictions(Predictions):
     def survival(self, times: np.ndarray) -> np.ndarray:
         return survival_curves(self._answers, self._times, self._baseline, times)
 
+    def rows(self, index: np.ndarray) -> Predictions:
+        return HazardPredictions(self._answers[index], self._times, self._baseline)
+
 
 class ModelPredictions(Predictions):
     """From a fitted estimator, which is asked only for what the metric needs."""

@@ -12,13 +12,16 @@ from optsel.targets.aims import RATE, Aim
 from optsel.targets.base import Target, TargetColumn
 from optsel.targets.checks import checks_of_chances
 from optsel.targets.counts import Counts
-from optsel.targets.follow_up import cumulative_hazard, kaplan_meier, ordered_pairs, risk_sets
+from optsel.targets.follow_up import aalen_johansen, cumulative_hazard, kaplan_meier, ordered_pairs, risk_sets
 from optsel.targets.metrics import Weight, area
 from optsel.targets.predictions import ModelPredictions, Predictions
 
 _WORDS = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "y", "event", "dead", "died", "death", "deceased"), True),
-    **dict.fromkeys(("0", "0.0", "false", "no", "n", "censored", "alive", "living"), False),
+    **dict.fromkeys(
+        ("0", "0.0", "false", "no", "n", "censored", "censor", "c", "alive", "living", "lost", "none", "no event"),
+        False,
+    ),
 }
 _LEAST_EXPOSURE = 1e-9  # Of a row that is censored before the first event.
 _JUDGED_QUANTILES = np.linspace(0.1, 0.8, 8)  # Of the event times. Later, too few rows are left.
@@ -27,13 +30,18 @@ _CURVE_STEPS, _CURVE_QUANTILE, _RISK_GROUPS = 40, 0.97, ("low risk", "medium ris
 
 @dataclass(frozen=True, eq=False)
 class Survival(Target):
-    """`horizon` is where its curves end, and by `midway` half of the events have come. Both are round numbers."""
+    """`horizon` is where its curves end, and by `midway` half of the events have come. Both are round numbers.
+
+    `competing` marks the rows that ended in another kind of event. For the hazard, those count as censored.
+    """
 
     aim: Aim = RATE
     events: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
     horizon: float = 0.0
     midway: float = 0.0
     is_in_days: bool = False  # Whether the durations were timedeltas.
+    competing: np.ndarray | None = None
+    unclear_codes: tuple[str, ...] = ()  # Those taken for censoring, of which some may be other events.
 
     TASK = task = "survival"
     STORED_TASKS = (TASK,)
@@ -54,16 +62,22 @@ class Survival(Target):
             raise ValueError("The duration must be a number, such as days from the start to the event or censoring.")
         if (negative := np.flatnonzero(column.numbers < 0)).size:
             raise ValueError(f"The duration is negative in {negative.size:,} row(s), the first at row {negative[0]}.")
-        if (events := _read_events(column.events, positive)).sum() < 2:
+        events, competing, unclear = _read_events(column.events, positive)
+        if events.sum() < 2:
             raise ValueError(f"The table has {events.sum()} event(s), so there is nothing to predict.")
         horizon = float(f"{np.quantile(column.numbers, _CURVE_QUANTILE) or column.numbers.max():.2g}")
         midway = float(f"{np.median(column.numbers[events]):.2g}")
-        return cls(
+        found = cls(
             column.numbers, column.name, events=events, horizon=horizon, midway=midway, is_in_days=column.is_date
         )
+        return replace(found, competing=competing if competing.any() else None, unclear_codes=unclear)
 
     def rows(self, index: np.ndarray) -> Self:
-        return replace(self, values=self.values[index], events=self.events[index])
+        competing = None if self.competing is None else self.competing[index]
+        return replace(self, values=self.values[index], events=self.events[index], competing=competing)
+
+    def of_competing_events(self) -> Target | None:
+        return None if self.competing is None else replace(self, events=self.competing, competing=None)
 
     def facts(self) -> dict[str, Any]:
         return {"is_in_days": self.is_in_days}
@@ -73,13 +87,18 @@ class Survival(Target):
         return self.strata
 
     def reading(self) -> str:
-        return self.is_guessed * (
+        pair = self.is_guessed * (
             "The two columns of y were read as an event and the time until it. If they are two targets, select for one "
             'at a time. Pass task="survival" to confirm.'
         )
+        codes = bool(self.unclear_codes) * (
+            f"The event codes {list(self.unclear_codes[:6])} all count as censored. If some are competing events, "
+            'every risk is too high: write censoring as 0 or "censored".'
+        )
+        return " ".join(filter(None, [pair, codes]))
 
     def identity(self) -> list[Any]:
-        return [self.events]
+        return [self.events] if self.competing is None else [self.events, self.competing]
 
     @property
     def labels(self) -> np.ndarray:
@@ -175,8 +194,9 @@ class Survival(Target):
         weight, risks = self._or_ones(weight), predictions.point
         group = np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks)
         step = np.minimum(np.ceil(self.values / self.horizon * _CURVE_STEPS), _CURVE_STEPS + 1).clip(1).astype(int) - 1
-        table = np.zeros((len(_RISK_GROUPS), 2, _CURVE_STEPS + 1))
-        np.add.at(table, (group, self.strata, step), weight)
+        ending = self.strata if self.competing is None else self.strata + 2 * self.competing
+        table = np.zeros((len(_RISK_GROUPS), 2 if self.competing is None else 3, _CURVE_STEPS + 1))
+        np.add.at(table, (group, ending, step), weight)
         sheet |= {"life_table": table.round(4).tolist(), "horizon": self.horizon}
         times = self.judged_times()
         if len(times) < 2:
@@ -203,10 +223,11 @@ class Survival(Target):
 
     def checks(self, forecasts: np.ndarray, weight: Weight) -> dict[str, Any]:
         """As for the question whether the event came by `midway`, with rows weighted for those that were censored."""
-        weight, is_case = self._or_ones(weight), self.values <= self.midway
-        followed = kaplan_meier(self.values, self.events, weight, np.minimum(self.values, self.midway), True)
-        counted = weight * np.where(is_case, self.events, 1) / np.maximum(followed, 1e-12)
-        return checks_of_chances(is_case, forecasts, counted) | {"at_time": self.midway}
+        weight, is_over = self._or_ones(weight), self.values <= self.midway
+        ended = self.events if self.competing is None else self.events | self.competing
+        followed = kaplan_meier(self.values, ended, weight, np.minimum(self.values, self.midway), True)
+        counted = weight * np.where(is_over, ended, 1) / np.maximum(followed, 1e-12)
+        return checks_of_chances(is_over & self.events, forecasts, counted) | {"at_time": self.midway}
 
     def judged_times(self) -> np.ndarray:
         ended = self.values[self.events & (self.values < self.values.max())]
@@ -217,14 +238,13 @@ class Survival(Target):
         return dict(pd.DataFrame(sheets).drop(columns=["life_table", "horizon"], errors="ignore").mean())
 
     @classmethod
-    def pooled_curves(cls, sheets: Sequence[dict[str, Any]]) -> pd.DataFrame | None:
-        """Kaplan-Meier curves by third of the predicted risk, with times rounded up to the next step."""
-        censored, ended = np.sum([sheet["life_table"] for sheet in sheets], axis=0).swapaxes(0, 1)
-        at_risk = (censored + ended)[:, ::-1].cumsum(axis=1)[:, ::-1]
-        lasting = np.cumprod(1 - ended / np.where(at_risk > 0, at_risk, np.nan), axis=1)[:, :-1]
-        times = pd.Index(np.linspace(0, sheets[0]["horizon"], _CURVE_STEPS + 1), name="time")
-        curves = pd.DataFrame(np.insert(lasting, 0, 1, axis=1).T, times, list(_RISK_GROUPS))
-        return curves.loc[:, at_risk[:, 0] > 0]
+    def pooled_curves(cls, sheets: Sequence[dict[str, Any]], repeats: int) -> pd.DataFrame | None:
+        """A row for each third of the predicted risk and each time, with times rounded up to the next step."""
+        times, parts = np.linspace(0, sheets[0]["horizon"], _CURVE_STEPS + 1), []
+        for group, counts in zip(_RISK_GROUPS, np.sum([sheet["life_table"] for sheet in sheets], axis=0) / repeats):
+            if counts.any():
+                parts.append(pd.DataFrame({"group": group, "time": times, **aalen_johansen(counts)}))
+        return pd.concat(parts, ignore_index=True)
 
     def baseline(self, hazards: np.ndarray, weight: Weight) -> tuple[np.ndarray, np.ndarray]:
         """The distinct times, and the cumulative hazard at each for a relative hazard of 1."""
@@ -232,18 +252,22 @@ class Survival(Target):
         return np.unique(self.values), cumulative_hazard(self._codes, weight * self.events, weight * hazards)
 
 
-def _read_events(events: pd.Series, positive: Any) -> np.ndarray:
+def _read_events(events: pd.Series, positive: Any) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
+    """Which rows have the event, and which a competing one; and the codes of which that cannot be told."""
     codes, labels = pd.factorize(events)
     words = [str(label).strip().lower().removesuffix(".0") for label in labels]
-    if positive is not None:
-        if (wanted := str(positive).strip().lower().removesuffix(".0")) not in words:
-            raise ValueError(f"No row has the event {positive!r}. The event column holds {sorted(words)[:6]}.")
-        return np.asarray(codes == words.index(wanted))
-    # As cBioPortal writes them: 1:DECEASED.
-    known = [_WORDS.get(word.partition(":")[0]) for word in words]
-    if None in known:
-        raise ValueError(
-            f"The event column holds {sorted(words)[:6]}, so it is unclear which value marks an event. Code events as "
-            "1 and censoring as 0, or name the value with positive_class (--positive); all others are then censored."
-        )
-    return np.array(known, bool)[codes]
+    known = [_WORDS.get(word.partition(":")[0]) for word in words]  # As cBioPortal writes them: 1:DECEASED.
+    if positive is None:
+        if None in known:
+            raise ValueError(
+                f"The event column holds {sorted(words)[:6]}, so it is unclear which value marks an event. Code events "
+                "as 1 and censoring as 0, or name the event of interest with positive_class (--positive)."
+            )
+        return np.array(known, bool)[codes], np.zeros(len(codes), bool), ()
+    if (wanted := str(positive).strip().lower().removesuffix(".0")) not in words:
+        raise ValueError(f"No row has the event {positive!r}. The event column holds {sorted(words)[:6]}.")
+    others = {word: is_event for word, is_event in zip(words, known) if word != wanted}
+    # Only beside a code that plainly means censoring can the rest be taken for events.
+    competing = [word for word, is_event in others.items() if is_event is not False and False in others.values()]
+    unclear = () if len(others) < 2 or False in others.values() else tuple(sorted(others))
+    return np.array([word == wanted for word in words])[codes], np.isin(words, competing)[codes], unclear

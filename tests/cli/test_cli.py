@@ -91,7 +91,7 @@ def test_the_model_can_be_named_and_its_expected_score_is_shown(run, tmp_path):
     options = ["--drop", "patient", "day", "--model", "linear", "--tolerance", "1%", "--no-assess"]
     out, result = run(*options).out, json.loads(run(*options, "--json").out)
     assert (result["model"], result["widened"]) == ("linear", False)
-    assert f"Expected on new rows: roc_auc {result['expected_score']:.3g}" in out
+    assert f"roc_auc is {result['expected_score']:.3g}" in out and "optimistic" not in out
     assert f"about {result['expected_score']:.3g}" in (tmp_path / "optsel-out" / "report.html").read_text()
 
 

@@ -49,6 +49,7 @@ class Loaded:
     places: pd.Index | None = None
     exposure: pd.Series | None = None
     recipe: Recipe | None = None
+    by: pd.Series | None = None
 
 
 def read_input(
@@ -63,10 +64,11 @@ def read_input(
     event: str | None = None,
     exposure: str | None = None,
     keep: Sequence[str] = (),
+    by: str | None = None,
 ) -> Loaded:
     """Read a table from a file. Bad input raises ValueError or OSError, naming the cause and remedy.
 
-    The columns of `keep` are never left out as identifiers.
+    The columns of `keep` are never left out as identifiers. That of `by` is also given apart, and may have gaps.
     """
     options, notes = options or ReadOptions(), Notes()
     flags = {
@@ -78,9 +80,9 @@ def read_input(
         "--exposure": exposure,
     }
     named = {tidy(name) for name in flags.values() if name}
-    interpret = partial(_interpreted, flags=flags, drop=drop, keep=keep, options=options, notes=notes)
+    interpret = partial(_interpreted, flags=flags, drop=drop, keep=keep, by=by, options=options, notes=notes)
     unused = {*named, *map(tidy, as_texts(drop))}
-    if large := large_file(Path(path).expanduser(), tidy(target), named, unused, options, notes):
+    if large := large_file(Path(path).expanduser(), tidy(target), {*named, tidy(by or "")}, unused, options, notes):
         loaded = interpret(large.roles, has_features=False)
         X, recipe = large.features(np.asarray(loaded.places), lambda grid: attrgetter("X", "recipe")(interpret(grid)))
         return replace(loaded, X=X, notes=notes.sentences(), recipe=recipe or loaded.recipe)
@@ -88,7 +90,7 @@ def read_input(
     if options.labels is not None:
         labels = read_grid(options.labels, tidy(target), ReadOptions(), notes)
         positions([tidy(target)], labels.header, "--target")
-        grid = with_labels(grid, labels, {*named, *map(tidy, keep)}, notes)
+        grid = with_labels(grid, labels, {*named, *map(tidy, keep), tidy(by or "")}, notes)
     return interpret(grid)
 
 
@@ -97,6 +99,7 @@ def _interpreted(
     flags: dict[str, str | None],
     drop: Sequence[str],
     keep: Sequence[str],
+    by: str | None,
     options: ReadOptions,
     notes: Notes,
     has_features: bool = True,
@@ -140,6 +143,7 @@ def _interpreted(
         context = replace(context, lines=grid.lines)
     vectors = {flag: pd.Series(read(position), name=names[position], copy=True) for flag, position in roles.items()}
 
+    subgroups = None if by is None else pd.Series(read(*positions([tidy(by)], names, "--by")), name=by, copy=True)
     features, faults, identifiers = {}, {}, []
     first_named = next(position for position, name in enumerate([*grid.header, "end"]) if not is_unnamed(name))
     # A date that orders the rows can still give its calendar.
@@ -175,7 +179,7 @@ def _interpreted(
     value_labels = {name: coded.labels for name, coded in grid.coded.items()}
     recipe = Recipe(stated, decimal, context.date_orders, named, identifiers, context.units, width, value_labels)
     X, by_exposure = pd.DataFrame(features), vectors.get("--exposure")
-    return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe)
+    return Loaded(X, y, by_group, by_time, notes.sentences(), by_weight, places, by_exposure, recipe, subgroups)
 
 
 def read_grid(

@@ -57,7 +57,7 @@ def _card(landscape: Landscape, assessment: Assessment | None) -> Figure:
     lines = [line for finding in found[:_MOST_FINDINGS] for line in ("", *wrap(as_plain(finding.lead), _WIDTH))]
     lines = [*(wrap(landscape.headline(), _WIDTH, max_lines=6) if landscape.has_result else ()), *lines]
     text = {"text": "<br>".join(as_label(line, 2 * _WIDTH) for line in lines), "showarrow": False, "align": "left"}
-    text |= {"font": {"size": 15, "color": RED if found[0].is_warning else INK}}
+    text |= {"font": {"size": 15, "color": RED if any(finding.is_warning for finding in found) else INK}}
     layout = blank("optsel's result", "")["layout"] | {"annotations": [text], "template": {}}
     return Figure([{"type": "scatter", "x": [], "y": []}], layout)
 

@@ -16,6 +16,7 @@ from optsel.models import Learner
 from optsel.models.families.blend import families_of
 from optsel.models.objective import persistently
 from optsel.parallel.threads import TimeLimit, one_blas_thread
+from optsel.saved.competing import competing_model
 from optsel.saved.description import describe, versions, with_levels
 from optsel.saved.distributions import distributions
 from optsel.saved.frozen_model import Model
@@ -78,6 +79,7 @@ def training_facts(problem: Problem, data: Dataset, landscape: Landscape, estima
         "distributions": distributions(table),
         "background": made_up_rows(estimator, own, problem.learner.IS_BUILT_IN),
         "weak": weak_columns(data, columns, landscape.features().query("selected")["effect"], problem.seed),
+        "competing": competing_model(data, columns),
         "versions": versions(),
         **data.target.facts(),
     }

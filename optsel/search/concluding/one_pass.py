@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 from optsel.analysis import resamples
@@ -115,7 +116,7 @@ def _judge(
             fields = judged_fold(data, objective, predictions, columns, params, fold, base, yardsticks, whole)
             names = [data.table.names[column] for column in columns]
             outcomes.append(Outcome(names, dict(params), metric=objective.scoring.name, **fields))
-        return 0.0, Pass(learner, outcomes, [Answers.of(each, data.target) for each in by_fold], folds)
+        return 0.0, Pass(learner, outcomes, list(map(Answers.on_fold, by_fold, repeat(data), subsets, folds)), folds)
 
     outcome = attempt(fit, objective)
     return outcome if isinstance(outcome, Failure) else outcome[1]
