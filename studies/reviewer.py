@@ -47,7 +47,9 @@ def cost(_):
         fitted = time.process_time()
         p, count = p_value(own, y, None, 99)
         seconds = fitted - started, time.process_time() - fitted
-        rows.append([label, f"{p:.2g}", count, *(f"{each:.1f}" for each in seconds), f"{seconds[1] / seconds[0] / 99:.2f}"])
+        rows.append(
+            [label, f"{p:.2g}", count, *(f"{each:.1f}" for each in seconds), f"{seconds[1] / seconds[0] / 99:.2f}"]
+        )
     print_table(["Signal in 100 × 5,000", "p", "Shuffles", "One fit, s", "The test, s", "Share of 99 fits"], rows)
     started = time.process_time()
     assess(SubsetSearch(), own, y)
@@ -75,8 +77,12 @@ def incidence(_):
         search, truth = SubsetSearch(positive_class=1).fit(X, y), aalen_johansen(y, times)
         as_censored = 1 - search.best_estimator_.predict_survival(search.transform(X), times).mean(axis=0)
         found = search.predict_incidence(X, times).mean(axis=0)
-        rows.append([seed, *(f"{own[-1]:.3f}" for own in (truth, found, as_censored)), f"{np.abs(found - truth).max():.3f}"])
-    print_table(["Seed", "Aalen-Johansen at 10", "optsel", "With deaths as censored", "Largest gap at four times"], rows)
+        rows.append(
+            [seed, *(f"{own[-1]:.3f}" for own in (truth, found, as_censored)), f"{np.abs(found - truth).max():.3f}"]
+        )
+    print_table(
+        ["Seed", "Aalen-Johansen at 10", "optsel", "With deaths as censored", "Largest gap at four times"], rows
+    )
 
 
 def main():

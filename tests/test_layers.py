@@ -32,7 +32,7 @@ def test_only_targets_and_models_know_the_task_and_lightgbm(layer):
 
 @pytest.mark.parametrize("layer", sorted(set(LAYERS) - {"store"}))
 def test_only_the_store_knows_a_key(layer):
-    assert not re.findall(r"""user_attr|["']optsel:\w""", source(PACKAGE / layer))
+    assert not re.findall(r"""(?<!union_)user_attr|["']optsel:\w""", source(PACKAGE / layer))
 
 
 def test_folders_stay_small_and_no_two_files_share_a_name():

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from optsel.analysis.intervals import LEVEL, reach_of_folds
+from optsel.analysis.intervals import LEVEL
 from optsel.analysis.stability import nogueira
 from optsel.data.names import counted, listed, number
 from optsel.store.schema import Outcome, Resamples
+
+_PROBABLY = 2  # Standard errors.
 
 
 class Reviewed:
@@ -77,7 +79,8 @@ class Reviewed:
         least = ", the least that so many can give" if self.p_value * (count + 1) < 1.5 else ""
         return f"Against {counted(count, 'shuffle')} of the target, the p-value is {number(self.p_value, 2)}{least}."
 
-    def subgroups_in_words(self, show: Callable[[str], str] = str) -> str:
+    def subgroups_in_words(self, show: Callable[[str], str] = str, call: Callable[[str], str] = str) -> str:
+        """`show` marks the user's text, and `call` gives a metric's name."""
         if self.subgroups is None or self.record.subgroups is None:
             return ""
         scores, where = self.subgroups["score"].dropna(), show(str(self.subgroups.index.name))
@@ -87,7 +90,7 @@ class Reviewed:
         weak = listed([show(str(value)) for value in self.weak_subgroups], 6)
         unscored = len(self.subgroups) - len(scores)
         return (
-            f"By {where}, {show(self.record.subgroups.metric)} runs from {low} to {high}."
+            f"By {where}, {show(call(self.record.subgroups.metric))} runs from {low} to {high}."
             + (f" Clearly below the others: {weak}." if weak else "")
             + (f" Too few rows or outcomes for a score: {counted(unscored, 'value')}." if unscored else "")
         )
@@ -97,7 +100,7 @@ class Reviewed:
             return ""
         half = max(len(curve) - 3, 0)
         gains = self._scores_of(self._learning[-1]) - self._scores_of(self._learning[half])
-        is_rising = gains.mean() > reach_of_folds(gains, len(gains), 0)
+        is_rising = len(gains) > 1 and gains.mean() > _PROBABLY * gains.std(ddof=1) / np.sqrt(len(gains))
         before, after = (f"{number(row.score)} on {row.n_rows:,}" for row in curve.iloc[[half, -1]].itertuples())
         verdict = "More rows would probably help" if is_rising else "More rows were not shown to help"
         return f"{verdict}: the score is {before} training rows, and {after}."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from optsel.analysis.assessment import Assessment
 from optsel.data.names import number
 from optsel.landscape.landscape import Landscape
+from optsel.report.metric_names import metric_name
 from optsel.report.text import name, names
 
 # Nogueira, Sechidis and Brown's scale for their measure.
@@ -31,7 +32,7 @@ def asked_checks(assessment: Assessment | None) -> list[Finding]:
     if assessment.subgroups is not None:
         is_uneven = bool(assessment.weak_subgroups)
         lead = "It does not hold in every subgroup." if is_uneven else "No subgroup does clearly worse."
-        found.append(Finding(lead, assessment.subgroups_in_words(name), is_uneven))
+        found.append(Finding(lead, assessment.subgroups_in_words(name, metric_name), is_uneven))
     if words := assessment.learning_in_words():
         lead, _, detail = words.partition(": ")
         found.append(Finding(f"{lead}.", detail[:1].upper() + detail[1:]))
@@ -44,16 +45,14 @@ def stability(landscape: Landscape, assessment: Assessment | None) -> list[Findi
     word = next(word for least, word in _STABILITY_WORDS if assessment.stability >= least)
     shares, count = assessment.frequencies, len(assessment.selections)
     chosen = shares.reindex(list(landscape.chosen()["columns"]))
-    steady, others = chosen.index[chosen > 0.5].tolist(), shares.drop(chosen.index)
+    steady = chosen.index[chosen > 0.5].tolist()
     kept = "every chosen column" if len(steady) == len(chosen) else names(steady, 6) or "none of the chosen columns"
     if word == "stable":
         detail = f"In {count} repeats on samples of the rows, {kept} came back in more than half."
     else:
-        detail = (
-            f"Other data may give other columns: {count} repeats on samples of the rows took "
-            f"{int((shares > 0).sum()):,} different ones, {int((others > 0).sum()):,} of them outside this choice."
-        )
-        detail += f" Those that came back in more than half are {names(steady, 6)}." if steady else ""
+        detail = f"Other data may give other columns: {count} repeats on samples of the rows took "
+        detail += f"{int((shares > 0).sum()):,} different ones in all."
+        detail += f" Of this choice, more than half of them took {names(steady, 6)}." if steady else ""
     if assessment.mechanisms:
         swaps = "; ".join(" or ".join(map(name, mechanism[:4])) for mechanism in assessment.mechanisms[:3])
         detail += (
@@ -64,11 +63,11 @@ def stability(landscape: Landscape, assessment: Assessment | None) -> list[Findi
 
 
 def trust(warnings: list[Finding], assessment: Assessment | None) -> list[Finding]:
-    """One line, above the findings that it sums up."""
+    """One line that sums up the warnings."""
     if assessment is None:
         return []
     if warnings:
-        count = "One finding below limits" if len(warnings) == 1 else f"{len(warnings)} findings below limit"
-        return [Finding("Do not rely on it yet.", f"{count} what this score shows.")]
+        count = "One marked finding limits" if len(warnings) == 1 else f"{len(warnings)} marked findings limit"
+        return [Finding("Read the score with care.", f"{count} what this score shows.")]
     detail = "It is clearly above a model with no columns. It holds for rows like these, not for another place or time."
     return [Finding("No check speaks against this score.", detail)] if assessment.found_signal else []

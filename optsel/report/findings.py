@@ -17,7 +17,7 @@ _NO_SCORE = "No score on new data is known."
 
 
 def findings(landscape: Landscape, assessment: Assessment | None, notes: Sequence[str] = ()) -> list[Finding]:
-    """The columns, their score and whether to trust it; then whatever limits them. With no answer, that comes first."""
+    """The columns, their score and whether to trust it; then whatever limits them. What voids them comes first."""
     cautions = [note.removeprefix(CAUTION) for note in notes if note.startswith(CAUTION)]
     cautions = [*map(plain, cautions), *scarcity(landscape.search, name), *filter(None, [plain(landscape.failures())])]
     if landscape.verdicts is not None and not landscape.verdicts.complete and not landscape.ran_out_of_time:
@@ -29,7 +29,8 @@ def findings(landscape: Landscape, assessment: Assessment | None, notes: Sequenc
     if not landscape.has_result or nothing_found(landscape, assessment):
         return [*warnings, *others]
     answer = [_choice(landscape), _new_rows(landscape, assessment), *trust(warnings, assessment)]
-    return [*answer, *warnings, *others]
+    leaks = _leaks(landscape)
+    return [*leaks, *answer, *(finding for finding in warnings if finding not in leaks), *others]
 
 
 def start_in_words(landscape: Landscape, show: Callable[[str], str] = str) -> str:

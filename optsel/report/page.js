@@ -18,6 +18,17 @@ function fitTables(onPaper) {
   }
 }
 
+// Plotly lets a title run off the chart, as where long names leave the plot little room.
+function keepTitlesInside(box) {
+  const frame = box.querySelector(".main-svg").getBoundingClientRect();
+  for (const title of box.querySelectorAll(".gtitle, .xtitle")) {
+    title.style.translate = "";
+    const excess = title.getBoundingClientRect().width / (frame.width - 12);
+    if (excess > 1) title.style.fontSize = `${parseFloat(title.style.fontSize) / excess}px`;
+    title.style.translate = `${Math.min(0, frame.right - 2 - title.getBoundingClientRect().right)}px`;
+  }
+}
+
 function draw(onPaper) {
   fitTables(onPaper);
   // The buttons are listed so that none can send a chart to a server.
@@ -45,6 +56,8 @@ function draw(onPaper) {
     if (onPaper) layout.width = isSmall || isInGrid ? 325 : PAPER;
     const bar = isStill || isSmall ? {displayModeBar: false} : {};
     Plotly.newPlot(box, data, layout, {responsive: !onPaper, displaylogo: false, modeBarButtons: buttons, ...bar});
+    box.on("plotly_afterplot", () => keepTitlesInside(box));
+    keepTitlesInside(box);
   }
 }
 

@@ -163,6 +163,7 @@ def test_in_a_browser_the_figures_and_the_note_show_names_as_text(stored):
             "Param (size)",
             "Param (verdict)",
         ]
+        assert page.locator("tbody tr").first.bounding_box()["height"] < 80
         page.click("a[href$='/note']")
         note = page.locator("h2", has_text=f"optsel chose trial {search.landscape_.chosen()['trial']}").locator("..")
         shown = note.inner_text()

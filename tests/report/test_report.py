@@ -61,12 +61,13 @@ def traces(figure, name):
 
 def test_the_opening_gives_the_columns_their_held_out_score_and_a_stand_in(awkward, tmp_path):
     landscape, assessment = awkward
-    opening = section(write_report(landscape, assessment, tmp_path), "findings")
+    opening = section(page := write_report(landscape, assessment, tmp_path), "findings")
     low, high = assessment.score_interval
     assert opening.startswith("3 of 8 columns were chosen.")
     assert all(column in opening for column in landscape.chosen()["columns"])
     assert f"expect ROC AUC of about {assessment.score:.3g} (95% interval {low:.3g} to {high:.3g})" in opening
-    assert f"{assessment.metrics['recall_positive']:.0%} of the {CLASSES[1]} rows" in opening
+    assert f"{assessment.metrics['recall_positive']:.0%} of the {CLASSES[1]} rows" in section(page, "new-rows")
+    assert "No check speaks against this score." in opening
     ((column, (other,), (share,)),) = (
         landscape.features().query("selected and role == 'replaceable'")[["stand_ins", "recovers"]].itertuples()
     )
@@ -290,9 +291,9 @@ def test_on_a_dark_phone_and_on_paper_nothing_is_lost(awkward, tmp_path):
         assert seen.errors == []
 
 
-def test_what_voids_the_result_comes_first_and_the_methods_last(awkward, tmp_path):
+def test_a_caution_follows_the_score_and_the_methods_come_last(awkward, tmp_path):
     page = write_report(*awkward, tmp_path, notes=["Plain note.", "Caution: 'id' repeats."])
-    assert section(page, "findings").startswith("Take care. 'id' repeats.")
+    assert "One marked finding limits what this score shows. Take care. 'id' rep" in section(page, "findings")
     assert f"held-out ROC AUC was {awkward[1].score:.3g}" in section(page, "paper")
     assert f"optuna {optuna.__version__}" in section(page, "paper")
 

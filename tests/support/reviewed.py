@@ -11,16 +11,25 @@ def batched_markers(seed, n_rows=200, n_trackers=200, kind="classes"):
     levels, spreads = rng.normal(scale=1.5, size=(4, n_trackers)), np.exp(rng.normal(scale=0.5, size=(4, n_trackers)))
     trackers = levels[batch] + spreads[batch] * rng.normal(size=(n_rows, n_trackers))
     trackers[:, ::3] = trackers[:, ::3].clip(0)
-    X = pd.DataFrame(trackers).add_prefix("t").assign(marker=own + rng.normal(size=4)[batch], batch=[f"b{b}" for b in batch])
+    X = (
+        pd.DataFrame(trackers)
+        .add_prefix("t")
+        .assign(marker=own + rng.normal(size=4)[batch])
+    X["batch"] = [f"b{b}" for b in batch]
+    )
     signal = 1.5 * own + np.array([-2, -1, 1, 2])[batch]
-    return X, (rng.logistic(size=n_rows) < signal).astype(int) if kind == "classes" else signal + rng.normal(size=n_rows)
+    return X, (rng.logistic(size=n_rows) < signal).astype(int) if kind == "classes" else signal + rng.normal(
+        size=n_rows
+    )
 
 
 def competing_cohort(seed, n_rows=1500):
     """Relapse (1) follows the marker, and death (2) is commoner and follows age. 0 is censoring."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n_rows, 5)), columns=["marker", "age", "n1", "n2", "n3"])
-    rates = np.column_stack([np.full(n_rows, 0.06), 0.04 * np.exp(0.8 * X.marker), 0.25 * np.exp(0.7 * X.age - 0.3 * X.marker)])
+    rates = np.column_stack(
+        [np.full(n_rows, 0.06), 0.04 * np.exp(0.8 * X.marker), 0.25 * np.exp(0.7 * X.age - 0.3 * X.marker)]
+    )
     times = rng.exponential(1 / rates)
     return X, pd.DataFrame({"status": times.argmin(axis=1), "years": times.min(axis=1)})
 

@@ -16,6 +16,7 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.store.records import SPACE, Records
 from optsel.store.storage import Store
 from optsel.store.studies import load_study
+from optsel.store.trial_attrs import COLUMNS, SIZE, SUBSET, WORKER
 
 type Json = dict[str, Any]
 type App = Callable[[Json, Callable[..., Any]], Iterable[bytes]]
@@ -23,6 +24,7 @@ type App = Callable[[Json, Callable[..., Any]], Iterable[bytes]]
 _AMENDED = re.compile(r"/api/studies/(\d+)(/param_importances)?")
 _SIZE, _VERDICT = "(size)", "(verdict)"
 _VERDICTS = ["chosen", "as good", "undecided", "worse", "no score"]
+_UNLISTED = (COLUMNS, SIZE, SUBSET, WORKER)
 _MOST_AXES, _MOST_BARS = 8, 20
 
 
@@ -107,6 +109,8 @@ class _View:
                 trial["params"] = own + in_order(trial["params"])
         size, verdict = {"name": _SIZE, "distribution": sizes}, {"name": _VERDICT, "distribution": verdicts}
         answer["union_search_space"] = [size, verdict, *in_order(answer["union_search_space"])]
+        # In the table, a list of names would wrap to many lines. The switches say the same.
+        answer["union_user_attrs"] = [attr for attr in answer["union_user_attrs"] if attr["key"] not in _UNLISTED]
         # These are the axes of the parallel coordinates until others are ticked.
         shared = [axis for axis in answer["intersection_search_space"] if place.get(axis["name"], -1) < _MOST_AXES]
         answer["intersection_search_space"] = [size, *in_order(shared)]
