@@ -38,9 +38,7 @@ FAULTS = """width => {
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     rng, n = np.random.default_rng(0), 420
-    X = pd.DataFrame(
-        {LONG: rng.normal(size=n), "stage": rng.choice(["I", "II", "III"], n), "noise": rng.normal(size=n)}
-    )
+    X = pd.DataFrame({LONG: rng.normal(size=n), "stage": rng.choice(["I", "II", "III"], n), "lot": rng.normal(size=n)})
     X["ward"], site = rng.choice([f"ward number {i}" for i in range(14)], n), rng.choice(["Oslo", "Lima"], n)
     signal = X[LONG] + X.stage.str.len() - 3 + 2 * (X.ward.str[12:].astype(int) % 2)
     times = rng.exponential(1 / np.column_stack([np.full(n, 0.05), 0.1 * np.exp(signal), np.full(n, 0.1)]))

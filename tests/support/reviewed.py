@@ -11,12 +11,8 @@ def batched_markers(seed, n_rows=200, n_trackers=200, kind="classes"):
     levels, spreads = rng.normal(scale=1.5, size=(4, n_trackers)), np.exp(rng.normal(scale=0.5, size=(4, n_trackers)))
     trackers = levels[batch] + spreads[batch] * rng.normal(size=(n_rows, n_trackers))
     trackers[:, ::3] = trackers[:, ::3].clip(0)
-    X = (
-        pd.DataFrame(trackers)
-        .add_prefix("t")
-        .assign(marker=own + rng.normal(size=4)[batch])
+    X = pd.DataFrame(trackers).add_prefix("t").assign(marker=own + rng.normal(size=4)[batch])
     X["batch"] = [f"b{b}" for b in batch]
-    )
     signal = 1.5 * own + np.array([-2, -1, 1, 2])[batch]
     return X, (rng.logistic(size=n_rows) < signal).astype(int) if kind == "classes" else signal + rng.normal(
         size=n_rows
