@@ -11,6 +11,7 @@ from optsel.analysis.intervals import around, jackknife, reach_of_rows
 from optsel.analysis.out_of_fold import OutOfFold
 from optsel.analysis.resamples import n_independent
 from optsel.data.dataset import Dataset, as_vector
+from optsel.data.large.scanned import Scanned
 from optsel.data.limits import check_limit
 from optsel.data.names import positions
 from optsel.data.table import FEWEST_ROWS_NAMED, as_pandas, as_tabular, take
@@ -28,6 +29,8 @@ def subgroup_labels(by: Any, X: Any, data: Dataset) -> pd.Series:
     """A study names no value that hardly any rows have."""
     if isinstance(by, str):
         by = as_pandas(take(as_tabular(X), columns=positions([by], data.table.names, "by"))).iloc[:, 0].rename(by)
+    if isinstance(X, Scanned) and data.n_rows < len(X):  # It has copies, so only its sample takes part.
+        by = as_vector(by, "by", len(X), allows_gaps=True)[X.in_sample() >= 0]
     values = as_vector(by, "by", data.n_rows, X, allows_gaps=True)
     labels = values.astype(object).mask(values.isna(), MISSING)
     labels = labels.mask(labels.map(labels.value_counts()) < FEWEST_ROWS_NAMED, RARE)

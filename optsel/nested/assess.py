@@ -13,7 +13,7 @@ from optsel.analysis.out_of_fold import OutOfFold
 from optsel.analysis.subgroups import by_subgroup, subgroup_labels
 from optsel.data.dataset import Dataset
 from optsel.data.fingerprint import fingerprint
-from optsel.data.large.scanned import is_dataset, opened
+from optsel.data.large.scanned import on_drawn_rows, opened
 from optsel.data.names import positions
 from optsel.data.seeds import derive_seed, resolve_seed
 from optsel.data.splits import Fold, describe_folds, make_folds
@@ -87,7 +87,7 @@ def assess(
     repeats_if_small, cv = (True, _FOLDS) if isinstance(cv, str) and cv == "auto" else (False, cv)
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
     check_permutations(permutations)
-    by = opened(X, by, {}, only=[None])[1] if is_dataset(X) and by is not None else by
+    by = on_drawn_rows(X, by, "by")
     X, y, by_row = opened(X, y, by_row)
     procedure: Procedure
     if isinstance(selector, SubsetSearch):
@@ -171,7 +171,7 @@ def assess(
             return replace(outcome, **pool.run(_score, *task(pool, number, outcome)[:-1], parts[number]))
 
         try:
-            return runs.run(f"rows-{share:.0%}".removesuffix("%"), data, [train for train, _ in parts], scored)
+            return runs.run(f"rows-{100 * share:.0f}", data, [train for train, _ in parts], scored)
         except Outage:
             raise
         except ValueError as error:
@@ -220,9 +220,8 @@ def _judge(
 ) -> tuple[dict[str, Any], Answers]:
     own = persistently(lambda: objective.final_predictions(data, columns, params, fold))
     has_yardsticks = not data.table.is_lazy  # They would need all of the table at once.
-    return judged_fold(data, objective, own, columns, params, fold, base, has_yardsticks), Answers.on_fold(
-        own, data, columns, fold
-    )
+    fields = judged_fold(data, objective, own, columns, params, fold, base, has_yardsticks)
+    return fields, Answers.on_fold(own, data, columns, fold)
 
 
 def _score(

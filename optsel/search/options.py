@@ -145,11 +145,8 @@ class Options:
 
     @property
     def adjusted(self) -> list[Any]:
-        return (
-            [self.adjust_for]
-            if isinstance(self.adjust_for, str | Integral)
-            else list(() if self.adjust_for is None else self.adjust_for)
-        )
+        named = () if self.adjust_for is None else self.adjust_for
+        return [named] if isinstance(named, str | Integral) else list(named)
 
     def budget(self) -> Budget:
         values: tuple[Any, ...] = (self.n_trials, self.timeout, self.select)

@@ -111,7 +111,7 @@ def _from_scratch(
 
 
 def rank_early(problem: Problem, pool: Pool) -> None:
-    """Beside the filter. The ranking needs only the columns that it sets aside, and those are quickly known."""
+    """Beside the filter. The ranking must know only which columns the filter sets aside, and that is quickly seen."""
     options, data = problem.options, problem.data
     if pool.slots() > 1 and options.timeout is None and options.start_from is None:
         unusable = {*unusable_columns(data.table, data.y)[0], *data.label_columns}

@@ -86,17 +86,13 @@ def _with_ties(data: Dataset, seeks_groups: bool, seeks_time: bool) -> Dataset:
     if data.n_rows < _FEWEST_ROWS or not (seeks_groups or seeks_time):
         return data
     rng = np.random.default_rng(0)  # What a table holds does not depend on the user's seed.
-    if seeks_groups and (is_at_hand := data.table.is_at_hand) is not None:
+    if (is_at_hand := data.table.is_at_hand) is not None and seeks_groups:
         sample = data.rows(np.flatnonzero(is_at_hand))
         if _has_made_rows(sample, rng):  # Only rows at hand can be compared, and any others could give them away.
             return _with_ties(sample, seeks_groups, seeks_time)
         del sample
     profile, labels = Profile.of(data.table, rng), labels_of(data.table)
-    if (
-        seeks_groups
-        and data.table.is_at_hand is None
-        and (is_made := find_interpolated(data, profile, rng)) is not None
-    ):
+    if seeks_groups and is_at_hand is None and (is_made := find_interpolated(data, profile, rng)) is not None:
         return _noting(replace(data, is_made=is_made), interpolated=int(is_made.sum()))
     if seeks_groups:
         data = _with_groups(data, profile, labels, rng)

@@ -13,11 +13,12 @@ from sklearn.linear_model import LogisticRegression
 
 import optsel
 from optsel import RelevanceFilter, SubsetSearch
+from optsel.analysis.subgroups import subgroup_labels
 from optsel.cli import main
 from optsel.data.files import read_input
 from optsel.data.fingerprint import fingerprint
 from optsel.data.large import scanned
-from optsel.data.large.scanned import opened
+from optsel.data.large.scanned import on_drawn_rows, opened
 
 N_ROWS, N_AT_HAND = 6000, 2000
 
@@ -105,8 +106,10 @@ def test_subjects_and_time_hold_on_all_rows(events, tmp_path, small_limits):
 
 def test_copies_keep_the_search_to_the_rows_that_were_compared(events, tmp_path, small_limits):
     frame = events.drop(columns="n").sample(500, random_state=0).sample(N_ROWS, replace=True, random_state=0)
-    data = prepared(dataset_of(frame.reset_index(drop=True), tmp_path))
+    data = prepared(dataset := dataset_of(frame.reset_index(drop=True), tmp_path))
     assert data.n_rows == N_AT_HAND and data.structure.copies > N_AT_HAND / 2
+    sites = subgroup_labels(on_drawn_rows(dataset, "site", "by"), opened(dataset, "y", {})[0], data)
+    assert list(sites) == list(data.table.source["site"])
 
 
 def test_a_changed_cell_outside_the_sample_changes_the_study(events, tmp_path, small_limits):

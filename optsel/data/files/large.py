@@ -14,7 +14,7 @@ from optsel.data.files.columns import read_column
 from optsel.data.files.grid import Grid, is_text
 from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, markers_by_column
 from optsel.data.files.source import check_readable, format_of
-from optsel.data.large.scanned import Scanned, drawn_rows, is_too_large, scan
+from optsel.data.large.scanned import Scanned, is_too_large, scan
 from optsel.data.limits import MAX_DENSE_CELLS
 from optsel.data.table import KINDS_WITH_LEVELS, kind_of
 
@@ -38,7 +38,7 @@ def large_file(
 ) -> LargeFile | None:
     """None for a file that is read whole, as one is that must be reshaped. `unused` columns are no features."""
     check_readable(path)
-    if options.transpose or options.labels is not None or options.sheet is not None:
+    if options.reshapes:
         return None
     if (file_format := format_of(path)) == "parquet":
         return _parquet(path, roles, notes)
@@ -66,9 +66,7 @@ def _parquet(path: Path, roles: Collection[str], notes: Notes) -> LargeFile | No
 
     if not is_too_large(*(shape := parquet.shape_of(path))):
         return None
-    dataset, rows = parquet.open_dataset(path), drawn_rows(shape[0])
-    if len(rows) < shape[0]:
-        notes.add(f"Drew {len(rows):,} of the {shape[0]:,} rows, from all over the table.")
+    dataset, rows = parquet.open_dataset(path), parquet.noted_rows(shape[0], notes)
     name_of = dict(zip(parquet.header_of(dataset.schema), dataset.schema.names))
 
     def features(lines: np.ndarray, interpret: Interpreter) -> tuple[Any, Recipe]:

@@ -83,6 +83,7 @@ def read_input(
     interpret = partial(_interpreted, flags=flags, drop=drop, keep=keep, by=by, options=options, notes=notes)
     unused = {*named, *map(tidy, as_texts(drop))}
     if large := large_file(Path(path).expanduser(), tidy(target), {*named, tidy(by or "")}, unused, options, notes):
+        interpret = partial(interpret, is_sample=True)
         loaded = interpret(large.roles, has_features=False)
         X, recipe = large.features(np.asarray(loaded.places), lambda grid: attrgetter("X", "recipe")(interpret(grid)))
         return replace(loaded, X=X, notes=notes.sentences(), recipe=recipe or loaded.recipe)
@@ -103,6 +104,7 @@ def _interpreted(
     options: ReadOptions,
     notes: Notes,
     has_features: bool = True,
+    is_sample: bool = False,
 ) -> Loaded:
     target, event = flags["--target"], flags["--event"]
     width = len(grid.header)
@@ -132,7 +134,7 @@ def _interpreted(
     if event is not None:
         check_durations_are_known(pd.Series(read(roles["--event"])), np.asarray(pd.isna(read(roles["--target"]))))
     # A sample of a large file keeps its rows' numbers, by which a column that counts them is known.
-    rows = np.arange(len(grid)) if grid.separator or grid.lines[-1] < 2 * len(grid) else grid.lines - 1
+    rows = grid.lines - 1 if is_sample else np.arange(len(grid))
     for flag, position in roles.items():
         known = ~pd.isna(read(position))
         if not known.any():

@@ -55,6 +55,11 @@ class ReadOptions:
             raise ValueError(f"--categorical and --numeric both name {min(both)!r}.")
 
     @property
+    def reshapes(self) -> bool:
+        """Whether the file must be read whole before its columns are known."""
+        return self.transpose or self.labels is not None or self.sheet is not None
+
+    @property
     def separator(self) -> str | None:
         """`sep` as a character: a tab is hard to type in a shell."""
         return self.sep and {"tab": "\t", "\\t": "\t", "space": " "}.get(self.sep, self.sep)

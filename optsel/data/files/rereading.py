@@ -2,9 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -94,21 +93,21 @@ def reread(
 
 def _grids(
     path: Path, target: str, is_read: Callable[[str], bool], options: ReadOptions, notes: Notes, in_parts: bool
-) -> Iterator[tuple[Grid, bool]]:
+) -> Iterable[tuple[Grid, bool]]:
     """Each with whether it is the last."""
-    is_plain = not options.transpose and options.labels is None and options.sheet is None
-    file_format = format_of(path) if is_plain else None
-    module = file_format and import_module(f"optsel.data.files.formats.{file_format}")
-    if module and file_format == "libsvm":
-        yield module.as_grid(*module.load(path), target, is_read), True
-    elif not (module and file_format == "parquet" and is_too_large(*(shape := module.shape_of(path)))):
-        yield read_grid(path, target, options, notes, keeps_sparse=True), True
-    elif in_parts:
-        yield from ((grid, grid.lines[-1] == shape[0]) for grid in module.read_parts(path, is_read))
-    else:
-        if len(grid := module.read_sample(path, is_read)) < shape[0]:
-            notes.add(f"Drew {len(grid):,} of the {shape[0]:,} rows, from all over the table.")
-        yield grid, True
+    file_format = None if options.reshapes else format_of(path)
+    if file_format == "libsvm":
+        from optsel.data.files.formats import libsvm
+
+        return [(libsvm.as_grid(*libsvm.load(path), target, is_read), True)]
+    if file_format == "parquet":
+        from optsel.data.files.formats import parquet
+
+        if is_too_large(*parquet.shape_of(path)):
+            return (
+                parquet.read_parts(path, is_read) if in_parts else [(parquet.read_sample(path, is_read, notes), True)]
+            )
+    return [(read_grid(path, target, options, notes, keeps_sparse=True), True)]
 
 
 def _arranged(
@@ -202,9 +201,8 @@ def _may_name_rows(name: str) -> bool:
 
 
 def _names_the_rows(name: str, column: pa.ChunkedArray) -> bool:
-    return _may_name_rows(name) and len(set(map(str, sample := column.slice(0, _SAMPLED_ROWS).to_pylist()))) == len(
-        sample
-    )
+    sample = column.slice(0, _SAMPLED_ROWS)
+    return _may_name_rows(name) and len(set(map(str, sample.to_pylist()))) == len(sample)
 
 
 def _require(needed: Sequence[str], known: Mapping[str, int], grid: Grid, path: str) -> None:

@@ -142,26 +142,34 @@ def opened(X: Any, y: Any, by_row: dict[str, Any], only: Sequence[Any] = ()) -> 
     """
     if not is_dataset(X):
         return X, y, by_row
-    names, n_rows = X.schema.names, X.count_rows()
-    rows, is_pair = drawn_rows(n_rows), isinstance(y, list | tuple) and len(y) == 2 < n_rows
+    names, rows = X.schema.names, drawn_rows(n_rows := X.count_rows())
     taken = [name for name in (X.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
-
-    def vector(role: str, given: Any) -> Any:
-        if isinstance(given, str) or (role == "y" and is_pair):
-            own = [names[at] for at in positions([given] if isinstance(given, str) else given, names, role)]
-            taken.extend(own)
-            return as_frame(scan(X, rows, own)).squeeze(axis=1)
-        if given is None or given is False or len(rows) == n_rows:
-            return given
-        if len(given) != n_rows:
-            raise ValueError(f"X has {n_rows:,} rows but {role} has {len(given):,}: their lengths must be equal.")
-        return given.iloc[rows] if hasattr(given, "iloc") else np.asarray(given)[rows]
-
-    y, by_row = vector("y", y), {role: vector(role, given) for role, given in by_row.items()}
+    taken += [name for role, given in ({"y": y} | by_row).items() for name in _columns_named(X, given, role)]
+    y, by_row = on_drawn_rows(X, y, "y"), {role: on_drawn_rows(X, given, role) for role, given in by_row.items()}
     columns = [name for name in names if (name in only if only else name not in taken)]
     if not only and is_too_large(n_rows, len(columns)):
         return Scanned.of(X, columns, rows), y, by_row
     return as_frame(scan(X, rows, columns)) if columns else np.empty((len(rows), 0)), y, by_row
+
+
+def on_drawn_rows(X: Any, given: Any, role: str) -> Any:
+    """A value for each row of a dataset, or the name of its column, as values for the rows that take part."""
+    if not is_dataset(X) or given is None or given is False:
+        return given
+    rows = drawn_rows(n_rows := X.count_rows())
+    if names := _columns_named(X, given, role):
+        return as_frame(scan(X, rows, names)).squeeze(axis=1)
+    if len(rows) == n_rows:
+        return given
+    if len(given) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows but {role} has {len(given):,}: their lengths must be equal.")
+    return given.iloc[rows] if hasattr(given, "iloc") else np.asarray(given)[rows]
+
+
+def _columns_named(dataset: Any, given: Any, role: str) -> list[str]:
+    is_pair = role == "y" and isinstance(given, list | tuple) and len(given) == 2 < dataset.count_rows()
+    named = [given] if isinstance(given, str) else given if is_pair else []
+    return [dataset.schema.names[at] for at in positions(named, dataset.schema.names, role)]
 
 
 def named_columns(dataset: Any, names: Sequence[str]) -> pd.DataFrame:

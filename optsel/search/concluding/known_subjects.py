@@ -24,11 +24,9 @@ def known_subjects(data: Dataset, columns: list[int], scoring: Scoring, seed: in
     if (name := found or data.possible_subjects) is None:
         return None
     names, table = data.table.names, data.table
-    codes = (
-        data.groups
-        if found
-        else pd.factorize(table.columns([names.index(name)]).values[:, 0], use_na_sentinel=False)[0]
-    )
+    codes = data.groups
+    if not found:
+        codes = pd.factorize(table.columns([names.index(name)]).values[:, 0], use_na_sentinel=False)[0]
     assert codes is not None
     table = _with_subjects(table.columns([column for column in columns if names[column] != name]), codes)
     known = replace(data.as_declared(), table=table, time=data.time, groups=None)

@@ -13,6 +13,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet
 
 from optsel.data.files.grid import Grid, is_text, tidy, unread
+from optsel.data.files.reading import Notes
 from optsel.data.large.scanned import drawn_rows, scan
 from optsel.data.limits import check_shape, check_unpacked
 
@@ -54,16 +55,23 @@ def read_grid(path: Path, *_: object) -> Grid:
     return as_grid(table, table.schema, np.arange(len(table)))
 
 
-def read_sample(path: Path, is_read: Callable[[str], bool]) -> Grid:
+def noted_rows(n_rows: int, notes: Notes) -> np.ndarray:
+    """Those that take part."""
+    if len(rows := drawn_rows(n_rows)) < n_rows:
+        notes.add(f"Drew {len(rows):,} of the {n_rows:,} rows, from all over the table.")
+    return rows
+
+
+def read_sample(path: Path, is_read: Callable[[str], bool], notes: Notes) -> Grid:
     """Some columns, on as many rows as a search would take."""
     dataset = open_dataset(path)
     with _naming_damage(path):
-        rows = drawn_rows(dataset.count_rows())
+        rows = noted_rows(dataset.count_rows(), notes)
         return as_grid(scan(dataset, rows, _read_names(dataset.schema, is_read)), dataset.schema, rows)
 
 
-def read_parts(path: Path, is_read: Callable[[str], bool]) -> Iterator[Grid]:
-    """Some columns of all rows, a few row groups at a time."""
+def read_parts(path: Path, is_read: Callable[[str], bool]) -> Iterator[tuple[Grid, bool]]:
+    """Some columns of all rows, a few row groups at a time, and whether that part is the last."""
     dataset, parts, start = open_dataset(path), [], 0
     names, n_rows = _read_names(dataset.schema, is_read), dataset.count_rows()
     with _naming_damage(path):
@@ -71,7 +79,7 @@ def read_parts(path: Path, is_read: Callable[[str], bool]) -> Iterator[Grid]:
             parts.append(group.to_table(dataset.schema, columns=names))
             end = start + sum(map(len, parts))
             if end - start >= _ROWS_PER_PART or start < end == n_rows:
-                yield as_grid(pa.concat_tables(parts), dataset.schema, np.arange(start, end))
+                yield as_grid(pa.concat_tables(parts), dataset.schema, np.arange(start, end)), end == n_rows
                 parts, start = [], end
 
 
