@@ -75,7 +75,7 @@ def test_an_error_shows_hostile_text_as_short_text(run):
 
 def test_the_selection_comes_before_the_assessment_and_the_report_can_be_rewritten(run, tmp_path):
     out = run("--groups", "patient", "--drop", "day", "--scoring", "accuracy+roc_auc", "--positive", "ill").out
-    assert out.index("Selected") < out.index("(optimistic)") < out.index("never saw, accuracy + roc_auc is")
+    assert out.index("Selected") < out.index("never saw, accuracy + roc_auc is") and "optimistic" not in out
     (page := tmp_path / "optsel-out" / "report.html").unlink()
     assert main(["report", "optsel-out"]) == 0
     assert page.exists()

@@ -113,7 +113,7 @@ def test_bad_input_is_named(table, selector, spoil, message):
     ("params", "by_row", "message"),
     [
         ({"cv": 200}, {}, "too few for 200 folds"),
-        ({}, {"groups": np.arange(240) % 3}, "3 groups are too few"),
+        ({}, {"groups": np.arange(240) % 2}, "2 groups are too few"),
         ({"cv": KFold(3)}, {"groups": np.arange(240) % 12}, "one group on both sides"),
         ({"cv": KFold(3)}, {"time": np.arange(240)}, "later in time"),
         ({"cv": GroupKFold(3)}, {}, "groups"),

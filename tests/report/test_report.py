@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import ShuffleSplit
 
 from optsel import FeatureSpace, Landscape, SubsetSearch, assess
+from optsel.data.names import number
 from optsel.report import figures, text
 from optsel.report.page import write_report
 from tests.support.browser import visit
@@ -80,7 +81,7 @@ def test_without_an_assessment_the_opening_has_only_the_expected_score_and_old_t
     (tmp_path / "metrics.csv").write_text("mine")
     write_report(landscape, assessment, tmp_path)
     opening = section(write_report(landscape, None, tmp_path), "findings")
-    assert re.findall(r"0\.\d+", opening.replace("0.5 is", "")) == [text.number(landscape.expected_score())]
+    assert re.findall(r"0\.\d+", opening.replace("0.5 is", "")) == [number(landscape.expected_score())]
     assert not (tmp_path / "report-metrics.csv").exists()
     assert (tmp_path / "metrics.csv").read_text() == "mine"
 
@@ -124,7 +125,7 @@ def test_several_classes_and_another_rule_of_choice(tmp_path):
     y = pd.qcut(y, 3, labels=["low", "middle", "high"]).astype(str)
     search = SubsetSearch(LogisticRegression(), cv=3, n_trials=5, relevance=None, select="best").fit(X, y)
     page = write_report(search.landscape_, assess(search, X, y, cv=2), tmp_path)
-    assert "named the right class" in section(page, "findings")
+    assert "named the right class" in section(page, "new-rows")
     assert "select='best'" in section(page, "findings")
     assert "shadows" not in charts(page)
 

@@ -117,7 +117,7 @@ def test_always_reaches_the_filter_and_the_assessment_gives_the_gain(tmp_path):
     result = assess(search, case.X, case.y, cv=3)
     assert 0 < result.gain_interval[0] < result.gain == pytest.approx(result.score - result.score_always)
     assert Assessment.load(tmp_path / "s.log").gain_interval == result.gain_interval
-    assert findings(search.landscape_, result)[0].lead.startswith("The other columns add to")
+    assert any(found.lead.startswith("The other columns add to") for found in findings(search.landscape_, result))
 
 
 def test_where_nothing_adds_the_covariates_are_still_a_signal():

@@ -67,6 +67,9 @@ def test_a_study_of_version_4_gives_the_same_curves_and_coefficients(tmp_path):
     assert main(["report", str(tmp_path)]) == 0
     for name, text in json.loads((OLD.parent / "format-4.json").read_text())["tables"].items():
         found, expected = pd.read_csv(tmp_path / f"report-{name}.csv"), pd.read_csv(io.StringIO(text))
+        if "against" in found:  # A level's ratio is now against its column's first level.
+            levels = found["against"].notna()
+            expected.loc[levels, "odds ratio"] /= expected.loc[levels, "odds ratio"].iloc[0]
         pd.testing.assert_frame_equal(found.select_dtypes("number"), expected.select_dtypes("number"))
 
 

@@ -11,7 +11,7 @@ from optsel.analysis.assessment import Assessment
 from optsel.landscape.landscape import Landscape
 from optsel.report import figures
 from optsel.report.drawing import INK, RED, blank
-from optsel.report.findings import findings, reason_for_choice
+from optsel.report.findings import findings, nothing_found, reason_for_choice, score_in_context
 from optsel.report.text import as_label, as_markdown, as_plain
 from optsel.store.records import PUBLISHED, Records
 from optsel.store.storage import Store
@@ -78,6 +78,8 @@ def _figures(landscape: Landscape, assessment: Assessment | None) -> dict[str, F
 
 def _note(landscape: Landscape, assessment: Assessment | None) -> str:
     paragraphs = [f"**{finding.lead}** {finding.detail}" for finding in findings(landscape, assessment)]
+    if assessment is not None and not nothing_found(landscape, assessment):
+        paragraphs.append(score_in_context(assessment))
     if landscape.has_result:
         differs = (
             'Outside `optsel dashboard`, "Best Trial" goes by that value alone, and "Hyperparameter Importance" says '
