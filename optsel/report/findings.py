@@ -229,7 +229,8 @@ def _relevance(landscape: Landscape) -> str:
     fdr = landscape.fdr
     errors = "" if fdr is None else f", allowing for {number(100 * fdr)}% false findings"
     carry = "carries" if count == 1 else "carry"
-    beyond = " beyond the given ones" if (landscape.relevance["status"] == "given").any() else ""
+    given = landscape.relevance.index[landscape.relevance["status"] == "given"].tolist()
+    beyond = f" beyond {names(given, 4)}" if given else ""
     return f"In all, {counted(count, 'column')} {carry} information about {_target(landscape)}{beyond}{errors}."
 
 
@@ -260,7 +261,8 @@ def _new_rows(landscape: Landscape, assessment: Assessment | None) -> Finding:
 def score_in_context(assessment: Assessment) -> str:
     others = [f"{number(score)} with {model}" for score, model in assessment.yardsticks() if not math.isnan(score)]
     beside = f"On the same rows, a model scores {in_words(others)}." if others else ""
-    return " ".join(filter(None, [beside, _in_cases(assessment), assessment.calibration_in_words()]))
+    of_model = [_in_cases(assessment), assessment.calibration_in_words()] if assessment.found_signal else []
+    return " ".join(filter(None, [beside, *of_model]))
 
 
 def _in_cases(assessment: Assessment) -> str:

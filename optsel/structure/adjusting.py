@@ -29,13 +29,15 @@ def adjusted(data: Dataset, names: Sequence[Any]) -> Dataset:
             "adjust_for needs a dense table in memory. Pass a frame, with fewer rows or columns if need be."
         )
     batches, rng = [_batches(table, column) for column in columns], np.random.default_rng(0)
+    turns = batches * min(len(batches), 2)  # Evening out one column disturbs another a little.
     donors = np.empty(table.values.shape, np.int32)
     for block in blocks(len(table.names), data.n_rows):
-        # Evening out one column disturbs another a little, so several take two turns.
-        donors[:, block] = _donors(table.values[:, block], batches * min(len(batches), 2), rng)
+        donors[:, block] = _donors(table.values[:, block], turns, rng)
     # A row id must stay one to be set aside, and a text's order means nothing.
     kept = [*columns, *unusable_columns(table, data.y)[0], *(j for j, kind in enumerate(table.kinds) if kind == "text")]
     donors[:, kept] = np.arange(data.n_rows)[:, None]
+    for column in np.setdiff1d(np.flatnonzero(table.categorical), kept):
+        donors[:, column] = _donors_of_levels(table.values[:, column], turns, rng)
     source = gathered(table.source, donors)
     source = source.set_axis(table.source.index) if isinstance(source, pd.DataFrame) else source
     return replace(
@@ -65,6 +67,20 @@ def _donors(cells: np.ndarray, batches: list[np.ndarray], rng: np.random.Generat
         gaps = _quantiles_within(gaps, np.broadcast_to(codes[:, None], cells.shape), rng) if is_gap.any() else gaps
     places = np.where(gaps * len(cells) > n_filled, len(cells) - 1, quantiles * n_filled).astype(int)
     return np.take_along_axis(np.argsort(cells, axis=0, kind="stable"), places, axis=0)
+
+
+def _donors_of_levels(cells: np.ndarray, batches: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """Levels have no ranks. A cell keeps its own unless its batch has too many, and then takes one that is lacking."""
+    _, first, levels = np.unique(cells, return_index=True, return_inverse=True)
+    shares = np.bincount(levels) / len(levels)
+    for codes in batches:
+        for rows in np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1]):
+            own = np.bincount(levels[rows], minlength=len(shares)) / len(rows)
+            quantiles = _quantiles_within(np.zeros((len(rows), 1)), levels[rows, None], rng)[:, 0]
+            if (moved := rows[quantiles * own[levels[rows]] > shares[levels[rows]]]).size:
+                lacking = (shares - own).clip(0)
+                levels[moved] = rng.choice(len(shares), moved.size, p=lacking / lacking.sum())
+    return np.asarray(first[levels])
 
 
 def _quantiles_within(cells: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -135,6 +135,13 @@ def test_levels_spreads_gaps_and_categories_are_evened_out():
     assert even.plain.corr(X.plain) > 0.95
 
 
+def test_a_category_that_has_nothing_to_do_with_the_batch_keeps_most_of_its_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ward": rng.integers(28, size=600).astype(str), "batch": rng.integers(3, size=600)})
+    data = SubsetSearch(adjust_for=["batch"]).options().prepare(X, rng.normal(size=600))
+    assert (data.table.source["ward"] == X["ward"]).mean() > 0.8
+
+
 def test_an_outcome_that_is_the_batch_is_said_to_be_so():
     X, _ = batched_markers(0, n_trackers=5)
     with pytest.warns(StructureWarning, match="cannot be told apart from 'batch', which alone explains 100%"):

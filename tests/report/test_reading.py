@@ -96,6 +96,7 @@ def test_noise_shows_no_model(results):
     page = results["noise"][2]
     assert 'id="model"' not in page.read_text() and not (page.parent / "report-coefficients.csv").exists()
     assert not {"roc", "calibration", "benefit", "effect-0"} & charts(page).keys()
+    assert "Effect on score" not in page.read_text() and "The model recognised" not in page.read_text()
 
 
 @pytest.mark.parametrize("kind", ["quantity", "survival"])
