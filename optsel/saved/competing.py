@@ -31,6 +31,6 @@ def incidence(own: Predictions, competing: Any, X: Any, times: np.ndarray) -> np
         if (lasting := own.rows(rows).survival(steps)) is None:
             return None
         spared = np.insert(competing.predict_survival(take(X, rows), steps), 0, 1, axis=1)
-        risks = -np.diff(lasting, axis=1, prepend=1) * (spared[:, 1:] + spared[:, :-1]) / 2
+        risks = np.diff(1 - lasting, axis=1, prepend=0) * (spared[:, 1:] + spared[:, :-1]) / 2
         parts.append(risks.cumsum(axis=1)[:, np.searchsorted(steps, times)])
     return np.concatenate(parts)
