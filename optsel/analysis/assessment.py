@@ -225,9 +225,8 @@ class Assessment(Reviewed):
         """Kaplan-Meier curves of the held-out rows, by third of the predicted risk; None for other targets."""
         if (table := self.life_table) is None:
             return None
-        return table.pivot(index="time", columns="group", values="event_free")[table["group"].unique()].rename_axis(
-            columns=None
-        )
+        curves = table.pivot(index="time", columns="group", values="event_free")
+        return curves[table["group"].unique()].rename_axis(columns=None)
 
     def summary(self) -> str:
         """The result in plain sentences."""

@@ -247,7 +247,7 @@ class Landscape:
         if carrier := self._carrier():
             column, alone, whole = carrier
             found.append(
-                f"{show(column)} carries nearly all of the score: alone it gives {self.metric} {alone:.3g}, against "
+                f"{show(column)} carries nearly all of the score: alone it scores {alone:.3g}, against "
                 f"{whole:.3g} with more columns. Make sure that it is known at the time of a prediction."
             )
         return found

@@ -48,10 +48,6 @@ class SearchSpace(Space):
         """By position, for each column that has a switch."""
         return {column: i for i, members in enumerate(self.members) for column in members}
 
-    @property
-    def switched_columns(self) -> list[int]:
-        return list(self.switch_of)
-
     def switches_of(self, columns: Iterable[int]) -> list[int]:
         """In the order of their first columns."""
         return list(dict.fromkeys(self.switch_of[column] for column in columns if column in self.switch_of))

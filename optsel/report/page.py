@@ -1,5 +1,6 @@
 """The self-contained HTML report, with its tables as CSV beside it."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -122,6 +123,11 @@ def _result(landscape: Landscape, assessment: Assessment | None) -> dict[str, An
     }
 
 
+def _within(value: float, error: float) -> float:
+    """Without the digits that its error makes meaningless."""
+    return round(value, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else value
+
+
 @cache
 def _template() -> Template:
     environment = Environment(
@@ -136,6 +142,7 @@ def _template() -> Template:
         "name": lambda name: Markup(text.as_html(text.name(name))),
         "names": lambda names, most: Markup(text.as_html(text.names(names, most))),
         "number": number,
+        "within": _within,
         "precise": lambda value: "" if value != value else f"{value:.7g}",
         "percent": "{:.0%}".format,
         "counted": counted,

@@ -14,9 +14,9 @@ def batched_markers(seed, n_rows=200, n_trackers=200, kind="classes"):
     X = pd.DataFrame(trackers).add_prefix("t").assign(marker=own + rng.normal(size=4)[batch])
     X["batch"] = [f"b{b}" for b in batch]
     signal = 1.5 * own + np.array([-2, -1, 1, 2])[batch]
-    return X, (rng.logistic(size=n_rows) < signal).astype(int) if kind == "classes" else signal + rng.normal(
-        size=n_rows
-    )
+    if kind == "classes":
+        return X, (rng.logistic(size=n_rows) < signal).astype(int)
+    return X, signal + rng.normal(size=n_rows)
 
 
 def competing_cohort(seed, n_rows=1500):
