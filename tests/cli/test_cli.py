@@ -140,14 +140,15 @@ def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(tmp_path):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     journal = tmp_path / "optsel-out" / "study.log"
-    while process.poll() is None and not (journal.exists() and journal.read_text().count("optsel:subset") > 3):
+    # The fifth trial is drawn once the first two generations, of one and of three, have ended.
+    while process.poll() is None and not (journal.exists() and journal.read_text().count("optsel:subset") > 4):
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     errors = process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert "run the same command again" in errors
     assert "Traceback" not in errors
-    assert len(Landscape.load(tmp_path / "optsel-out").subsets()) >= 3
+    assert len(Landscape.load(tmp_path / "optsel-out").subsets()) >= 4
 
 
 def test_a_forgotten_subject_column_is_pointed_out_and_report_takes_the_latest_study(run, tmp_path, capsys):
