@@ -84,8 +84,8 @@ def _could_be_row_id(table: Table, j: int) -> bool:
 
 def _why_row_id(table: Table, j: int, y: np.ndarray, is_among_ranks: bool) -> str | None:
     """A serial number and a ranking hold the same values, so the name decides, and failing that the order."""
-    column = table.values[:, j]
-    column, y, name = column[~np.isnan(column)], y[~np.isnan(column)], table.names[j]
+    is_known = ~np.isnan(column := table.values[:, j])
+    column, y, name = column[is_known], y[is_known], table.names[j]
     if table.categorical[j]:
         return ", as text"
     if is_id_name(name) or (is_record_name(name) and not _RANK_NAME.search(name)):

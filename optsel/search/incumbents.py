@@ -134,15 +134,15 @@ class Challenge:
         """Other switches, if the best of them by each fold's own rows clearly add on its other rows; and the score."""
         space, held = self.space, self.space.positions(sum(1 << i for i in order))
         outside = sorted(set(columns).difference(held))
-        fits = [self.pool.submit(rank_fold, fold, outside, held, objective.learner) for fold in self.folds]
-        votes, orders = zip(*(fit.result() for fit in fits))
+        ranked = self.pool.gather(rank_fold, ((fold, outside, held, objective.learner) for fold in self.folds))
+        votes, orders = zip(*ranked)
         by_fold = [space.switches_of(own) for own in orders]
 
         def results(count: int) -> np.ndarray:
             self.clock.check()
             subsets = (prefix(space, [*new[:count], *order], len(new[:count]) + len(order)) for new in by_fold)
-            fits = [self.pool.submit(score_fold, objective, *each) for each in zip(subsets, self.folds)]
-            return np.array([fit.result()[0] for fit in fits])
+            fits = self.pool.gather(score_fold, ((objective, *each) for each in zip(subsets, self.folds)))
+            return np.array([score for score, _ in fits])
 
         best, scores = 0, results(0)
         span = self.sizing.unit([scores.mean()])

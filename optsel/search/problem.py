@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -175,12 +176,10 @@ class Problem:
         )
 
     def folds(self) -> list[Fold]:
-        if "folds" not in self.memo:
-            self.memo["folds"] = self._placed(self.splits, self.most_rows)
-        return self.memo["folds"]  # type: ignore[no-any-return]
+        return self._kept("folds", lambda: self._placed(self.splits, self.most_rows))
 
     def curve_folds(self) -> list[Fold]:
-        return self._placed(self._curve_splits(), self.most_rows)
+        return self._kept("curve folds", lambda: self._placed(self._curve_splits(), self.most_rows))
 
     def whole_curve_folds(self) -> list[Fold]:
         """The same folds with the rows that the final model would get, unless the user has set a limit."""
@@ -201,10 +200,16 @@ class Problem:
         return [size for size in sizes if 2 * size <= top] + [top] * len(splits)
 
     def rung(self, number: int) -> Fold:
-        if (key := ("rung", number)) not in self.memo:
+        def drawn() -> Fold:
             size = self.rung_sizes[number]
             split = self._curve_splits(every=True)[number - self.rung_sizes.index(size)]
-            self.memo[key] = self._placed([split], size, is_rung=True)[0]
+            return self._placed([split], size, is_rung=True)[0]
+
+        return self._kept(("rung", number), drawn)
+
+    def _kept[Result](self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        if key not in self.memo:
+            self.memo[key] = compute()
         return self.memo[key]  # type: ignore[no-any-return]
 
     def _curve_splits(self, every: bool = False) -> list[Fold]:

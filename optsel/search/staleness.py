@@ -57,7 +57,7 @@ def _is_stale(problem: Problem, name: str, store: Store, pool: Pool) -> bool:
     folds = problem.folds()
 
     def score_again() -> list[float]:
-        fits = [pool.submit(evaluate, objective, *subset, folds[step]) for step in trial.intermediate_values]
-        return [np.nan if isinstance(score := fit.result(), Failure) else score for fit in fits]
+        scores = pool.gather(evaluate, ((objective, *subset, folds[step]) for step in trial.intermediate_values))
+        return [np.nan if isinstance(score, Failure) else score for score in scores]
 
     return have_changed(list(trial.intermediate_values.values()), score_again)

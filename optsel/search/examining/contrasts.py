@@ -117,8 +117,8 @@ class PairedFits:
         if self._refit_variance is not None or len(test) < _FEWEST_ROWS or not reference.losses or self.is_late:
             return
         twins = [(np.delete(train, slice(twin, None, _ROWS_PER_LEFT_OUT)), test) for twin in range(_TWINS)]
-        fits = [self._pool.submit(_fit, self._objective, reference.columns, self._params, fold) for fold in twins]
-        losses = [outcome[1] for fit in fits if not isinstance(outcome := fit.result(), Failure)]
+        fits = self._pool.gather(_fit, ((self._objective, reference.columns, self._params, fold) for fold in twins))
+        losses = [fit[1] for fit in fits if not isinstance(fit, Failure)]
         moves = [Contrast.of(own - reference.losses[0], self._chance[0]) for own in losses]
         # So few twins may all lie close by luck. Two fewer in the divisor allow for that, as in Student's variance.
         self._refit_variance = max(0.0, sum(move.loss**2 - move.error**2 for move in moves) / (_TWINS - 2))
