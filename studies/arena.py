@@ -1,13 +1,12 @@
-"""The default search against another release and its peers: `python -m studies.arena DATA [--against CHECKOUT]`.
+"""The default search beside its peers: `python -m studies.arena DATA [tuned | held]`. It needs catboost.
 
 DATA/arena holds 33 public tables. Those at even places of its index were tuned on, and the others are reported apart.
+Each peer is told how many columns optsel chose. All run on one core, in turns, so that they meet the same load.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
+import multiprocessing
 import time
 import warnings
 from itertools import combinations
@@ -16,10 +15,14 @@ from pathlib import Path
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+import psutil
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
 
+from optsel import SubsetSearch
+
+CATBOOST_SECONDS = 40
 FEW_ROWS, SEEDS_ON_FEW_ROWS = 1400, 4
 
 
@@ -45,32 +48,80 @@ def score(model, X, y, is_quantity):
     return np.mean([roc_auc_score(y == k, own) for k, own in enumerate(model.predict_proba(X).T)])
 
 
-def search_rows(folder, name):
-    from optsel import SubsetSearch
+def stopping_rows(X, y, is_quantity):
+    return train_test_split(X, y, test_size=0.2, random_state=0, stratify=None if is_quantity else y)
 
+
+def stopped_early(X, y, is_quantity):
+    """LightGBM stopped early on a fifth of the rows, then refitted on all."""
+    n_rows, n_columns = X.shape
+    model = (lgb.LGBMRegressor if is_quantity else lgb.LGBMClassifier)(
+        n_estimators=2000,
+        learning_rate=0.05,
+        min_child_samples=int(np.clip(n_rows // 15, 2, 20)),
+        colsample_bytree=np.clip(100 / n_columns, 0.1, 0.8),
+        max_bin=255 if n_columns < 500 else 63,
+        n_jobs=1,
+        verbose=-1,
+    )
+    fit, stop, y_fit, y_stop = stopping_rows(X, y, is_quantity)
+    model.fit(fit, y_fit, eval_X=stop, eval_y=y_stop, callbacks=[lgb.early_stopping(50, verbose=False)])
+    return model.set_params(n_estimators=max(1, model.best_iteration_)).fit(X, y)
+
+
+def top_by_shap(train, test, y, y_test, is_quantity, size):
+    started = time.process_time()
+    values = stopped_early(train, y, is_quantity).predict(train.iloc[:500], pred_contrib=True)
+    sizes = np.abs(values).mean(axis=0).reshape(-1, train.shape[1] + 1)[:, :-1].sum(axis=0)
+    top = train.columns[np.argsort(-sizes)[:size]]
+    model = stopped_early(train[top], y, is_quantity)
+    return time.process_time() - started, score(model, test[top], y_test, is_quantity)
+
+
+def select_features(train, test, y, y_test, is_quantity, size):
+    """As CatBoost's tutorial calls it, in three steps by SHAP values, and stopped early to spare it time."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    levels = list(train.select_dtypes("category"))
+    train, test = (part.assign(**{name: part[name].cat.codes for name in levels}) for part in (train, test))
+    fit, stop, y_fit, y_stop = stopping_rows(train, y, is_quantity)
+    started = time.process_time()
+    model = (CatBoostRegressor if is_quantity else CatBoostClassifier)(
+        cat_features=levels, early_stopping_rounds=50, thread_count=1, allow_writing_files=False, random_seed=0
+    )
+    if size < train.shape[1]:
+        asked = {"features_for_select": range(train.shape[1]), "num_features_to_select": size, "steps": 3}
+        model.select_features(fit, y_fit, eval_set=(stop, y_stop), logging_level="Silent", **asked)
+    else:
+        model.fit(fit, y_fit, eval_set=(stop, y_stop), logging_level="Silent")
+    return time.process_time() - started, score(model, test, y_test, is_quantity)
+
+
+def within_limit(peer, *arguments):
+    """A peer that is stopped has no score, and its time counts as the processor time that it had used."""
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        try:
+            return pool.apply_async(peer, arguments).get(CATBOOST_SECONDS)
+        except multiprocessing.TimeoutError:
+            return sum(psutil.Process(multiprocessing.active_children()[0].pid).cpu_times()[:2]), np.nan
+
+
+def table_rows(folder, name, with_peers=True):
     X, y, is_quantity = load(folder, name)
-    for train, test, y_train, y_test in splits(X, y, is_quantity):
+    for seed, (train, test, y_train, y_test) in enumerate(splits(X, y, is_quantity)):
         started = time.process_time()
         search = SubsetSearch(task="regression" if is_quantity else "classification").fit(train, y_train)
-        seconds, roles = time.process_time() - started, search.landscape_.features().query("selected")["role"]
-        yield {
-            "table": name,
-            "shape": X.shape,
-            "score": score(search, test, y_test, is_quantity),
-            "expected": search.expected_score_,
-            "columns": list(search.get_feature_names_out()),
-            "order": list(getattr(search, "feature_order_", []))[:1000],
-            "with_role": int(roles.isin(["indispensable", "needed", "replaceable"]).sum()),
-            "minor": int((roles == "minor").sum()),
-            "seconds": seconds,
-        }
-
-
-def measured(checkout, folder, names):
-    """In a process of its own, so that any checkout's optsel can be imported."""
-    command = [sys.executable, __file__, folder, "--emit", *names]
-    environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return list(map(json.loads, subprocess.check_output(command, env=environment, text=True).splitlines()))
+        seconds, columns = time.process_time() - started, list(search.get_feature_names_out())
+        own = score(search, test, y_test, is_quantity)
+        row = {"table": name, "shape": X.shape, "score": own, "columns": columns, "seconds": seconds}
+        row["optimism"] = search.expected_score_ - own
+        given = train, test, y_train, y_test, is_quantity, len(columns)
+        timed = {"SHAP": top_by_shap(*given)} if with_peers else {}
+        if with_peers and seed == 0:
+            timed["CatBoost"] = within_limit(select_features, *given)
+        for peer, (taken, scored) in timed.items():
+            row |= {f"{peer} time": taken / seconds, f"{peer} score": scored - own}
+        yield row
 
 
 def stability(selections, n_columns):
@@ -82,78 +133,34 @@ def stability(selections, n_columns):
     return 1 - differing / (2 * size * (1 - size / n_columns))
 
 
-def by_table(rows):
-    def summary(own):
-        n_rows, n_columns = own["shape"].iloc[0]
-        sizes = own["columns"].map(len)
-        return pd.Series(
-            {
-                "score": own["score"].mean(),
-                "columns": sizes.mean(),
-                "seconds": own["seconds"].mean(),
-                "optimism": (own["expected"] - own["score"]).mean(),
-                "stability": stability(list(own["columns"]), n_columns),
-                "with_role": own["with_role"].sum() / sizes.sum(),
-                "minor": own["minor"].sum() / sizes.sum() if "minor" in own else 0,
-                "is_wide": n_columns > n_rows,
-            }
-        )
-
-    return pd.DataFrame(rows).groupby("table", sort=False).apply(summary).astype(float)
+def summary(rows):
+    """One table's means. A peer's time is a multiple of optsel's, and its score is less optsel's."""
+    own = pd.DataFrame(rows)
+    sizes = {"columns": own["columns"].map(len).mean(), "stability": stability(own["columns"], rows[0]["shape"][1])}
+    return pd.Series({**sizes, **own.select_dtypes("number").mean()})
 
 
-def overall(table):
-    means = table[["score", "stability", "with_role", "minor"]].mean()
-    geometric = np.exp(np.log(table[["columns", "seconds"]]).mean())
-    wide = table.loc[table["is_wide"] > 0, "stability"].mean()
-    return pd.Series({**means, **geometric, "stability, wide": wide, "worst optimism": table["optimism"].max()})
-
-
-def order_gain(folder, name, rows):
-    """Under LightGBM, the first columns of optsel's order against those of a random forest's, on the first split."""
-    X, y, is_quantity = load(folder, name)
-    train, test, y_train, y_test = next(splits(X, y, is_quantity))
-    codes = train.apply(lambda column: column.cat.codes if column.dtype == "category" else column)[:8000]
-    forest = RandomForestRegressor(max_features=0.33) if is_quantity else RandomForestClassifier()
-    theirs = X.columns[np.argsort(-forest.set_params(random_state=0).fit(codes, y_train[:8000]).feature_importances_)]
-    ours, p = next(row["order"] for row in rows if row["table"] == name), X.shape[1]
-
-    def under_lightgbm(columns):
-        kind = lgb.LGBMRegressor if is_quantity else lgb.LGBMClassifier
-        model = kind(min_child_samples=int(np.clip(len(train) // 15, 2, 20)), n_jobs=1, verbose=-1)
-        return score(model.fit(train[columns], y_train), test[columns], y_test, is_quantity)
-
-    budgets = [max(1, round(p**share if p > 100 else p * share)) for share in (0.25, 0.5, 0.75)]
-    return np.mean([under_lightgbm(ours[:k]) - under_lightgbm(list(theirs[:k])) for k in budgets])
+def overall(summaries):
+    """Means over tables, which are geometric for sizes and times."""
+    table = pd.DataFrame(summaries)
+    return table.mean().to_dict() | np.exp(np.log(table.filter(regex="columns|seconds|time")).mean()).to_dict()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder of public tables")
-    parser.add_argument("--against", metavar="CHECKOUT", help="a folder that holds another release's optsel/")
-    parser.add_argument("--orders", action="store_true", help="also set feature_order_ against a random forest's")
-    parser.add_argument("--emit", nargs="+", help=argparse.SUPPRESS)
+    parser.add_argument("halves", nargs="*", choices=["tuned", "held"])
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    if args.emit:
-        for row in (row for name in args.emit for row in search_rows(args.data, name)):
-            print(json.dumps(row), flush=True)
-        return
-    folder = str(Path(args.data, "arena"))
-    names = list(json.loads(Path(folder, "index.json").read_text()))
-    checkouts = {"this": Path(__file__).resolve().parents[1]} | ({"other": args.against} if args.against else {})
-    rows = {label: [] for label in checkouts}
-    for name in names:  # In turns, so that both meet the same load on the machine.
-        for label, checkout in checkouts.items():
-            rows[label] += measured(checkout, folder, [name])
-    tables = {label: by_table(own) for label, own in rows.items()}
-    print(pd.concat(tables, axis=1).round(3).to_string())
-    halves = {"tuned on": names[::2], "held back": names[1::2], "all": names}
-    found = {(half, label): overall(own.loc[part]) for half, part in halves.items() for label, own in tables.items()}
-    print(pd.DataFrame(found).round(4).to_string())
-    if args.orders:
-        gains = pd.Series({name: order_gain(folder, name, rows["this"]) for name in names})
-        print({half: round(gains[part].mean(), 4) for half, part in halves.items()})
+    threadpool_limits(1)
+    folder = Path(args.data, "arena")
+    names = list(json.loads((folder / "index.json").read_text()))
+    for half in args.halves or ["tuned", "held"]:
+        found = {}
+        for name in names[half == "held" :: 2]:
+            found[name] = summary(list(table_rows(folder, name)))
+            print(name, json.dumps(found[name].round(4).to_dict()), flush=True)
+        print(half, overall(found.values()))
 
 
 if __name__ == "__main__":

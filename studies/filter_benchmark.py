@@ -125,9 +125,9 @@ def peers(args):
 
     ratios = []
     for name in (*PLAIN_CASES, "madelon"):
-        case = make(name, 0, args.data)
+        case = make(name, args.first_seed, args.data)
         own = min((measure(case) for _ in range(2)), key=lambda run: run["seconds"])
-        results = filter_peers.race(name, case, args.peers, min(100 * own["seconds"], args.patience), args.python)
+        results = filter_peers.race(case, args.peers, min(args.times * own["seconds"], args.patience), args.python)
         fastest = min((r for r in results.values() if r["end"] != "crashed"), key=lambda r: r["seconds"])
         ratio = fastest["seconds"] / own["seconds"]
         ratios.append(ratio)
@@ -228,7 +228,8 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--peers", nargs="+", choices=filter_peers.REQUIREMENTS, default=filter_peers.REQUIREMENTS)
     parser.add_argument("--patience", type=float, default=60, help="CPU seconds after which any peer is stopped")
-    parser.add_argument("--python", default="python3.12", help="builds the peers' environments; 3.12 or later")
+    parser.add_argument("--times", type=float, default=100, help="and the multiple of optsel's time")
+    parser.add_argument("--python", default="python3.14", help="builds the peers' environments")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from optsel.data.dataset import prepare
-from studies.tables import CACHE, cached
+from studies.tables import CACHE
 
 # Usually fastest first, so that the others can be stopped early.
 REQUIREMENTS = {
@@ -24,7 +24,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NU
 
 
 def environment(peer, python):
-    """The peer's interpreter. `python`, 3.12 or later, builds it on first use."""
+    """The peer's interpreter. `python` builds it on first use."""
     folder = CACHE / "filter-peers" / peer
     if not (folder / "ready").exists():
         subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
@@ -55,14 +55,11 @@ def run(peer, case, seconds, python):
         return json.loads(out.read_text())
 
 
-def race(name, case, peers, seconds, python):
+def race(case, peers, seconds, python):
     """Each peer's result. One is stopped after `seconds`, or once it is slower than one that finished."""
     results = {}
     for peer in peers:
-        limit = max(1.0, seconds)
-        results[peer] = cached(
-            f"filter-results/{name}-{peer}", lambda peer=peer, limit=limit: run(peer, case, limit, python)
-        )
+        results[peer] = run(peer, case, max(1.0, seconds), python)
         if results[peer]["end"] == "finished":
             seconds = min(seconds, results[peer]["seconds"])
     return results

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from optsel import SubsetSearch, assess
-from optsel.analysis.stability import nogueira, nogueira_interval
+from optsel.analysis.stability import nogueira
 from studies.harness import print_table
 from tests.support import known_truth, mechanisms
 
@@ -56,6 +56,18 @@ def _draw(rng, n_rows, metric):
     X = pd.DataFrame(rng.normal(size=(n_rows, 30))).add_prefix("c")
     signal = X.iloc[:, :6] @ np.geomspace(1.2, 0.2, 6)
     return X, signal + 1.5 * rng.normal(size=n_rows) if metric == "r2" else rng.logistic(size=n_rows) < signal
+
+
+def nogueira_interval(Z):
+    """The asymptotic 95% interval of Nogueira's measure."""
+    stability, frequencies, shares = nogueira(Z), Z.mean(axis=0), Z.mean(axis=1)
+    share = shares.mean()
+    overlap_beyond_chance = Z @ frequencies / Z.shape[1] - shares * share
+    # Added, as differentiating the estimator gives; some published code subtracts it.
+    size_term = stability / 2 * (2 * shares * share - shares - share + 1)
+    influence = (overlap_beyond_chance + size_term) / (share * (1 - share))
+    margin = 1.96 * np.sqrt(4 * influence.var() / len(Z))
+    return stability - margin, stability + margin
 
 
 def coverage(repeats=200):

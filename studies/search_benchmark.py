@@ -1,8 +1,8 @@
 """The default answer against the tools that users already have, each with its own model, on one thread.
 
-python -m studies.search_benchmark DATA --abess PYTHON --earlier CHECKOUT [--only PART ...]
+python -m studies.search_benchmark DATA --abess PYTHON [--only PART ...]
 
-`--abess` is an interpreter that has abess, pandas and LightGBM, and `--earlier` a folder that holds another optsel/.
+`--abess` is an interpreter that has abess, pandas and LightGBM.
 """
 
 import argparse
@@ -93,39 +93,6 @@ def tall(args):
     show(compare(args, TALL, 3, methods), list(methods))
 
 
-def madelon(args):
-    """Its own split: the last 600 rows are the test."""
-    from sklearn.metrics import roc_auc_score
-
-    from optsel import SubsetSearch
-
-    table, rows = tables.load(args.data, "madelon"), []
-    for seed in range(5):
-        search = SubsetSearch(random_state=seed).fit(table.X[:-600], table.y[:-600])
-        score = roc_auc_score(table.y[-600:], search.predict_proba(table.X[-600:])[:, 1])
-        rows.append([seed, search.support_.sum(), f"{score:.3f}", f"{search.expected_score_:.3f}"])
-    print_table(["Seed", "Columns", "ROC AUC", "expected_score_"], rows)
-
-
-def command(args):
-    """From a cold start to the report, by the wall clock."""
-    rows = []
-    for name, about in tables.index(args.data).items():
-        options = [str(Path(args.data, f"{name}.csv.gz").resolve()), "--target", about["target"]]
-        options += ["--groups", about["groups"]] if about["groups"] else []
-        rows.append([name])
-        for checkout in (args.earlier, Path(__file__).parents[1]):
-            with tempfile.TemporaryDirectory() as folder:
-                started = time.perf_counter()
-                line = [sys.executable, "-m", "optsel", "run", *options]
-                environment = os.environ | {"PYTHONPATH": str(Path(checkout).resolve())}
-                subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
-                rows[-1].append(time.perf_counter() - started)
-    cells = [[name, f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"] for name, then, now in rows]
-    mean = geometric_mean(now / then for _, then, now in rows)
-    print_table(["Table", "Earlier, s", "Now, s", "Ratio"], [*cells, ["geometric mean", "", "", f"{mean:.2f}"]])
-
-
 def exhaustive(args):
     """Both fit the same model."""
     from mlxtend.feature_selection import ExhaustiveFeatureSelector
@@ -146,14 +113,13 @@ def exhaustive(args):
     print_table(["mlxtend, s", "optsel, s", "Ratio"], [[f"{x:.1f}" for x in (*seconds, seconds[0] / seconds[1])]])
 
 
-PARTS = {part.__name__: part for part in (small, tall, madelon, command, exhaustive)}
+PARTS = {part.__name__: part for part in (small, tall, exhaustive)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--abess")
-    parser.add_argument("--earlier")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
     print(machine())

@@ -294,9 +294,8 @@ def main():
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     print(machine())
     with threadpool_limits(1):
-        SubsetSearch(n_trials=2, storage="sqlite://").fit(
-            *with_classes(100, 10)
-        )  # Loads what is imported on first use.
+        # Loads what is imported on first use.
+        SubsetSearch(n_trials=2, storage="sqlite://").fit(*with_classes(100, 10))
         for name in args.only:
             PARTS[name](args)
 

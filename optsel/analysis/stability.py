@@ -1,7 +1,6 @@
 """How much selections agree. `Z` is boolean, with a row for each resample and a column for each feature."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
 
 import numpy as np
 from scipy import sparse
@@ -19,24 +18,6 @@ def nogueira(Z: np.ndarray) -> float:
     share = frequencies.mean()
     observed_variance = len(Z) / (len(Z) - 1) * np.mean(frequencies * (1 - frequencies))
     return float(1 - observed_variance / (share * (1 - share)))
-
-
-def nogueira_interval(Z: np.ndarray, level: float = 0.95) -> tuple[float, float]:
-    """The asymptotic interval of `nogueira`, unclipped. It is too narrow with fewer than about 30 resamples."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level!r}.")
-    Z = _checked(Z)
-    stability = nogueira(Z)
-    if np.isnan(stability):
-        return np.nan, np.nan
-    frequencies, shares = Z.mean(axis=0), Z.mean(axis=1)
-    share = shares.mean()
-    overlap_beyond_chance = Z @ frequencies / Z.shape[1] - shares * share
-    # Added, as differentiating the estimator gives; some published code subtracts it.
-    size_term = stability / 2 * (2 * shares * share - shares - share + 1)
-    influence = (overlap_beyond_chance + size_term) / (share * (1 - share))
-    margin = NormalDist().inv_cdf((1 + level) / 2) * float(np.sqrt(4 * influence.var() / len(Z)))
-    return stability - margin, stability + margin
 
 
 def jaccard(Z: np.ndarray) -> float:

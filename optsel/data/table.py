@@ -117,10 +117,11 @@ class Encoding:
             dense = X.toarray() if sparse.issparse(X) else X
             return dense if dense.dtype in (np.float32, np.float64) else dense.astype(float)
         frame = as_pandas(X)
-        self._check_dates(frame)
-        plain = np.array([_is_plain_number(dtype) and j not in self.levels for j, dtype in enumerate(frame.dtypes)])
+        dtypes = frame.dtypes.tolist()
+        self._check_dates(frame, dtypes)
+        plain = np.array([_is_plain_number(dtype) and j not in self.levels for j, dtype in enumerate(dtypes)])
         if plain.all():
-            return frame.to_numpy(dtype=np.float32 if (frame.dtypes == np.float32).all() else float)
+            return frame.to_numpy(dtype=np.float32 if all(dtype == np.float32 for dtype in dtypes) else float)
         values = np.empty(frame.shape, order="F")
         values[:, plain] = frame.iloc[:, plain].to_numpy(dtype=float)
         for j in np.flatnonzero(~plain).tolist():
@@ -135,9 +136,9 @@ class Encoding:
             levels[j] = levels[j][counts >= FEWEST_ROWS_KEPT[self.kinds[j]]]
         return replace(self, levels=levels)
 
-    def _check_dates(self, frame: pd.DataFrame) -> None:
+    def _check_dates(self, frame: pd.DataFrame, dtypes: list[Any]) -> None:
         """Either would pass for the other, with wild values."""
-        for j, (kind, dtype) in enumerate(zip(self.kinds, frame.dtypes)):
+        for j, (kind, dtype) in enumerate(zip(self.kinds, dtypes)):
             is_wrong = dtype.kind in "iufb" if kind == "date" else kind in ("numeric", "boolean") and dtype.kind in "mM"
             if is_wrong and frame.iloc[:, j].notna().any():
                 wanted = "dates" if kind == "date" else "numbers"
@@ -318,7 +319,9 @@ def is_polars(X: Any) -> bool:
 
 def as_tabular(X: Any) -> Any:
     """A pandas or polars frame, a CSR matrix or a two-dimensional array, copied only if it is none of them."""
-    if isinstance(X, pd.DataFrame | Encoded | Scanned) or (is_polars(X) and hasattr(X, "get_columns")):
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X  # scikit-learn's check takes longer than a prediction.
+    if isinstance(X, (pd.DataFrame, Encoded, Scanned)) or (is_polars(X) and hasattr(X, "get_columns")):
         return X
     if not hasattr(X, "shape") and np.asarray(X).dtype.kind in "US":
         X = np.asarray(X, dtype=object)  # Rows that mix numbers and text would turn every number into text.
@@ -331,7 +334,8 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     if labels is None or labels == list(range(X.shape[1])):
         return None
     names = tuple(map(str, labels))
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+    if len(set(names)) < len(names):
+        repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"Column names must be unique, but these repeat: {listed(repeated)}.")
     return names
 
@@ -341,12 +345,12 @@ def take(X: Any, rows: np.ndarray | None = None, columns: Positions | None = Non
     if isinstance(X, Scanned):
         return X.take(rows, columns)
     if columns is not None:
-        picked = np.asarray(columns, dtype=int).tolist()
-        if is_polars(X) and not picked:  # It would lose its rows with its last column.
+        picked = np.asarray(columns, dtype=int)
+        if isinstance(X, np.ndarray):
+            return X[:, picked] if rows is None else X[np.ix_(rows, picked)]
+        if is_polars(X) and not len(picked):  # It would lose its rows with its last column.
             return type(X)(height=len(X) if rows is None else len(rows))
-        if isinstance(X, np.ndarray) and rows is not None:
-            return X[np.ix_(rows, np.array(picked, int))]
-        X = X.iloc[:, picked] if isinstance(X, pd.DataFrame) else X[:, picked]
+        X = X.take(picked, axis=1) if isinstance(X, pd.DataFrame) else X[:, picked.tolist()]
     if rows is not None:
         X = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
     return X

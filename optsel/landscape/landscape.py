@@ -252,7 +252,7 @@ class Landscape:
             )
         return found
 
-    @property
+    @cached_property
     def description(self) -> Description | None:
         """Effects and coefficients of the final model, if it was fitted on the subset that is chosen now."""
         found = Records(self._snapshot).get(records.DESCRIPTION)

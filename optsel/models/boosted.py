@@ -39,9 +39,7 @@ class BoostedClassifier(_Boosted, Classifier):
     def _answers(self, X: object) -> np.ndarray:
         answers = super()._answers(X)
         answers = (
-            np.column_stack([1 - answers, answers])
-            if len(self.classes_) == 2
-            else answers.reshape(-1, len(self.classes_))
+            np.array([1 - answers, answers]).T if len(self.classes_) == 2 else answers.reshape(-1, len(self.classes_))
         )
         return answers if self.calibration_ is None else self.calibration_.apply(answers, self.classes_)
 

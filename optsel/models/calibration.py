@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 # Models are roughly calibrated to begin with, so a few rows should not move them far: these are the prior's spreads.
 _SLOPE_SPREAD, _INTERCEPT_SPREAD = 0.5, 1.0
@@ -46,10 +46,12 @@ class Calibration:
         return cls(float(found[0]), dict(zip(classes, found[1:].tolist())))
 
     def intercepts_of(self, classes: Any) -> np.ndarray:
-        return np.array([self.intercepts[label] for label in classes])
+        return np.array([self.intercepts[label] for label in classes.tolist()])
 
     def apply(self, probabilities: np.ndarray, classes: Any) -> np.ndarray:
-        return np.asarray(softmax(self.slope * _centred_logs(probabilities) + self.intercepts_of(classes), axis=1))
+        logits = self.slope * _centred_logs(probabilities) + self.intercepts_of(classes)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))  # SciPy's softmax takes longer than a row's trees.
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def _centred_logs(probabilities: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def level_of(y: np.ndarray) -> float:
 
 def visible(values: np.ndarray) -> np.ndarray:
     """LightGBM takes anything under 1e-35 for zero. Such values move to just above that, in the same order."""
-    is_tiny = (values < _TINY) & (values > -_TINY) & (values != 0)
+    is_tiny = (np.abs(values) < _TINY) & (values != 0)
     if not is_tiny.any():
         return values
     lifted, tiny = values.astype(float), values[is_tiny].astype(float)

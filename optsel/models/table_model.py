@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from optsel.data.dataset import Dataset, prepare
 from optsel.data.table import Encoding, as_tabular, column_names
@@ -46,7 +46,8 @@ class TableModel(BaseEstimator):
         raise NotImplementedError
 
     def encoded(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "encoding_")
+        if "encoding_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet.")
         X = as_tabular(X)
         check_columns(X, self.columns_, len(self.encoding_.kinds))
         return self.encoding_.apply(X)

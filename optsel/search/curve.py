@@ -1,4 +1,4 @@
-"""The curve: in each fold, the stack on the first 1, 2, 3, 4, 6, 8, ... columns of that fold's own order."""
+"""The curve: in each fold, the stack on the first 1, 2, 4, 8, ... columns of that fold's order, then near the best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,15 +19,11 @@ from optsel.plugin.search_space import SearchSpace
 from optsel.search.sizing import Point, Sizing
 from optsel.structure.wild import tamed
 
-_GROWTH, _WEIGHT_STEPS = np.sqrt(2), 4
-# The curve ends once it is this many times as long as its best size, but not before a joint effect could show.
-_PATIENCE, SHORTEST = 2, 11
+_WEIGHT_STEPS = 4
+# The curve ends once it is twice as long as its best size, but not before a joint effect could show.
+SHORTEST = 11
 # Trials of so few columns are cheap, and only a flexible model shows that quite another subset does as well.
 _FEW_COLUMNS, _COLUMNS_PER_DOUBLING = 4, 12
-
-
-def next_size(size: int) -> int:
-    return max(size + 1, round(size * _GROWTH))
 
 
 @dataclass
@@ -43,20 +39,22 @@ class Tracer:
     clock: TimedExecutor
     points: dict[int, Point] = field(default_factory=dict)
     weights: dict[int, np.ndarray] = field(default_factory=dict)
+    _prefixes: dict[int, list[list[int]]] = field(default_factory=dict)
 
     def trace(self) -> int | None:
         """The best size; None if no fit worked."""
         most = min(self.space.max_size - len(self.space.always), max(map(len, self.orders)))
         sizes = [min(most, max(self.space.min_size - len(self.space.always), 0))]
         while sizes[-1] < most:
-            sizes.append(min(next_size(sizes[-1]), most))
+            doubled = max(1, 2 * sizes[-1])
+            sizes.append(min(SHORTEST if sizes[-1] < SHORTEST < doubled else doubled, most))
         with Lookahead(self.pool, self._job) as fits:
             for at, size in enumerate(sizes):
                 self._add(size, fits, sizes[at + 1 :])
                 best = self.sizing.best_size(self.points)
                 # The built-in models' rows were cut to suit the time, so their first sizes are quick.
                 is_late = self.clock.seconds_left <= 0 and (size >= SHORTEST or self.objective.runs_users_code)
-                if size >= max(SHORTEST, _PATIENCE * best) or is_late:
+                if size >= max(SHORTEST, 2 * best) or is_late:
                     break
             while (between := self._beside(best)) and self.clock.seconds_left > 0:
                 for at, size in enumerate(between):
@@ -91,7 +89,9 @@ class Tracer:
         return grid[serving[0 if size > _FEW_COLUMNS else -1]] if serving.size else weights
 
     def _subsets(self, size: int) -> list[list[int]]:
-        return [prefix(self.space, order, size) for order in self.orders]
+        if size not in self._prefixes:
+            self._prefixes[size] = [prefix(self.space, order, size) for order in self.orders]
+        return self._prefixes[size]
 
     def _job(self, step: tuple[int, int]) -> tuple[Any, ...]:
         """The costly part of one size on one fold: its members' fits, or else its score."""
@@ -160,7 +160,8 @@ def score_fold(data: Dataset, objective: Objective, columns: list[int], fold: Fo
 def prefix(space: SearchSpace, order: list[int], size: int) -> list[int]:
     """The columns of the first switches of `order`, or as near to them as the limits allow."""
     mask = sum(1 << switch for switch in order[:size])
-    for rest in (order, dict.fromkeys([*order, *range(len(space))])):
-        if not space.allows(space.on(mask)):
-            mask = space.nearest_allowed(order[:size], rest)
+    for others_too in ((), range(len(space))):
+        if space.allows(space.on(mask)):
+            break
+        mask = space.nearest_allowed(order[:size], dict.fromkeys([*order, *others_too]))
     return space.positions(mask)

@@ -28,7 +28,7 @@ from optsel.store.schema import Curve, Settings, pack_rows, unpack_rows
 from optsel.structure.wild import tamed
 
 # Raised whenever a change to the models or the rules would change scores, so that old ones are not mixed in.
-_METHOD = 7
+_METHOD = 8
 # The curve takes as few folds as validate this many rows. With more folds than this, it makes five of its own.
 _ROWS_FOR_CURVE, _MOST_CURVE_FOLDS = 12_000, 10
 # Predicting is cheap, and the validation rows decide how noisy a score is. Past so many, the noise of refitting does.

@@ -18,7 +18,7 @@ from optsel.parallel.threads import OutOfTime, TimedExecutor
 from optsel.plugin.search_space import SearchSpace
 from optsel.relevance.association import by_association, similar_columns
 from optsel.search.candidates import by_relevance, shortlisted, usable_columns, without
-from optsel.search.curve import SHORTEST, Tracer, next_size, prefix
+from optsel.search.curve import SHORTEST, Tracer, prefix
 from optsel.search.examining.likeness import likeness_to
 from optsel.search.growing.ladder import Ladder
 from optsel.search.growing.stepwise import on_more_rows
@@ -93,7 +93,7 @@ def _from_scratch(
     if (ladder := Ladder.of(problem, pool, [*space.always, *order], clock)) and problem.rule.tolerance == "auto":
         stages.begin("Close calls")
         order, size = on_more_rows(ladder, report, order, size)
-    seeds = [prefix(space, space.switches_of(order), each) for each in (size, next_size(size))]
+    seeds = [prefix(space, space.switches_of(order), each) for each in (size, max(size + 1, round(size * np.sqrt(2))))]
     scores = {size: float(point.scores.mean()) for size, point in sorted(tracer.points.items())}
     sizes = tracer.sizes_by_fold()
     curve = Curve(

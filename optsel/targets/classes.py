@@ -162,9 +162,8 @@ class Classes(Target):
         """Brier's score. A model that gives no probabilities is taken to be sure."""
         has_probabilities = predictions.has_probabilities
         probabilities = predictions.probabilities if has_probabilities else np.eye(self.n_classes)[predictions.point]
-        return np.asarray(
-            np.square(probabilities).sum(axis=1) - 2 * probabilities[np.arange(len(probabilities)), self.values] + 1
-        )
+        of_truth = probabilities[np.arange(len(probabilities)), self.values]
+        return np.asarray(np.einsum("ij,ij->i", probabilities, probabilities) - 2 * of_truth + 1)
 
     def simplified(self, rows: np.ndarray) -> tuple[Self, float]:
         codes = self._merged_codes()[rows]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from optsel.analysis.stability import adjusted_stability, jaccard, nogueira, nogueira_interval
+from optsel.analysis.stability import adjusted_stability, jaccard, nogueira
 
 
 def selections(*subsets, n_columns=10):
@@ -34,16 +34,6 @@ def test_nogueira(Z, expected):
     assert nogueira(Z) == pytest.approx(expected, abs=1e-7)
 
 
-def test_interval_has_the_published_variance():
-    low, high = nogueira_interval(DEMO, level=0.682689492137)  # One standard deviation either side.
-    assert ((high - low) / 2) ** 2 == pytest.approx(0.00516666666667)
-
-
-def test_interval_with_unequal_sizes_where_the_sign_of_the_size_term_shows():
-    assert nogueira_interval(NESTED) == pytest.approx((0.6451088, 0.7993356), abs=1e-7)
-    assert nogueira_interval(BRANCHING) == pytest.approx((0.3070406, 0.6069866), abs=1e-7)
-
-
 @pytest.mark.parametrize(
     ("Z", "plain", "adjusted"), [(NESTED, 0.7166667, 0.7603667), (BRANCHING, 0.5595238, 0.6078968)]
 )
@@ -60,7 +50,7 @@ def test_swapping_a_column_for_its_copy_in_a_wide_table_is_credited():
 
 @pytest.mark.parametrize("Z", [selections((), ()), selections({1, 2})])
 def test_undefined_without_a_pair_or_a_selection(Z):
-    assert np.isnan([nogueira(Z), *nogueira_interval(Z), jaccard(Z), adjusted_stability(Z, NEIGHBOURS)]).all()
+    assert np.isnan([nogueira(Z), jaccard(Z), adjusted_stability(Z, NEIGHBOURS)]).all()
 
 
 def test_all_columns_or_one_empty_selection():
@@ -70,7 +60,5 @@ def test_all_columns_or_one_empty_selection():
 
 
 def test_bad_arguments_are_named():
-    with pytest.raises(ValueError, match="level"):
-        nogueira_interval(DEMO, level=95)
     with pytest.raises(ValueError, match="resamples by columns"):
         jaccard(np.ones(3))

@@ -31,12 +31,7 @@ def table():
     return X, (X.c0 + X.c1 * X.c2 > 0).to_numpy()
 
 
-def _expected_failures(_):
-    reason = "A repeated row counts as more evidence, and a weight does not."
-    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
-
-
-@estimator_checks.parametrize_with_checks([RelevanceFilter()], expected_failed_checks=_expected_failures)
+@estimator_checks.parametrize_with_checks([RelevanceFilter()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

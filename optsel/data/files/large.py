@@ -35,8 +35,8 @@ class LargeFile:
 
 def large_file(
     path: Path, target: str, roles: Collection[str], unused: Collection[str], options: ReadOptions, notes: Notes
-) -> LargeFile | None:
-    """None for a file that is read whole, as one is that must be reshaped. `unused` columns are no features."""
+) -> LargeFile | Grid | None:
+    """None for a file to be read whole, or its grid if that had to be parsed to tell. `unused` are no features."""
     check_readable(path)
     if options.reshapes:
         return None
@@ -45,12 +45,12 @@ def large_file(
     return _libsvm(path, target, roles, unused) if file_format == "libsvm" else None
 
 
-def _libsvm(path: Path, target: str, roles: Collection[str], unused: Collection[str]) -> LargeFile | None:
+def _libsvm(path: Path, target: str, roles: Collection[str], unused: Collection[str]) -> LargeFile | Grid:
     from optsel.data.files.formats import libsvm
 
     cells, labels = libsvm.load(path)
     if cells.shape[0] * cells.shape[1] <= MAX_DENSE_CELLS:
-        return None
+        return libsvm.as_grid(cells, labels, target, lambda name: True)
 
     def features(lines: np.ndarray, _: Interpreter) -> tuple[Any, None]:
         """A column is named by its place, so one that is left out stays there, empty."""

@@ -18,7 +18,7 @@ from optsel.data.files.columns import read_column
 from optsel.data.files.furniture import data_rows
 from optsel.data.files.grid import Grid, is_text, tidy
 from optsel.data.files.header import is_unnamed, unique_names
-from optsel.data.files.large import large_file
+from optsel.data.files.large import LargeFile, large_file
 from optsel.data.files.numerals import decimal_mark, is_number
 from optsel.data.files.reading import Context, Notes, ReadOptions, Recipe, as_texts, markers_by_column, missing_option
 from optsel.data.files.reshaping import transposed, with_labels
@@ -82,12 +82,13 @@ def read_input(
     named = {tidy(name) for name in flags.values() if name}
     interpret = partial(_interpreted, flags=flags, drop=drop, keep=keep, by=by, options=options, notes=notes)
     unused = {*named, *map(tidy, as_texts(drop))}
-    if large := large_file(Path(path).expanduser(), tidy(target), {*named, tidy(by or "")}, unused, options, notes):
+    large = large_file(Path(path).expanduser(), tidy(target), {*named, tidy(by or "")}, unused, options, notes)
+    if isinstance(large, LargeFile):
         interpret = partial(interpret, is_sample=True)
         loaded = interpret(large.roles, has_features=False)
         X, recipe = large.features(np.asarray(loaded.places), lambda grid: attrgetter("X", "recipe")(interpret(grid)))
         return replace(loaded, X=X, notes=notes.sentences(), recipe=recipe or loaded.recipe)
-    grid = read_grid(path, tidy(target), options, notes)
+    grid = large or read_grid(path, tidy(target), options, notes)
     if options.labels is not None:
         labels = read_grid(options.labels, tidy(target), ReadOptions(), notes)
         positions([tidy(target)], labels.header, "--target")

@@ -139,6 +139,8 @@ def _arranged(
 
 def reread_frame(frame: pd.DataFrame, recipe: Recipe, wanted: Mapping[str, Wanted]) -> pd.DataFrame:
     """The wanted columns of a file that pandas has read, as `reread` gives those of the file itself."""
+    if (numbers := _plain_numbers(frame, recipe, wanted)) is not None:
+        return numbers
     options, notes = ReadOptions(**recipe.options), Notes()
     names = {*wanted, *map(tidy, options.numeric)}
     given = {name: label for label in frame.columns if (name := tidy(str(label))) in names}
@@ -150,6 +152,17 @@ def reread_frame(frame: pd.DataFrame, recipe: Recipe, wanted: Mapping[str, Wante
         return pd.DataFrame(columns=list(wanted))
     context = Context(options, notes, grid.lines, None, recipe.decimal, dict(recipe.date_orders))
     return _columns(grid, position_of, context, recipe, wanted)
+
+
+def _plain_numbers(frame: pd.DataFrame, recipe: Recipe, wanted: Mapping[str, Wanted]) -> pd.DataFrame | None:
+    """The wanted columns if reading could change nothing in them, which takes longer than predicting a row."""
+    labels = frame.columns.tolist()
+    if recipe.options.get("missing") or recipe.units or any(own.kind != "numeric" for own in wanted.values()):
+        return None
+    if not wanted.keys() <= set(labels):
+        return None
+    values = (numbers := frame.take(list(map(labels.index, wanted)), axis=1)).to_numpy()
+    return numbers if values.dtype.kind in "if" and np.isfinite(values).all() else None
 
 
 def _as_arrow(column: pd.Series) -> pa.ChunkedArray:

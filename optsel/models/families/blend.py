@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from optsel.data.dataset import Dataset
 from optsel.data.splits import Fold
+from optsel.data.table import Encoded
 from optsel.models.calibration import Calibration
 from optsel.models.families.family import Family, Fitting
 from optsel.models.families.fold_view import FoldView, view_of
@@ -122,13 +123,17 @@ class _BlendModel(TableModel):
         self.calibration_: Calibration | None = None
         self.shift_ = 0.0
 
+    def _mean(self, method: str, X: Any) -> np.ndarray:
+        cells = self.encoded(X).view(Encoded)  # Once, for all of them.
+        answers = [getattr(estimator, method)(cells) for estimator in self.estimators_]
+        return np.asarray(np.average(answers, axis=0, weights=self.weights))
+
 
 class BlendRegressor(_BlendModel, Regressor):
     """The weighted mean prediction of `estimators_`."""
 
     def _answers(self, X: Any) -> np.ndarray:
-        answers = [estimator.predict(X) for estimator in self.estimators_]
-        return np.average(answers, axis=0, weights=self.weights) + self.shift_
+        return self._mean("predict", X) + self.shift_
 
     def shift(self, amount: float) -> None:
         self.shift_ += amount
@@ -141,5 +146,5 @@ class BlendClassifier(_BlendModel, Classifier):
         self.calibration_ = calibration
 
     def _answers(self, X: Any) -> np.ndarray:
-        answers = np.average([each.predict_proba(X) for each in self.estimators_], axis=0, weights=self.weights)
-        return np.asarray(answers if self.calibration_ is None else self.calibration_.apply(answers, self.classes_))
+        answers = self._mean("predict_proba", X)
+        return answers if self.calibration_ is None else self.calibration_.apply(answers, self.classes_)

@@ -191,7 +191,7 @@ class LinearRegressor(_LinearModel, Regressor):
 
     def _learn(self, data: Dataset) -> None:
         axes, mean = self._axes(data), np.average(data.y, weights=data.weight)
-        coefficients, self.alpha_, _ = axes.ridge(data.y[:, None] - mean, self.alpha)
+        coefficients, *_ = axes.ridge(data.y[:, None] - mean, self.alpha)
         self._coefficients, self._intercepts = coefficients, mean - axes.centre @ coefficients
 
     def _answer(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The weights of a stack: a grid of them, and which one the held-out losses prefer."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 PRIOR_ROWS = 30
 
 
+@cache
 def mixtures(n_members: int, n_steps: int) -> np.ndarray:
     """Mixtures by members: multiples of 1 / `n_steps` that sum to 1; and equal weights."""
     steps = [each for each in product(range(n_steps + 1), repeat=n_members) if sum(each) == n_steps]
@@ -16,7 +18,7 @@ def mixtures(n_members: int, n_steps: int) -> np.ndarray:
 
 
 def mixed(weights: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    return np.tensordot(weights, answers, 1)
+    return np.asarray(weights @ answers.reshape(len(weights), -1)).reshape(answers.shape[1:])
 
 
 def best_mixture(grid: np.ndarray, losses: np.ndarray, n_rows: int) -> int:

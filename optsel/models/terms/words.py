@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from optsel.data.table import Table
 from optsel.data.texts import FEWEST_ROWS_WORDED
 
-_PENALTY = 2.0  # On rows of length 1. studies/raw_tables.py shows what others do.
+_PENALTY = 2.0  # On rows of length 1.
 _FOLDS = 10
 # Leading components, by which trees can tell kinds of text apart. More gained little, and each uses up rows.
 _MOST_TOPICS, _ROWS_PER_TOPIC = 8, 200
