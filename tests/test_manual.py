@@ -10,7 +10,9 @@ import pytest
 from optsel.cli import build_parser, main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [page for pattern in ("*.md", "docs/*.md", "studies/*.md", "hub/**/*.md") for page in sorted(ROOT.glob(pattern))]
+PAGES = [
+    page for pattern in ("*.md", "docs/*.md", "studies/*.md", "hub/**/*.md") for page in sorted(ROOT.glob(pattern))
+]
 EXPECTED = {
     "before_automl": r"Kept \d+ of 200 columns.*Test accuracy 0\.[6-9]",
     "own_objective": r"Best: ridge on .*bmi",

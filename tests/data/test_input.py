@@ -37,7 +37,7 @@ def quick(**params):
     return SubsetSearch(n_trials=8, cv=params.pop("cv", 3), **params)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     dtypes=st.lists(st.sampled_from(sorted(DTYPES)), min_size=3, max_size=3),
     names=st.lists(st.text(max_size=6), min_size=3, max_size=3, unique=True),

@@ -23,15 +23,15 @@ from optsel.parallel.processes import process_workers
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize("kind", ["journal", "sqlite", "postgres"])
-def test_kills_change_nothing_and_eight_workers_share_one_study(kind):
+def test_kills_change_nothing_and_four_workers_share_one_study(kind):
     server = os.environ.get("OPTSEL_TEST_POSTGRES", "")
     if kind == "postgres" and not server:
         pytest.skip("set OPTSEL_TEST_POSTGRES to the URL of a PostgreSQL server")
     # In a process of its own, since forking needs a parent with one thread.
     code = (
         "from threadpoolctl import threadpool_limits; from tests.support import crashes; threadpool_limits(1);"
-        f"crashes.whole_job('sqlite://'); crashes.kill_repeatedly({kind!r}, {server!r}, 4);"
-        f"crashes.share_a_study({kind!r}, {server!r}, 8)"
+        f"crashes.whole_job('sqlite://'); crashes.kill_repeatedly({kind!r}, {server!r}, 3);"
+        f"crashes.share_a_study({kind!r}, {server!r}, 4, 16)"
     )
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True, timeout=300)

@@ -18,6 +18,7 @@ from sklearn.base import clone
 import optsel
 from optsel.cli import main
 from optsel.store import records, schema, trial_attrs
+from tests.stored import write_0_3
 from tests.stored.write_0_1 import answers, tables
 from tests.stored.write_0_2 import visits
 
@@ -151,3 +152,12 @@ def test_an_output_folder_gives_the_same_tables(tmp_path, release, n_tables):
     for path in saved:
         expected = pd.read_csv(path)
         pd.testing.assert_frame_equal(pd.read_csv(tmp_path / path.name)[list(expected)], expected)
+
+
+@pytest.mark.parametrize("name", ["classes", "competing"])
+def test_a_search_and_a_model_of_0_3_give_the_answers_that_they_gave(name):
+    stem = write_0_3.FOLDER / name
+    search = pickle.loads(stem.with_suffix(".pkl").read_bytes())
+    assert {"opened", "message", "shop"} <= set(search.landscape_.chosen()["columns"])
+    for model in (search, optsel.load(stem.with_suffix(".json"))):
+        np.testing.assert_allclose(write_0_3.answers(name, model), np.loadtxt(stem.with_suffix(".txt")), atol=1e-9)
