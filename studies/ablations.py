@@ -30,7 +30,6 @@ VARIANTS = {
     "as released": ("search/sizing.py", "", ""),
     "half the price": ("search/sizing.py", "* _PRICE /", "* 0.5 * _PRICE /"),
     "twice the price": ("search/sizing.py", "* _PRICE /", "* 2 * _PRICE /"),
-    "30 quick trees": ("models/families/trees.py", "_QUICK_RATE = 20, 0.35", "_QUICK_RATE = 30, 0.25"),
     **{f"without: {rule}": BREAKAGES[rule] for rule in RULES},
 }
 MOST_ROWS = 2000  # On taller tables the variants hardly differ.

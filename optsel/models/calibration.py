@@ -46,7 +46,7 @@ class Calibration:
         return cls(float(found[0]), dict(zip(classes, found[1:].tolist())))
 
     def intercepts_of(self, classes: Any) -> np.ndarray:
-        return np.array([self.intercepts[label] for label in classes.tolist()])
+        return np.array([self.intercepts[label] for label in classes])
 
     def apply(self, probabilities: np.ndarray, classes: Any) -> np.ndarray:
         logits = self.slope * _centred_logs(probabilities) + self.intercepts_of(classes)

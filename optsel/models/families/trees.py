@@ -43,8 +43,7 @@ _MOST_COLUMNS_PER_TREE, _FEW_COLUMNS, _FEWEST_BINS = 300, 8, 15
 _RATE_ON_FEW_ROWS, _COLUMNS_PER_FINAL_TREE, _MOST_MORE_ROUNDS = 0.12, 100, 1.25
 
 _EXPLAINED_ROWS = 64
-_QUICK_ROUNDS, _QUICK_RATE = 20, 0.35  # Half as many rounds for several classes. studies/ablations.py tries more.
-BEST_SPLITS = {"extra_trees": False, "learning_rate": _QUICK_RATE}
+BEST_SPLITS = {"extra_trees": False, "learning_rate": 0.25}
 
 
 class Trees(Family):
@@ -81,7 +80,11 @@ class Trees(Family):
         """Mean |SHAP value| in trees that take the best splits: random ones would lend every column some weight."""
         params = _quick_params(view.target, len(columns), self.seed) | BEST_SPLITS
         if len(view.train) < _FEW_ROWS:
-            params |= {"learning_rate": _QUICK_RATE / np.sqrt(2), "max_bin": min(31, params["max_bin"])}
+            params |= {
+                "learning_rate": 0.18,
+                "n_estimators": 30 if view.target.n_classes <= 2 else 12,
+                "max_bin": min(31, params["max_bin"]),
+            }
             params["colsample_bytree"] = min(params["colsample_bytree"], 0.5 if len(columns) < 100 else 0.25)
         booster = self._quick_booster(view, columns, params)
         explained = np.random.default_rng(self.seed).permutation(len(view.train))[:_EXPLAINED_ROWS]
@@ -214,8 +217,8 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     # A leaf must be able to hold a scarce outcome alone, or even a copy of the target could not be split on.
     smallest_leaf = min(n_rows // _LEAVES_THAT_FIT, target.n_scarce() // 2)
     params: dict[str, Any] = {
-        "n_estimators": _QUICK_ROUNDS if target.n_classes <= 2 else _QUICK_ROUNDS // 2,
-        "learning_rate": _QUICK_RATE,
+        "n_estimators": 30 if target.n_classes <= 2 else 15,
+        "learning_rate": 0.25,
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 4.5, 6, 63)),
         "min_child_samples": int(np.clip(smallest_leaf, 1, 20)),
         "colsample_bytree": min(1.0, _MOST_COLUMNS_PER_TREE * min(1, 2 / max(target.n_classes, 1)) / n_columns),
@@ -234,7 +237,7 @@ def _quick_params(target: Target, n_columns: int, seed: int) -> dict[str, Any]:
     if n_rows < _FEW_ROWS:
         # Sampling rows also lets a tree start on an exactly balanced interaction, which offers no gain at the root.
         params |= {"extra_trees": True, "subsample": 0.8, "subsample_freq": 1}
-        params["learning_rate"] *= np.sqrt(1 / 2 if target.n_classes <= 2 else 2)
+        params["learning_rate"] = 0.18 if target.n_classes <= 2 else 0.35
         params["min_child_samples"] = min(10, params["min_child_samples"])
         params["colsample_bytree"] = min(params["colsample_bytree"], 0.7 if n_columns > 3 else 1.0)
     return params
