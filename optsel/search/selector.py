@@ -87,7 +87,7 @@ class SubsetSearch(Predictor):
         assessment_: The held-out score from the search's own folds, with its interval, calibration and stability.
             None with `start_from`, or if the time ran out before the ranking.
         expected_score_: Its score.
-        feature_order_: Every column's name, the most useful first.
+        feature_order_: Every column's name: the chosen ones, then the others, each the most useful first.
         widened_: Whether a chosen column is one that the filter rejected.
         best_params_: The chosen trial's hyperparameters.
         tolerance_: The tolerance that was used.
@@ -256,7 +256,8 @@ class SubsetSearch(Predictor):
     @property
     def feature_order_(self) -> list[str]:
         check_is_fitted(self, "support_")
-        return self.landscape_.order
+        chosen = set(self.get_feature_names_out())  # A trial may have replaced the ranking's pick.
+        return sorted(self.landscape_.order, key=lambda name: name not in chosen)
 
     @property
     def structure_(self) -> Structure | None:
