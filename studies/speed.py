@@ -270,7 +270,7 @@ def own_parts(_):
     for shape in ((100, 5000), (2000, 100)):
         X = rng.normal(size=shape)
         y = X[:, :5].sum(axis=1) + rng.logistic(size=len(X)) > 0
-        theirs = LogisticRegressionCV(l1_ratios=[1], scoring="neg_log_loss", use_legacy_attributes=False)
+        theirs = LogisticRegressionCV(l1_ratios=[1], scoring="neg_log_loss")
         jobs = partial(Lasso().fit, prepare(X, y), list(range(shape[1])), {}), partial(theirs.fit, X, y)
         rows.append([f"lasso, {named(shape)}", *map(timed, jobs)])
     for n_rows in (1000, 100_000):

@@ -211,7 +211,8 @@ def test_the_default_model_can_be_tuned_until_every_combination_is_used(table):
 
 
 def test_costs_choose_the_cheaper_stand_in_and_groups_come_whole(table):
-    assert chosen(SubsetSearch(costs={"a": 9}).fit(*table)) == {"b", "copy"}
+    cheaper = SubsetSearch(costs={"a": 9}).fit(*table)
+    assert chosen(cheaper) == set(cheaper.feature_order_[:2]) == {"b", "copy"}
     assert chosen(SubsetSearch(costs={"copy": 9}).fit(*table)) == {"a", "b"}
     within_budget = SubsetSearch(costs={"a": 9, "copy": 9}, max_cost=5).fit(*table).landscape_.subsets()
     assert within_budget["cost"].max() <= 5
