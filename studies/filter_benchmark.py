@@ -229,7 +229,7 @@ def main():
     parser.add_argument("--peers", nargs="+", choices=filter_peers.REQUIREMENTS, default=filter_peers.REQUIREMENTS)
     parser.add_argument("--patience", type=float, default=60, help="CPU seconds after which any peer is stopped")
     parser.add_argument("--times", type=float, default=100, help="and the multiple of optsel's time")
-    parser.add_argument("--python", default="python3.14", help="builds the peers' environments")
+    parser.add_argument("--python", default="python3.14", help="builds the peers' environments; some need 3.12")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
